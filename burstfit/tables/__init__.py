@@ -1,0 +1,11 @@
+"""Files in, validated counts out.
+
+A file becomes a `Sheet` of columns (`files`, `delimited`, `workbook`), a layout turns that into a `Table` of genes by
+cells (`long`, `wide`; `annotated` and `tenx` make one directly), and the options narrow it to a `Dataset` (`read`).
+"""
+
+from burstfit.tables.dataset import Dataset
+from burstfit.tables.gene_info import read_gene_info
+from burstfit.tables.read import read_counts
+
+__all__ = ["Dataset", "read_counts", "read_gene_info"]

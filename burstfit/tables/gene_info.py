@@ -1,0 +1,106 @@
+"""Facts about genes from a side table: half-lives and covariates."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from burstfit.counts import Floats, Ints
+from burstfit.errors import InputError, require_positive
+from burstfit.options import FilePath
+from burstfit.reporting import counted, note
+from burstfit.tables import vocabulary
+from burstfit.tables.files import read_sheet
+from burstfit.tables.names import listing, quote, suggestion
+from burstfit.tables.numerals import MISSING_MARKS
+from burstfit.tables.request import as_number
+from burstfit.tables.sheet import Column, Sheet
+from burstfit.tables.table import Table
+
+
+def read_gene_info(table: FilePath | pd.DataFrame, genes: Sequence[str]) -> pd.DataFrame:
+    """A side table with a row for each of `genes`, NaN where it lacks one.
+
+    The names may be in any column. A gene listed several times gets the median of each numeric column and the first
+    value of each other one.
+    """
+    sheet = read_sheet(table)
+    names, (codes,) = _match(sheet, [list(genes)])
+    rows = np.flatnonzero(np.isin(names.labels.codes, codes))
+    owners = names.labels.codes[rows]
+    columns = {}
+    for column in sheet:
+        if column is names or not column.name:
+            continue
+        found = sheet.get(column.name, "--gene-info").take(rows)
+        if column.is_numeric and column.name.lower() not in ("chr", "chrom", "chromosome"):
+            columns[column.name] = pd.Series(found.numbers()).groupby(owners).median()
+        else:
+            text = pd.Series(found.labels.tolist(), dtype="str")
+            columns[column.name] = text.mask(text.isin(MISSING_MARKS)).groupby(owners).first()
+    return pd.DataFrame(columns).reindex(codes).set_axis(pd.Index(genes, name="gene"))
+
+
+def _match(sheet: Sheet, kinds: list[list[str]]) -> tuple[Column, list[Ints]]:
+    """The column that names most of the genes, and for each kind of name each gene's label in it, or -1."""
+    known = {name for names in kinds for name in names if name}
+    candidates = [c for c in sheet if c is sheet.columns[0] or not c.is_numeric or vocabulary.names_genes(c.name)]
+    if not candidates:
+        raise InputError(f"{sheet.source} has no columns. Give a table with a row for each gene.")
+    names = max(candidates, key=lambda c: (len(known.intersection(c.labels.levels)), vocabulary.names_genes(c.name)))
+    if known.isdisjoint(names.labels.levels):
+        raise InputError(
+            f"{sheet.source} names none of the genes, such as {listing(kinds[0][:3])}. "
+            "Give it a column with the names that the counts have, in the same letter case."
+        )
+    levels = pd.Index([level or None for level in names.labels.levels])
+    return names, [levels.get_indexer(kind) for kind in kinds]
+
+
+def half_lives(table: Table, choice: float | FilePath, names: list[str], genes: Ints) -> Floats:
+    """Hours for each of the `genes`, from one number, a column of the table or a file; NaN where it has none."""
+    if (hours := as_number(choice)) is not None:
+        require_positive("--half-life", hours)
+        return np.full(len(genes), hours)
+    text = os.fspath(choice)  # type: ignore[arg-type]
+    if (column := table.gene_columns.find(text)) is not None:
+        owners, codes = np.arange(len(names)) if table.row_genes is None else table.row_genes, genes
+    elif Path(text).exists():
+        sheet = read_sheet(text)
+        labels, matches = _match(sheet, [names, *table.gene_names])
+        column, owners, codes = _half_life_column(sheet, labels), labels.labels.codes, matches[0][genes]
+        for match in matches[1:]:
+            codes = np.where(codes < 0, match[genes], codes)
+    else:
+        hint = suggestion(text, (column.name for column in table.gene_columns), "columns about genes")
+        raise InputError(
+            f"--half-life is {quote(text)}: not a number of hours, a file, or a column of {table.source}. {hint}"
+        )
+    rows = np.flatnonzero(np.isin(owners, codes))
+    medians = pd.Series(_hours(column.take(rows))).groupby(owners[rows]).median().reindex(codes).to_numpy()
+    if lacking := [names[gene] for gene in genes[np.isnan(medians)]]:
+        note(f"{column.origin.source} has no half-life for {counted(len(lacking), 'gene')}: {listing(lacking, 3)}.")
+    return medians
+
+
+def _half_life_column(sheet: Sheet, names: Column) -> Column:
+    numeric = [column for column in sheet if column is not names and column.is_numeric and column.name]
+    found = [column for column in sheet if vocabulary.names_half_life(column.name)] or numeric
+    if len(found) != 1:
+        raise InputError(
+            f"{sheet.source}: none of the columns {listing(column.name for column in sheet)} is clearly the half-life. "
+            "Head just one 'half_life', and give it in hours."
+        )
+    return found[0]
+
+
+def _hours(column: Column) -> Floats:
+    values = column.numbers()
+    valid = np.isnan(values) | ((values > 0) & (values < np.inf))
+    column.require(valid, "is not a half-life, which must be positive. Correct it, or leave it empty.")
+    unit = vocabulary.time_unit(column.name) or "h"
+    if unit != "h":
+        note(f"Half-lives in column {column.title} are converted from {unit} to hours.")
+    return values * vocabulary.HOURS[unit]

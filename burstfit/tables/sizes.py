@@ -1,0 +1,92 @@
+"""Size factors: how much more of every mRNA one cell shows than another."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from burstfit.counts import MAX_FITTED_COUNT, Floats, Ints
+from burstfit.errors import InputError
+from burstfit.reporting import counted, note
+from burstfit.tables.cells import CellFacts
+from burstfit.tables.names import key, listing, quote
+from burstfit.tables.sheet import Column
+from burstfit.tables.table import Table
+from burstfit.tables.vocabulary import SIZE_COLUMNS, TOTAL_COLUMNS
+
+MIN_GENES_FOR_TOTALS = 100
+# How far from the median a size factor may lie. A failed well has almost no reads, but no cell has almost no volume.
+MAX_FOLD = 1e3
+MAX_TOTAL_FOLD = 1e6
+
+
+class Sizes(NamedTuple):
+    name: str
+    kept: Ints
+    """The cells that remain."""
+    raw: Floats
+    is_total: bool = False
+
+    def normalised(self, times: Floats | None) -> Floats:
+        """Of mean 1. Totals rise with an induction, so they are scaled within each time, or they would erase it."""
+        if times is None or not self.is_total:
+            return self.raw / self.raw.mean()
+        moments = np.unique(times, return_inverse=True)[1]
+        return self.raw / (np.bincount(moments, self.raw) / np.bincount(moments))[moments]
+
+
+def cell_totals(table: Table, genes: list[str]) -> Floats:
+    """Each cell's sum over the count columns and all genes that can be fitted."""
+    too_large = np.any([store.too_large() for store in table.counts.values()], axis=0)
+    if too_large.any():
+        names = listing(genes[gene] for gene in np.flatnonzero(too_large))
+        note(f"Left out of the cells' totals, for a count above {MAX_FITTED_COUNT:,}: {names}.")
+    return np.sum([store.totals(~too_large) for store in table.counts.values()], axis=0)
+
+
+def size_factors(facts: CellFacts, choice: str, kept: Ints, totals: Floats, genes: int) -> Sizes:
+    if choice == "auto":
+        for name in SIZE_COLUMNS:
+            if (column := facts.find(name)) is not None:
+                return _from_column(column, kept)
+        choice = "total" if genes >= MIN_GENES_FOR_TOTALS and facts.table.shares_cells else "none"
+    if choice == "none":
+        return Sizes("none", kept, np.ones(len(kept)))
+    if choice == "total":
+        return _from_totals(facts.table, kept, totals, genes)
+    return _from_column(facts.get(choice, "--size-factor"), kept)
+
+
+def _is_near_median(values: Floats, fold: float) -> np.ndarray:
+    return np.abs(np.log(values) - np.log(np.median(values))) < np.log(fold) - 1e-9
+
+
+def _from_column(column: Column, kept: Ints) -> Sizes:
+    column = column.take(kept)
+    values = column.numbers()
+    remedy = "Correct it, remove the cell, or choose another --size-factor (a column, total or none)."
+    column.require((values > 0) & (values < np.inf), f"is not a size factor, which must be positive. {remedy}")
+    is_total = key(column.name) in map(key, TOTAL_COLUMNS)
+    fold = MAX_TOTAL_FOLD if is_total else MAX_FOLD
+    problem = f"is {fold:,.0f} times or more from the median size factor, {np.median(values):g}. {remedy}"
+    column.require(_is_near_median(values, fold), problem)
+    return Sizes(column.name, kept, values, is_total)
+
+
+def _from_totals(table: Table, kept: Ints, totals: Floats, genes: int) -> Sizes:
+    remedy = "Give --size-factor none, or a column."
+    if genes == 1 or not table.shares_cells:
+        raise InputError(f"{table.source} has one gene in each cell, so a cell's total is only its count. {remedy}")
+    filled = kept[totals[kept] > 0]
+    if not len(filled):
+        raise InputError(f"{table.source}: every cell's total is zero, so totals cannot be size factors. {remedy}")
+    if len(filled) < len(kept):
+        empty = listing((table.cell_names[cell] for cell in kept[totals[kept] == 0]), 3)
+        note(f"Left out {counted(len(kept) - len(filled), 'cell')} with a total of zero: {empty}.")
+    near = _is_near_median(totals[filled], MAX_TOTAL_FOLD)
+    if not near.all():
+        cell = filled[near.argmin()]
+        raise InputError(
+            f"{table.source}: the cell {quote(table.cell_names[cell])} totals {totals[cell]:,.0f}, which is "
+            f"{MAX_TOTAL_FOLD:,.0f} times or more from the median. Remove the cell, or give another --size-factor."
+        )
+    return Sizes("total", filled, totals[filled], is_total=True)
