@@ -1,0 +1,1 @@
+"""Pure numerics of the telegraph model. Rates are per mRNA lifetime."""

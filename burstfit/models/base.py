@@ -1,0 +1,51 @@
+"""What every model provides."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+from burstfit.counts import Cells, Floats
+from burstfit.kinetics.grid import Grid
+from burstfit.models.priors import LogNormal
+
+MAX_COPIES = 16
+BACKENDS = ("numba", "jax")
+
+
+@dataclass(frozen=True)
+class Model(ABC):
+    """Named parameters, a prior and a batched log-likelihood. It holds no data.
+
+    Draws are arrays (parameters, draws), in two coordinate systems: `x`, the parameters' logarithms, in which the
+    prior is stated; and `z`, in which posteriors are nearly Gaussian and samplers move.
+    """
+
+    prior: LogNormal
+    copies: int = 1
+    backend: str = "numba"
+
+    name: ClassVar[str]
+    parameters: ClassVar[tuple[str, ...]]
+    """The rows of `x`."""
+    estimates: ClassVar[tuple[str, ...]]
+    """The rows of `log_estimates`: what a fit reports."""
+
+    @classmethod
+    def default_prior(cls) -> LogNormal:
+        return LogNormal.default(*cls.parameters)
+
+    @abstractmethod
+    def log_pmf(self, x: Floats, grid: Grid) -> Floats:
+        """The grid's weighted sums of log probabilities, (rows, draws)."""
+
+    @abstractmethod
+    def log_estimates(self, x: Floats) -> Floats:
+        """(estimates, draws). `mean` is that of the observed count at size factor 1; rates are per copy."""
+
+    @abstractmethod
+    def unfold(self, z: Floats) -> tuple[Floats, Floats | float]:
+        """`x`, and log |dx/dz|."""
+
+    @abstractmethod
+    def guess(self, cells: Cells) -> tuple[Floats, Floats]:
+        """A rough mean and covariance of the posterior in `z`, for a sampler to start from."""

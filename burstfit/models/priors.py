@@ -1,0 +1,107 @@
+"""Priors, as plain data that each sampler translates."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from burstfit.counts import Floats
+from burstfit.errors import UsageError, require_between
+
+type PriorChanges = Mapping[str, tuple[float, float]]
+"""Parameter name to its median and the standard deviation of its natural logarithm."""
+
+DEFAULT_PRIORS: PriorChanges = {
+    "mean": (math.e, 1.5),
+    "burst_frequency": (1.0, 1.5),
+    "burst_size": (4.0, 1.5),
+    "koff": (10.0, 2.0),
+}
+_OTHER_NAMES = {"kon": "burst_frequency", "frequency": "burst_frequency", "size": "burst_size"}
+
+
+@dataclass(frozen=True)
+class LogNormal:
+    """A joint normal distribution of the parameters' logarithms."""
+
+    names: tuple[str, ...]
+    means: tuple[float, ...]
+    sds: tuple[float, ...]
+    correlation: float = field(default=0.0)
+    """Of the first two parameters."""
+
+    @classmethod
+    def default(cls, *names: str) -> Self:
+        medians, sds = zip(*(DEFAULT_PRIORS[name] for name in names), strict=True)
+        return cls(names, tuple(map(math.log, medians)), sds)
+
+    def changed(self, changes: PriorChanges) -> Self:
+        """This prior with some parameters given another, independent one."""
+        means, sds = list(self.means), list(self.sds)
+        for name, (median, sd) in changes.items():
+            if name not in self.names:
+                raise UsageError(
+                    f"--prior names {name!r}, which this model lacks; choose from {', '.join(self.names)}."
+                )
+            means[self.names.index(name)], sds[self.names.index(name)] = math.log(median), sd
+        correlation = 0.0 if changes.keys() & self.names[:2] else self.correlation
+        return type(self)(self.names, tuple(means), tuple(sds), correlation)
+
+    @cached_property
+    def covariance(self) -> Floats:
+        covariance = np.diag(np.square(self.sds))
+        if self.correlation:
+            covariance[0, 1] = covariance[1, 0] = self.correlation * self.sds[0] * self.sds[1]
+        return covariance
+
+    @cached_property
+    def _standardiser(self) -> tuple[Floats, Floats, float]:
+        whitening = np.linalg.inv(np.linalg.cholesky(self.covariance))
+        constant = np.log(whitening.diagonal()).sum() - len(self.names) / 2 * math.log(2 * math.pi)
+        return np.array(self.means)[:, None], whitening / math.sqrt(2), float(constant)
+
+    def log_density(self, x: Floats) -> Floats:
+        """At `x` (parameters, draws), the parameters' logarithms."""
+        centre, whitening, constant = self._standardiser
+        standard = whitening @ (x - centre)
+        return constant - np.einsum("ij,ij->j", standard, standard)
+
+    def sample(self, draws: int, rng: np.random.Generator) -> Floats:
+        """(parameters, draws)."""
+        return np.ascontiguousarray(rng.multivariate_normal(self.means, self.covariance, draws, method="cholesky").T)
+
+    def describe(self) -> dict[str, Any]:
+        """For `run.json`."""
+        rows = zip(self.names, self.means, self.sds, strict=True)
+        described = {name: {"median": float(f"{math.exp(mean):.12g}"), "log_sd": sd} for name, mean, sd in rows}
+        return described | ({"correlation": self.correlation} if self.correlation else {})
+
+
+def parse_priors(given: PriorChanges | str | Sequence[str] | None) -> PriorChanges:
+    """Check `--prior NAME=MEDIAN,LOGSD` texts, or the same as a mapping."""
+    if isinstance(given, Mapping):
+        pairs = list(given.items())
+    else:
+        pairs = [_parse_prior(text) for text in ([given] if isinstance(given, str) else given or ())]
+    changes: dict[str, tuple[float, float]] = {}
+    for written, (median, sd) in pairs:
+        name = written.strip().lower().replace("-", "_")
+        name = _OTHER_NAMES.get(name, name)
+        if name in changes:
+            raise UsageError(f"--prior is given twice for {name}; keep one.")
+        require_between(f"The median of --prior {written}", median, 1e-6, 1_000_000)
+        require_between(f"The log sd of --prior {written}", sd, 0.001, 5)
+        changes[name] = float(median), float(sd)
+    return changes
+
+
+def _parse_prior(text: str) -> tuple[str, tuple[float, float]]:
+    name, _, numbers = text.partition("=")
+    try:
+        median, sd = map(float, numbers.split(","))
+    except ValueError:
+        raise UsageError(f"--prior is {text!r}; write NAME=MEDIAN,LOGSD, such as koff=100,0.5.") from None
+    return name, (median, sd)

@@ -1,0 +1,64 @@
+"""A promoter that opens at rate kon, closes at koff, and while open makes mRNA at ksyn = burst size × koff."""
+
+import math
+
+import numpy as np
+
+from burstfit.counts import Cells, Floats
+from burstfit.kinetics import recursion
+from burstfit.kinetics.compiler import kernel
+from burstfit.kinetics.elementary import exp, log, log_add_exp
+from burstfit.kinetics.grid import Grid
+from burstfit.kinetics.lanes import WIDTH, load, padded, sqrt, store
+from burstfit.models.base import Model
+from burstfit.models.moments import guess_from_moments
+
+
+class Telegraph(Model):
+    """`z` is (log mean, log φ, log koff) of one copy, with φ = koff / (kon (1 + kon + koff))."""
+
+    name = "telegraph"
+    parameters = ("burst_frequency", "burst_size", "koff")
+    estimates = ("burst_frequency", "burst_size", "koff", "ksyn", "mean")
+
+    def log_pmf(self, x: Floats, grid: Grid) -> Floats:
+        return recursion.log_pmf(x, grid, self.copies)
+
+    def log_estimates(self, x: Floats) -> Floats:
+        return _log_estimates(padded(x), math.log(self.copies))[:, : x.shape[1]]
+
+    def unfold(self, z: Floats) -> tuple[Floats, Floats]:
+        unfolded = _unfold(padded(z))[:, : z.shape[1]]
+        return unfolded[:3], unfolded[3]
+
+    def guess(self, cells: Cells) -> tuple[Floats, Floats]:
+        return guess_from_moments(cells, self.prior, self.copies)
+
+
+@kernel
+def _unfold(z: Floats) -> Floats:
+    out = np.empty((4, z.shape[1]))
+    for column in range(0, z.shape[1], WIDTH):
+        log_mean, log_phi, log_koff = load(z, 0, column), load(z, 1, column), load(z, 2, column)
+        koff, product = exp(log_koff), exp(log_koff - log_phi)
+        # The positive root of kon² + (1 + koff) kon = koff / φ, in the form that does not cancel.
+        kon = 2.0 * product / (1.0 + koff + sqrt((1.0 + koff) * (1.0 + koff) + 4.0 * product))
+        log_kon = log(kon)
+        store(out, 0, column, log_kon)
+        store(out, 1, column, log_mean + log(kon + koff) - log_kon - log_koff)
+        store(out, 2, column, log_koff)
+        store(out, 3, column, 0.0 - log(1.0 + kon / (1.0 + kon + koff)))
+    return out
+
+
+@kernel
+def _log_estimates(x: Floats, log_copies: float) -> Floats:
+    out = np.empty((5, x.shape[1]))
+    for column in range(0, x.shape[1], WIDTH):
+        log_kon, log_size, log_koff = load(x, 0, column), load(x, 1, column), load(x, 2, column)
+        store(out, 0, column, log_kon)
+        store(out, 1, column, log_size)
+        store(out, 2, column, log_koff)
+        store(out, 3, column, log_size + log_koff)
+        store(out, 4, column, log_size + log_koff + log_kon - log_add_exp(log_kon, log_koff) + log_copies)
+    return out
