@@ -13,6 +13,10 @@ _HOMES = {
     "BurstfitError": "errors",
     "InputError": "errors",
     "UsageError": "errors",
+    "Result": "runs.result",
+    "fit": "analyses.fit",
+    "load": "runs.result",
+    "merge": "runs.merge",
     "read_counts": "tables",
 }
 __all__ = list(_HOMES)

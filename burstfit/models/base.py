@@ -2,9 +2,9 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
-from burstfit.counts import Cells, Floats
+from burstfit.counts import MAX_FITTED_COUNT, Cells, Floats
 from burstfit.kinetics.grid import Grid
 from burstfit.models.priors import LogNormal
 
@@ -33,6 +33,20 @@ class Model(ABC):
     @classmethod
     def default_prior(cls) -> LogNormal:
         return LogNormal.default(*cls.parameters)
+
+    @property
+    def max_count(self) -> int:
+        """A gene with a larger count is `too_large`."""
+        return MAX_FITTED_COUNT
+
+    @property
+    def relative_cost(self) -> float:
+        """Roughly, the time of a fit beside that of the default one."""
+        return 1.0
+
+    def describe(self) -> dict[str, Any]:
+        """For `run.json`."""
+        return {"model": self.name, "prior": self.prior.describe(), "copies": self.copies, "backend": self.backend}
 
     @abstractmethod
     def log_pmf(self, x: Floats, grid: Grid) -> Floats:

@@ -21,6 +21,15 @@ class Telegraph(Model):
     parameters = ("burst_frequency", "burst_size", "koff")
     estimates = ("burst_frequency", "burst_size", "koff", "ksyn", "mean")
 
+    @property
+    def max_count(self) -> int:
+        # Two copies cost one sum for each observed count; more need whole convolutions, whose cost is quadratic.
+        return {1: super().max_count, 2: 20_000}.get(self.copies, 2_000)
+
+    @property
+    def relative_cost(self) -> float:
+        return self.copies**2
+
     def log_pmf(self, x: Floats, grid: Grid) -> Floats:
         return recursion.log_pmf(x, grid, self.copies)
 

@@ -1,4 +1,8 @@
-"""The samplers. Each module has `sample(likelihood, draws, rng)`, which returns a `Posterior`, and `DIAGNOSTICS`."""
+"""The samplers.
+
+Each module has `sample(likelihood, draws, rng)`, which returns a `Posterior`; `DIAGNOSTICS`, the columns that it adds
+to a table; `CHAINS`, how many chains its saved draws have; and `SECONDS_PER_DRAW`, a rough cost.
+"""
 
 import hashlib
 from importlib import import_module
@@ -6,7 +10,16 @@ from types import ModuleType
 
 import numpy as np
 
+from burstfit.errors import require_choice
+from burstfit.models.base import Model
+
 SAMPLERS = ("importance",)
+
+
+def choose_sampler(name: str, model: Model) -> str:
+    """Check the user's choice. `auto` is the sampler that is right and quickest for the model."""
+    require_choice("--sampler", name, ("auto", *SAMPLERS))
+    return "importance" if name == "auto" else name
 
 
 def sampler_module(name: str) -> ModuleType:

@@ -15,7 +15,9 @@ from burstfit.samplers.posterior import Posterior
 from burstfit.samplers.proposal import BLOCK, SHARE
 from burstfit.samplers.weights import normalise, pareto_k, systematic
 
-DIAGNOSTICS = ("ess", "pareto_k")
+DIAGNOSTICS = {"ess": "whole", "pareto_k": "real"}
+CHAINS = 1
+SECONDS_PER_DRAW = 1.5e-6
 MAX_PARETO_K = 0.7
 
 _LEARNING_BLOCKS = 3

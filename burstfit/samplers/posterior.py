@@ -29,3 +29,11 @@ class Posterior:
     def resample(self, draws: int, rng: np.random.Generator) -> Floats:
         """Equally weighted draws in random order, (parameters, draws)."""
         return self.x.take(rng.permutation(systematic(self.weights, draws, rng.random())), axis=1)
+
+    def saved(self, draws: int, rng: np.random.Generator) -> Floats:
+        """Draws for `posterior.nc`. Chains are thinned evenly and stay in order, so `draws` must divide among them."""
+        if not self.chains:
+            return self.resample(draws, rng)
+        chains = self.x.reshape(len(self.x), self.chains, -1)
+        kept = np.linspace(0, chains.shape[2] - 1, draws // self.chains).round().astype(int)
+        return np.ascontiguousarray(chains[:, :, kept]).reshape(len(self.x), draws)

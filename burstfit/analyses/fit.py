@@ -1,0 +1,69 @@
+"""`fit`: a posterior for each gene."""
+
+from collections.abc import Sequence
+from typing import Any, Unpack
+
+from burstfit.analyses.gene_fit import Fitter
+from burstfit.analyses.inputs import check_sampling, dataset_from, note_statuses, read_options
+from burstfit.analyses.saved import MOST_SAVED_ENTRIES, saved_draws
+from burstfit.errors import UsageError
+from burstfit.models import make_model
+from burstfit.models.priors import PriorChanges, parse_priors
+from burstfit.options import DEFAULT_CI, DEFAULT_DRAWS, DEFAULT_MIN_CELLS, DEFAULT_SEED, Options
+from burstfit.reporting import note
+from burstfit.runs.chunks import gene_chunks
+from burstfit.runs.folder import new_record
+from burstfit.runs.result import Result
+from burstfit.runs.run import Placement, run_chunks
+from burstfit.samplers import choose_sampler, sampler_module
+
+
+def fit(
+    table: Any,
+    *,
+    model: str = "telegraph",
+    sampler: str = "auto",
+    draws: int = DEFAULT_DRAWS,
+    prior: PriorChanges | str | Sequence[str] | None = None,
+    sensitivity: bool = False,
+    copies: int | None = None,
+    backend: str = "numba",
+    min_cells: int = DEFAULT_MIN_CELLS,
+    ci: float = DEFAULT_CI,
+    seed: int = DEFAULT_SEED,
+    **options: Unpack[Options],
+) -> Result:
+    """Fit each gene of `table`: a path, a DataFrame, an AnnData, or what `read_counts` returned.
+
+    Arguments are the options of `burstfit fit`. Nothing is written unless `out` or `save=True` is given.
+    """
+    placement = Placement.of(options)
+    check_sampling(draws, ci, min_cells)
+    chosen = make_model(model, parse_priors(prior), 1 if copies is None else copies, backend)
+    sampler = choose_sampler(sampler, chosen)
+    if sensitivity and "koff" not in chosen.parameters:
+        raise UsageError(f"--sensitivity varies the prior of koff, which {model} lacks. Use --model telegraph.")
+    dataset = dataset_from(table, options, copies)
+
+    kept = saved_draws(draws, len(dataset.genes))
+    pointwise = len(dataset.genes) == 1 and dataset.entries * kept <= MOST_SAVED_ENTRIES
+    if len(dataset.genes) == 1 and not pointwise:
+        note("The pointwise log-likelihood is too large to save; fewer --draws or cells would allow it.")
+    fitter = Fitter(
+        chosen,
+        sampler,
+        draws,
+        seed,
+        ci,
+        min_cells,
+        sensitivity,
+        dataset.size_factor,
+        kept,
+        save_counts=dataset.entries <= MOST_SAVED_ENTRIES,
+        cell_names=[str(name) for name in dataset.cells.index] if pointwise else None,
+    )
+    settings = chosen.describe() | {"sampler": sampler, "draws": draws, "seed": seed, "ci": ci, "min_cells": min_cells}
+    settings |= {"sensitivity": sensitivity, "size_factor": dataset.size_factor}
+    record = new_record("fit", dataset.source, dataset.checksum, settings, read_options(options))
+    chunks = gene_chunks(dataset, sampler_module(sampler).SECONDS_PER_DRAW * draws * chosen.relative_cost)
+    return note_statuses(run_chunks(record, placement, fitter, chunks))

@@ -1,0 +1,149 @@
+"""What `fit` does with one block of genes, in whichever process gets it."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from burstfit.analyses import saved
+from burstfit.analyses.identified import RATES, identified
+from burstfit.analyses.predictive import CHECK_DRAWS, fit_p
+from burstfit.analyses.summaries import OK, UNCONVERGED, intervals, observed_moments, unfit_status
+from burstfit.counts import Block, Cells, Floats
+from burstfit.models.base import Model
+from burstfit.models.likelihood import Likelihood
+from burstfit.models.telegraph import Telegraph
+from burstfit.runs.batch import Batch
+from burstfit.runs.table import ESTIMATE_ENDINGS, Kind, Table, estimate_columns
+from burstfit.samplers import importance, named_rng, sampler_module
+from burstfit.samplers.posterior import Posterior
+
+SENSITIVITY_PRIORS = {"short": {"koff": (100.0, 0.5)}, "long": {"koff": (1.0, 0.5)}}
+
+
+class GeneFit(NamedTuple):
+    row: dict[str, Any]
+    likelihood: Likelihood | None = None
+    x: Floats | None = None
+    """The draws to save, where the status is `ok`."""
+
+
+@dataclass(frozen=True)
+class Fitter:
+    model: Model
+    sampler: str
+    draws: int
+    seed: int
+    ci: float
+    min_cells: int
+    sensitivity: bool = False
+    size_factor: str = "none"
+    saved_draws: int = 200
+    save_counts: bool = False
+    cell_names: list[str] | None = None
+    """Given for a single gene, whose pointwise log-likelihood is then saved."""
+
+    def __call__(self, block: Block) -> Batch:
+        fits = [self.fit(block.names(unit)[0], block.cells(unit)) for unit in range(len(block))]
+        draws = np.full((len(block), len(self.model.estimates), self._kept), np.nan, np.float32)
+        for unit, (row, _, x) in enumerate(fits):
+            row["gene"], row["group"] = block.names(unit)
+            row["missing"] = block.missing[unit]
+            if block.half_lives is not None:
+                row |= in_hours(row, block.half_lives[unit // len(block.groups)])
+            if x is not None:
+                draws[unit] = self.model.log_estimates(x)
+        table = Table.from_rows(self.columns(block.half_lives is not None), (fit.row for fit in fits))
+        batch = Batch(table, saved.draw_variables(block, self.model.estimates, np.exp(draws), self._chains))
+        batch.labels.update(saved.labels(block))
+        if self.save_counts:
+            batch.variables.update(saved.count_variables(block))
+        if self.cell_names is not None:
+            self._add_pointwise(batch, block, fits, self.cell_names)
+        return batch
+
+    def columns(self, hours: bool) -> dict[str, Kind]:
+        columns: dict[str, Kind] = {"gene": "text", "group": "text", "model": "text", "cells": "whole"}
+        columns |= {"missing": "real", "status": "text"} | estimate_columns(*Telegraph.estimates, *self.model.estimates)
+        columns |= {"identified": "text", "fit_p": "real", "log_evidence": "real", "log_evidence_se": "real"}
+        columns |= sampler_module(self.sampler).DIAGNOSTICS
+        columns |= {"copies": "whole", "size_factor": "text", "observed_mean": "real", "observed_fano": "real"}
+        if hours:
+            columns |= HOUR_COLUMNS
+        if self.sensitivity:
+            columns |= estimate_columns(*(f"{rate}_{bursts}" for bursts in SENSITIVITY_PRIORS for rate in RATES))
+        return columns
+
+    def fit(self, gene: str, cells: Cells) -> GeneFit:
+        model = self.model
+        row: dict[str, Any] = {"model": model.name, "cells": len(cells.counts), "copies": model.copies}
+        row |= {"size_factor": self.size_factor, **observed_moments(cells)}
+        if status := unfit_status(cells, self.min_cells, model.max_count):
+            return GeneFit(row | {"status": status})
+        rng, likelihood = named_rng(self.seed, gene), Likelihood(model, cells)
+        posterior: Posterior = sampler_module(self.sampler).sample(likelihood, self.draws, rng)
+        row |= posterior.diagnostics
+        if not posterior.converged:
+            return GeneFit(row | {"status": UNCONVERGED})
+        row |= intervals(model.estimates, model.log_estimates(posterior.x), posterior.weights, self.ci)
+        row |= {"status": OK, "log_evidence": posterior.log_evidence, "log_evidence_se": posterior.log_evidence_se}
+        row["fit_p"] = fit_p(model, cells, posterior.resample(CHECK_DRAWS, rng))
+        row["identified"] = ",".join(self._identified(likelihood, posterior, rng))
+        if self.sensitivity:
+            row |= self._under_other_priors(cells, rng)
+        # Last, since how many draws are saved depends on the other genes, and the row must not.
+        return GeneFit(row, likelihood, posterior.saved(self._kept, rng))
+
+    @cached_property
+    def _chains(self) -> int:
+        return sampler_module(self.sampler).CHAINS
+
+    @cached_property
+    def _kept(self) -> int:
+        return self.saved_draws - self.saved_draws % self._chains
+
+    @cached_property
+    def _default_model(self) -> Model:
+        return replace(self.model, prior=self.model.default_prior())
+
+    def _identified(self, likelihood: Likelihood, posterior: Posterior, rng: np.random.Generator) -> list[str]:
+        if self.model != self._default_model:
+            likelihood = Likelihood(self._default_model, likelihood.cells)
+            posterior = importance.sample(likelihood, self.draws, rng)
+        return identified(likelihood, posterior) if posterior.converged else []
+
+    def _under_other_priors(self, cells: Cells, rng: np.random.Generator) -> dict[str, Any]:
+        values: dict[str, Any] = {}
+        for bursts, change in SENSITIVITY_PRIORS.items():
+            model = replace(self.model, prior=self.model.prior.changed(change))
+            posterior = sampler_module(self.sampler).sample(Likelihood(model, cells), self.draws, rng)
+            if posterior.converged:
+                values |= intervals([f"{rate}_{bursts}" for rate in RATES], posterior.x, posterior.weights, self.ci)
+        return values
+
+    def _add_pointwise(self, batch: Batch, block: Block, fits: list[GeneFit], cell_names: list[str]) -> None:
+        fitted = np.repeat([fit.x is not None for fit in fits], np.diff(block.starts))
+        if fitted.any():
+            entries = np.flatnonzero(fitted)
+            parts = [own.pointwise(x) for _, own, x in fits if own is not None and x is not None]
+            pointwise = {"count": np.concatenate(parts, dtype=np.float32)}
+            batch.variables.update(saved.loo_variables(block, entries, pointwise, self._chains))
+            batch.labels["cell"] = [cell_names[index] for index in block.cell_index[entries]]
+
+
+HOUR_COLUMNS: dict[str, Kind] = {
+    "half_life_h": "real",
+    **estimate_columns("burst_frequency_per_h", "burst_duration_h", "ksyn_per_h"),
+}
+
+
+def in_hours(row: dict[str, Any], half_life: float) -> dict[str, float]:
+    """The values of `HOUR_COLUMNS`. One lifetime is the half-life over ln 2."""
+    lifetime, values = half_life / math.log(2), {"half_life_h": half_life}
+    for ending, opposite in zip(ESTIMATE_ENDINGS, ("", "_upper", "_lower"), strict=True):
+        values[f"burst_frequency_per_h{ending}"] = row.get(f"burst_frequency{ending}", math.nan) / lifetime
+        values[f"ksyn_per_h{ending}"] = row.get(f"ksyn{ending}", math.nan) / lifetime
+        values[f"burst_duration_h{ending}"] = lifetime / row.get(f"koff{opposite}", math.nan)
+    return values

@@ -1,0 +1,130 @@
+"""What a posterior predicts for the histogram of counts, and `fit_p`, which holds the data against that."""
+
+import math
+
+import numpy as np
+
+from burstfit.counts import Cells, Floats, Ints
+from burstfit.kinetics.compiler import kernel, part
+from burstfit.kinetics.elementary import exp
+from burstfit.kinetics.grid import STEADY, table_grid
+from burstfit.kinetics.lanes import WIDTH, fma, load, padded, store
+from burstfit.models.base import Model
+
+CHECK_DRAWS = 32
+_LEAST_EXPECTED = 5.0
+_MOST_BINS = 256
+_MOST_VALUES = 1 << 22
+
+
+def expected_histograms(model: Model, cells: Cells, x: Floats, max_count: int) -> Floats:
+    """How many of these cells each draw expects to have each count, (max_count + 1, draws)."""
+    sizes, times, weights = _representative_cells(cells)
+    draws, x = x.shape[1], padded(x)
+    expected = np.zeros((max_count + 1, x.shape[1]))
+    step = max(1, _MOST_VALUES // expected.size)
+    for start in range(0, len(sizes), step):
+        some = slice(start, start + step)
+        grid = table_grid(max_count, sizes[some], times[some], tolerance=1e-6)
+        _add_levels(np.ascontiguousarray(model.log_pmf(x, grid)), weights[some], expected)
+    return expected[:, :draws]
+
+
+def fit_p(model: Model, cells: Cells, x: Floats) -> float:
+    """A posterior predictive p-value from chi-square, over equally weighted draws `x`. NaN where one bin results."""
+    if len(cells.counts) < 2 * _LEAST_EXPECTED:
+        return math.nan
+    # The last bin is open and expects five cells, so a lone outlier need not stretch the table.
+    ordered = np.partition(cells.counts, (-5, -1))
+    top = int(min(ordered[-1], 2 * ordered[-5] + 10))
+    observed = np.bincount(np.minimum(cells.counts, top + 1), minlength=top + 2)
+    return _chi_square_p(observed, np.ascontiguousarray(expected_histograms(model, cells, x, top)))
+
+
+def _representative_cells(cells: Cells) -> tuple[Floats, Floats, Floats]:
+    """Sizes, times and weights. Cells whose sizes differ by less than their counts' own noise are taken together."""
+    counts, sizes = cells.counts, cells.sizes
+    mean = counts.sum() / sizes.sum()
+    noise = math.sqrt(np.square(counts - mean * sizes).sum() / np.square(mean * sizes).sum()) if mean else 1.0
+    if cells.times is None:
+        levels, weights = _two_per_bin(sizes, min(noise, 0.7))
+        return levels, np.full(len(levels), STEADY), weights
+    parts = [(time, *_two_per_bin(sizes[cells.times == time], min(noise, 0.3))) for time in np.unique(cells.times)]
+    times = np.concatenate([np.full(len(levels), time) for time, levels, _ in parts])
+    return np.concatenate([levels for _, levels, _ in parts]), times, np.concatenate([last for *_, last in parts])
+
+
+@kernel
+def _two_per_bin(sizes: Floats, width: float) -> tuple[Floats, Floats]:
+    """In each bin of log size, two sizes with its cells' mean and variance, each standing for half of them."""
+    low, high = math.inf, -math.inf
+    for size in sizes:
+        low, high = min(low, size), max(high, size)
+    width = max(width, math.log(high / low) / _MOST_BINS, 1e-9)
+    sums = np.zeros((int(math.log(high / low) / width) + 1, 3))
+    for size in sizes:
+        offset = math.log(size / low)
+        for power in range(3):
+            sums[int(offset / width), power] += offset**power
+    levels, weights, used = np.empty(2 * len(sums)), np.empty(2 * len(sums)), 0
+    for index in range(len(sums)):
+        if (number := sums[index, 0]) > 0:
+            mean = sums[index, 1] / number
+            spread = math.sqrt(max(sums[index, 2] / number - mean * mean, 0.0))
+            points = 2 if spread > 1e-6 else 1
+            for point in range(points):
+                size = low * math.exp(mean + (2 * point - 1) * spread)
+                # A lopsided bin can reach into its neighbour, and levels must ascend.
+                place = used
+                while place > 0 and levels[place - 1] > size:
+                    levels[place], weights[place] = levels[place - 1], weights[place - 1]
+                    place -= 1
+                levels[place], weights[place], used = size, number / points, used + 1
+    return levels[:used], weights[:used]
+
+
+@kernel
+def _add_levels(log_pmf: Floats, weights: Floats, expected: Floats) -> None:
+    for level in range(len(weights)):
+        for count in range(len(expected)):
+            for column in range(0, expected.shape[1], WIDTH):
+                probability = exp(load(log_pmf, level * len(expected) + count, column))
+                store(expected, count, column, fma(probability, weights[level], load(expected, count, column)))
+
+
+@kernel
+def _chi_square_p(observed: Ints, expected: Floats) -> float:
+    """Each bin expects 5 cells and a tenth of all; the last, which is open, needs only 5."""
+    draws, cells = expected.shape[1], 0
+    for number in observed:
+        cells += number
+    statistics, in_bin, rest = np.zeros(draws), np.zeros(draws), np.zeros(draws)
+    rest[:] = cells
+    closed, seen, unseen, mean_in_bin, mean_rest = 0, 0, cells, 0.0, float(cells)
+    for count in range(len(expected)):
+        seen += observed[count]
+        for draw in range(draws):
+            in_bin[draw] += expected[count, draw]
+            mean_in_bin += expected[count, draw] / draws
+        if mean_in_bin >= max(_LEAST_EXPECTED, cells / 10) and mean_rest - mean_in_bin >= _LEAST_EXPECTED:
+            for draw in range(draws):
+                statistics[draw] += (seen - in_bin[draw]) ** 2 / max(in_bin[draw], 1e-12)
+                rest[draw], in_bin[draw] = rest[draw] - in_bin[draw], 0.0
+            closed, unseen, seen, mean_rest, mean_in_bin = closed + 1, unseen - seen, 0, mean_rest - mean_in_bin, 0.0
+    if closed == 0:
+        return math.nan
+    p = 0.0
+    for draw in range(draws):
+        p += _chi_square_tail(statistics[draw] + (unseen - rest[draw]) ** 2 / max(rest[draw], 1e-12), closed) / draws
+    return p
+
+
+@part
+def _chi_square_tail(value: float, freedom: int) -> float:
+    half, shape = value / 2, 0.5 if freedom % 2 else 1.0
+    tail = math.erfc(math.sqrt(half)) if freedom % 2 else math.exp(-half)
+    term = math.exp(-half) * half**shape / math.gamma(shape + 1)
+    while shape < freedom / 2:
+        tail, shape = tail + term, shape + 1
+        term *= half / shape
+    return min(tail, 1.0)

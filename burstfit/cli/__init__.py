@@ -1,0 +1,61 @@
+"""The command line, and the one place where errors become a message and an exit status.
+
+Nothing here imports a numerical library until a command runs, so that `--help` and Tab completion are instant.
+"""
+
+import os
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from burstfit import __version__
+from burstfit.cli import fit, merge
+from burstfit.cli.messages import say
+from burstfit.errors import BurstfitError
+
+app = typer.Typer(
+    no_args_is_help=True, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
+)
+for _command in (
+    fit.fit,
+    merge.merge,
+):
+    app.command(no_args_is_help=True)(_command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"burstfit {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Posteriors for transcriptional bursting from mRNA counts per cell. Rates are per mRNA lifetime."""
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the program and return its exit status: 0 done, 1 bad input, 2 bad usage, 130 interrupted."""
+    # Matrices here are tiny, and idle BLAS threads spin on cores that the workers need.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        app(arguments, prog_name="burstfit")
+    except SystemExit as leaving:
+        if leaving.code == 130:
+            say("Interrupted. Repeating the command goes on from the work that was saved.")
+        return int(leaving.code or 0)
+    except BurstfitError as error:
+        say(f"Error: {error}")
+        return error.exit_status
+    except OSError as error:
+        say(f"Error: {error.filename or 'cannot write the output'}: {error.strerror or error}.")
+        return 1
+    except MemoryError:
+        say("Error: out of memory. Use fewer genes or cells, or fewer --jobs.")
+        return 1
+    return 0

@@ -1,0 +1,52 @@
+"""A single gene's fit, in plain sentences."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from burstfit.cli.terminal import short
+from burstfit.runs.result import Result
+
+POOR_FIT = 0.01
+_NAMES = {"burst_frequency": "burst frequency", "burst_size": "burst size", "koff": "koff (how soon a burst ends)"}
+_UNITS = {"burst_frequency": "per mRNA lifetime", "burst_size": "detected molecules", "koff": "per mRNA lifetime"}
+_NOT_FITTED = {
+    "all_zero": "No cell has a molecule, so there is nothing to say about bursts.",
+    "too_few_cells": "Too few cells have a count; --min-cells sets the limit.",
+    "too_large": "A count is above the largest that this model is solved for.",
+    "unconverged": "The sampler did not converge, so no estimate is given. Try another --sampler, or more --draws.",
+}
+
+
+def explain(result: Result) -> Iterator[str]:
+    if result.tables["summary.tsv"].columns and result.table["gene"].nunique() == 1:
+        for row in result.table.to_dict("records"):
+            name = f"{row['gene']} in {row['group']}" if row["group"] else row["gene"]
+            sentences = [_NOT_FITTED[row["status"]]] if row["status"] != "ok" else _sentences(row, result.record)
+            yield f"\n{name}: " + " ".join(sentences)
+
+
+def _sentences(row: Mapping[str, Any], record: Mapping[str, Any]) -> Iterator[str]:
+    rates = [rate for rate in _NAMES if row[rate] > 0]
+    fixed = [rate for rate in rates if rate in row["identified"].split(",")]
+    share = f"{record['settings']['ci'] * 100:g}%"
+    yield f"The mean count is {_estimate(row, 'mean')}; ranges are {share} intervals."
+    for rate in fixed:
+        yield f"The data determine {_NAMES[rate]}: {_estimate(row, rate)} {_UNITS[rate]}."
+    if loose := [_NAMES[rate] for rate in rates if rate not in fixed]:
+        listed = " and ".join(filter(None, [", ".join(loose[:-1]), loose[-1]]))
+        yield f"They leave {listed} largely to the prior: do not report {'it' if len(loose) == 1 else 'these'} as measured."
+    if "koff" in rates and "koff" not in fixed:
+        yield "Transcription sites or a time course can measure koff; `burstfit design` says with how many cells."
+    if row.get("burst_size_short", 0) > 0 and row.get("burst_size_long", 0) > 0:
+        yield (
+            f"Burst size is {short(row['burst_size_short'])} if bursts are taken to be short, "
+            f"and {short(row['burst_size_long'])} if long."
+        )
+    if row["fit_p"] < POOR_FIT:
+        yield f"The model describes these counts poorly (fit_p {row['fit_p']:.1g}); try `burstfit compare`."
+    if rates and row["copies"] == 1:
+        yield "Rates treat the count as coming from one gene copy; for two alleles together, give --copies 2."
+
+
+def _estimate(row: Mapping[str, Any], name: str) -> str:
+    return f"{short(row[name])} ({short(row[name + '_lower'])} to {short(row[name + '_upper'])})"

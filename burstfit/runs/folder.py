@@ -1,0 +1,175 @@
+"""The run folder: its name, its record, and who may write to it.
+
+Every file appears whole or not at all, so a run can be cut off at any moment.
+"""
+
+import hashlib
+import json
+import os
+import re
+import shutil
+import sys
+import uuid
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import metadata
+from pathlib import Path
+from typing import IO, Any
+
+from burstfit import __version__
+from burstfit.errors import InputError
+from burstfit.reporting import note
+from burstfit.runs.batch import Batch
+
+FORMAT_VERSION = 1
+RECORD, SUMMARY, POSTERIOR, CHUNKS = "run.json", "summary.tsv", "posterior.nc", "chunks"
+_PACKAGES = ("numpy", "numba", "scipy", "pandas", "pymc", "pytensor", "jax", "arviz")
+_PARTIAL = ".partial"
+
+
+def new_record(
+    command: str, source: str, checksum: str, settings: dict[str, Any], reading: dict[str, Any] | None = None
+) -> dict[str, Any]:
+    """`settings` and `checksum` must cover all that affects the result, the seed included. `reading` is only noted."""
+    identity = json.dumps([FORMAT_VERSION, __version__, command, checksum, settings], sort_keys=True, default=str)
+    return {
+        "program": "burstfit",
+        "format_version": FORMAT_VERSION,
+        "command": command,
+        "fingerprint": hashlib.sha256(identity.encode()).hexdigest(),
+        "input": {"source": source, "checksum": checksum, "options": reading or {}},
+        "seed": settings["seed"],
+        "settings": settings,
+        "versions": {"burstfit": __version__, "python": sys.version.split()[0]},
+        "finished": False,
+        "files": [],
+    }
+
+
+def with_versions(record: dict[str, Any]) -> dict[str, Any]:
+    return record | {"versions": record["versions"] | {name: metadata.version(name) for name in _PACKAGES}}
+
+
+def default_folder(record: dict[str, Any]) -> Path:
+    stem = re.sub(r"[^A-Za-z0-9_-]+", "_", Path(record["input"]["source"]).name.partition(".")[0])[:40]
+    return Path("burstfit-runs") / "-".join(filter(None, [record["command"], stem, record["fingerprint"][:10]]))
+
+
+def read_record(folder: Path) -> dict[str, Any] | None:
+    """None where the folder holds no burstfit run."""
+    try:
+        record = json.loads((folder / RECORD).read_bytes())
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        return None
+    if not isinstance(record, dict) or record.get("program") != "burstfit":
+        return None
+    if record["format_version"] > FORMAT_VERSION:
+        raise InputError(
+            f"{folder} was saved by a newer burstfit, {record['versions']['burstfit']}. Upgrade to use it."
+        )
+    return record
+
+
+def write_record(folder: Path, record: dict[str, Any]) -> None:
+    with whole_file(folder / RECORD) as file:
+        file.write(json.dumps(record, indent=2, default=str).encode() + b"\n")
+
+
+@contextmanager
+def whole_file(path: Path, durable: bool = True) -> Iterator[IO[bytes]]:
+    """A file that takes its name only once it is complete."""
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}{_PARTIAL}")
+    try:
+        with partial.open("w+b") as file:
+            yield file
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Wait for the folder. The system releases the lock when a process dies, however it dies."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(folder / ".lock")
+    try:
+        lock.acquire(timeout=2)
+    except Timeout:
+        note(f"Waiting for another burstfit that is writing to {folder}.")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def make_folder(folder: Path) -> None:
+    """Refuse a folder that is not burstfit's before anything is written to it."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"--out {folder} is a file. A run is a folder: give a new name, and `> FILE` for the table.")
+    folder.mkdir(parents=True, exist_ok=True)
+    others = sorted(path.name for path in folder.iterdir() if not path.name.startswith("."))
+    if others and read_record(folder) is None:
+        raise InputError(f"{folder} holds {others[0]}, and is not a burstfit run. Give --out a new or empty folder.")
+
+
+def claim(folder: Path, record: dict[str, Any], force: bool) -> dict[str, Any]:
+    """Make the locked folder this run's. Returns its record, which is an earlier attempt's where there is one."""
+    earlier = read_record(folder)
+    if earlier is not None and not force:
+        if earlier["fingerprint"] != record["fingerprint"]:
+            raise InputError(
+                f"{folder} holds another run ({_difference(earlier, record)}). "
+                "Give --out another folder, or --force to replace that run."
+            )
+        return earlier
+    if earlier is not None:
+        write_record(folder, earlier | {"finished": False})
+        for name in earlier["files"]:
+            (folder / Path(name).name).unlink(missing_ok=True)
+        discard_work(folder)
+    record = with_versions(record)
+    write_record(folder, record)
+    return record
+
+
+def _difference(earlier: dict[str, Any], record: dict[str, Any]) -> str:
+    if earlier["command"] != record["command"]:
+        return f"of `{earlier['command']}`"
+    if earlier["input"]["checksum"] != record["input"]["checksum"]:
+        return "with other data, genes or cells"
+    changed = [name for name, value in record["settings"].items() if earlier["settings"].get(name) != value]
+    return f"with another {changed[0]}" if changed else f"of burstfit {earlier['versions']['burstfit']}"
+
+
+def discard_partials(folder: Path) -> None:
+    """What a killed command left half-written. The folder must be locked."""
+    for partial in folder.glob(f".*{_PARTIAL}"):
+        partial.unlink()
+
+
+def discard_work(folder: Path) -> None:
+    shutil.rmtree(folder / CHUNKS, ignore_errors=True)
+
+
+def store_batch(folder: Path, name: str, batch: Batch, stamp: dict[str, str]) -> None:
+    (folder / CHUNKS).mkdir(exist_ok=True)
+    with whole_file(batch_path(folder, name), durable=False) as file:
+        batch.write(file, stamp)
+
+
+def recall_batch(folder: Path, name: str) -> tuple[Batch, dict[str, str]] | None:
+    """None where it was never stored, or is damaged."""
+    try:
+        return Batch.read(batch_path(folder, name))
+    except (FileNotFoundError, zipfile.BadZipFile, EOFError, KeyError, ValueError):
+        return None
+
+
+def batch_path(folder: Path, name: str) -> Path:
+    return folder / CHUNKS / f"{name}.npz"

@@ -1,0 +1,67 @@
+"""Writing `posterior.nc` a batch at a time."""
+
+from collections.abc import Iterable
+from itertools import chain
+from typing import IO, Any
+
+import h5netcdf
+import h5py
+import numpy as np
+
+from burstfit import __version__
+from burstfit.runs.batch import Batch, Variable
+
+_GROWING = ("gene", "entry")
+_ENTRIES_PER_CHUNK = 1 << 16
+
+
+def write_netcdf(file: IO[bytes], batches: Iterable[Batch]) -> None:
+    """The first batch sets the layout. Variables with no growing dimension are taken from it alone."""
+    batches = iter(batches)
+    first = next(batches)
+    with h5netcdf.File(file, "w") as netcdf:
+        for key, variable in _with_coordinates(first).items():
+            _define(netcdf, key, variable)
+    # h5py appends in a twentieth of h5netcdf's time. NetCDF takes an unlimited dimension's length from its variables.
+    with h5py.File(file, "r+") as hdf:
+        stored = {key: hdf[key] for key, variable in _with_coordinates(first).items() if _axis(variable) is not None}
+        for batch in chain([first], batches):
+            variables = _with_coordinates(batch)
+            for key, dataset in stored.items():
+                axis, values = _axis(variables[key]), variables[key].values
+                assert axis is not None
+                end = dataset.shape[axis]
+                dataset.resize(end + values.shape[axis], axis)
+                dataset[(slice(None),) * axis + (slice(end, None),)] = values
+
+
+def _axis(variable: Variable) -> int | None:
+    return next((axis for axis, dim in enumerate(variable.dims) if dim in _GROWING), None)
+
+
+def _with_coordinates(batch: Batch) -> dict[str, Variable]:
+    coordinates = {}
+    for key, (dims, values) in batch.variables.items():
+        for dim, length in zip(dims, values.shape, strict=True):
+            name = f"{key.partition('/')[0]}/{dim}"
+            if name not in coordinates and dim != "entry":
+                labels = np.array(batch.labels[dim], object) if dim in batch.labels else np.arange(length)
+                coordinates[name] = Variable((dim,), labels)
+    return coordinates | batch.variables
+
+
+def _define(netcdf: h5netcdf.File, key: str, variable: Variable) -> None:
+    group_name, _, name = key.partition("/")
+    if group_name not in netcdf.groups:
+        attributes = netcdf.create_group(group_name).attrs
+        attributes["inference_library"], attributes["inference_library_version"] = "burstfit", __version__
+    group, (dims, values) = netcdf[group_name], variable
+    for dim, length in zip(dims, values.shape, strict=True):
+        if dim not in group.dimensions:
+            group.dimensions[dim] = None if dim in _GROWING else length
+    storage: dict[str, Any] = {"data": values}
+    if dims == ("entry",):
+        storage = {"chunks": (_ENTRIES_PER_CHUNK,), "compression": "gzip", "compression_opts": 1, "shuffle": True}
+    elif _axis(variable) is not None:
+        storage = {"chunks": values.shape}
+    group.create_variable(name, dims, h5py.string_dtype() if values.dtype == object else values.dtype, **storage)

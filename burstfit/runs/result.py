@@ -1,0 +1,64 @@
+"""What the commands that save a run return, and `load`, which opens a saved one."""
+
+import io
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from burstfit.errors import InputError
+from burstfit.options import FilePath
+from burstfit.runs.folder import POSTERIOR, SUMMARY, read_record
+from burstfit.runs.table import Table
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+
+@dataclass(frozen=True)
+class Result:
+    record: dict[str, Any] = field(repr=False)
+    """The content of `run.json`."""
+    tables: dict[str, Table] = field(repr=False)
+    """By file name."""
+    folder: Path | None
+    """Where the run is saved, if it is."""
+    netcdf: Path | bytes | None = field(repr=False)
+
+    @cached_property
+    def table(self) -> "pd.DataFrame":
+        """The table that the command prints."""
+        return self.tables[SUMMARY].frame()
+
+    @cached_property
+    def posterior(self) -> "xr.DataTree":
+        """The content of `posterior.nc`, as ArviZ takes it."""
+        import xarray as xr
+
+        if self.netcdf is None:
+            raise InputError("This result has no posterior draws: it is a design, or one shard of a run.")
+        source = io.BytesIO(self.netcdf) if isinstance(self.netcdf, bytes) else self.netcdf
+        return xr.load_datatree(source, engine="h5netcdf")
+
+
+def load(run: FilePath) -> Result:
+    """Open a finished run folder."""
+    folder = Path(run)
+    record = read_record(folder)
+    if record is None:
+        raise InputError(f"{folder} is not a burstfit run: it has no run.json of burstfit's. Give a run's folder.")
+    if not record["finished"]:
+        raise InputError(f"The run in {folder} is not finished. Repeat its command, or `burstfit merge` its shards.")
+    if lost := [name for name in record["files"] if not (folder / name).is_file()]:
+        raise InputError(f"{folder / lost[0]} is missing. Repeat the run's command with --force.")
+    tables = {name: _read_table(folder / name, columns) for name, columns in record["tables"].items()}
+    return Result(record, tables, folder, folder / POSTERIOR if POSTERIOR in record["files"] else None)
+
+
+def _read_table(path: Path, described: dict[str, Any]) -> Table:
+    header, _, body = path.read_text(encoding="utf-8", errors="replace").partition("\n")
+    table = Table(described["columns"], body)
+    if header + "\n" != table.header or len(table) != described["rows"]:
+        raise InputError(f"{path} has been changed since the run wrote it. Repeat the run's command with --force.")
+    return table
