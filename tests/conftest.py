@@ -1,7 +1,12 @@
+import io
 from pathlib import Path
+from typing import NamedTuple
 
+import pandas as pd
 import pytest
 from hypothesis import settings
+
+from burstfit.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -21,3 +26,28 @@ def shared():
 def scratch_directory(tmp_path, monkeypatch):
     """Every test runs in an empty folder, so that saved runs stay out of the checkout."""
     monkeypatch.chdir(tmp_path)
+
+
+class Ran(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def table(self):
+        assert self.status == 0, self.err
+        return pd.read_csv(io.StringIO(self.out), sep="\t", keep_default_na=False, na_values=[""], quoting=3)
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch):
+    """Run the program in this process."""
+
+    def run(*arguments, stdin=None):
+        if stdin is not None:
+            monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(stdin.encode())))
+        capsys.readouterr()
+        status = main([str(argument) for argument in arguments])
+        return Ran(status, *capsys.readouterr())
+
+    return run

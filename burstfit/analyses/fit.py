@@ -9,7 +9,7 @@ from burstfit.analyses.saved import MOST_SAVED_ENTRIES, saved_draws
 from burstfit.errors import UsageError
 from burstfit.models import make_model
 from burstfit.models.priors import PriorChanges, parse_priors
-from burstfit.options import DEFAULT_CI, DEFAULT_DRAWS, DEFAULT_MIN_CELLS, DEFAULT_SEED, Options
+from burstfit.options import DEFAULT_CI, DEFAULT_DRAWS, DEFAULT_MIN_CELLS, DEFAULT_SEED, FilePath, Options
 from burstfit.reporting import note
 from burstfit.runs.chunks import gene_chunks
 from burstfit.runs.folder import new_record
@@ -25,7 +25,11 @@ def fit(
     sampler: str = "auto",
     draws: int = DEFAULT_DRAWS,
     prior: PriorChanges | str | Sequence[str] | None = None,
+    prior_from: FilePath | Result | None = None,
+    flat_prior: bool = False,
+    r_max: float | None = None,
     sensitivity: bool = False,
+    start: str | None = None,
     copies: int | None = None,
     backend: str = "numba",
     min_cells: int = DEFAULT_MIN_CELLS,
@@ -39,11 +43,20 @@ def fit(
     """
     placement = Placement.of(options)
     check_sampling(draws, ci, min_cells)
-    chosen = make_model(model, parse_priors(prior), 1 if copies is None else copies, backend)
+    changes = parse_priors(prior)
+    chosen = make_model(model, changes, 1 if copies is None else copies, backend, flat_prior, r_max)
+    if prior_from is not None:
+        from burstfit.analyses.learned_prior import with_learned_prior
+
+        chosen = with_learned_prior(chosen, prior_from, changes)
     sampler = choose_sampler(sampler, chosen)
     if sensitivity and "koff" not in chosen.parameters:
         raise UsageError(f"--sensitivity varies the prior of koff, which {model} lacks. Use --model telegraph.")
     dataset = dataset_from(table, options, copies)
+    if dataset.has_sites or dataset.has_times or start is not None:
+        from burstfit.analyses.observations import for_observations
+
+        chosen = for_observations(chosen, sampler, dataset, start)
 
     kept = saved_draws(draws, len(dataset.genes))
     pointwise = len(dataset.genes) == 1 and dataset.entries * kept <= MOST_SAVED_ENTRIES

@@ -66,7 +66,8 @@ class Fitter:
 
     def columns(self, hours: bool) -> dict[str, Kind]:
         columns: dict[str, Kind] = {"gene": "text", "group": "text", "model": "text", "cells": "whole"}
-        columns |= {"missing": "real", "status": "text"} | estimate_columns(*Telegraph.estimates, *self.model.estimates)
+        columns |= {"missing": "real", "status": "text"}
+        columns |= estimate_columns(*Telegraph.estimates, *self.model.estimates)
         columns |= {"identified": "text", "fit_p": "real", "log_evidence": "real", "log_evidence_se": "real"}
         columns |= sampler_module(self.sampler).DIAGNOSTICS
         columns |= {"copies": "whole", "size_factor": "text", "observed_mean": "real", "observed_fano": "real"}

@@ -48,10 +48,14 @@ def _representative_cells(cells: Cells) -> tuple[Floats, Floats, Floats]:
     noise = math.sqrt(np.square(counts - mean * sizes).sum() / np.square(mean * sizes).sum()) if mean else 1.0
     if cells.times is None:
         levels, weights = _two_per_bin(sizes, min(noise, 0.7))
-        return levels, np.full(len(levels), STEADY), weights
-    parts = [(time, *_two_per_bin(sizes[cells.times == time], min(noise, 0.3))) for time in np.unique(cells.times)]
-    times = np.concatenate([np.full(len(levels), time) for time, levels, _ in parts])
-    return np.concatenate([levels for _, levels, _ in parts]), times, np.concatenate([last for *_, last in parts])
+        times = np.full(len(levels), STEADY)
+    else:
+        distinct = np.unique(cells.times)
+        parts = [_two_per_bin(sizes[cells.times == time], min(noise, 0.3)) for time in distinct]
+        levels, weights = np.concatenate(parts, axis=1)
+        times = np.repeat(distinct, [len(own) for own, _ in parts])
+    order = np.lexsort((levels, times))
+    return levels[order], times[order], weights[order]
 
 
 @kernel
@@ -66,20 +70,17 @@ def _two_per_bin(sizes: Floats, width: float) -> tuple[Floats, Floats]:
         offset = math.log(size / low)
         for power in range(3):
             sums[int(offset / width), power] += offset**power
-    levels, weights, used = np.empty(2 * len(sums)), np.empty(2 * len(sums)), 0
+    levels, weights = np.empty(2 * len(sums)), np.empty(2 * len(sums))
+    used = 0
     for index in range(len(sums)):
-        if (number := sums[index, 0]) > 0:
+        number = sums[index, 0]
+        if number > 0:
             mean = sums[index, 1] / number
             spread = math.sqrt(max(sums[index, 2] / number - mean * mean, 0.0))
             points = 2 if spread > 1e-6 else 1
             for point in range(points):
-                size = low * math.exp(mean + (2 * point - 1) * spread)
-                # A lopsided bin can reach into its neighbour, and levels must ascend.
-                place = used
-                while place > 0 and levels[place - 1] > size:
-                    levels[place], weights[place] = levels[place - 1], weights[place - 1]
-                    place -= 1
-                levels[place], weights[place], used = size, number / points, used + 1
+                levels[used], weights[used] = low * math.exp(mean + (2 * point - 1) * spread), number / points
+                used += 1
     return levels[:used], weights[:used]
 
 

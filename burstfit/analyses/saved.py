@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from burstfit.counts import Block, Floats, Ints
+from burstfit.counts import Block, Ints
 from burstfit.runs.batch import Variable
 
 MOST_SAVED_ENTRIES = 50_000_000
@@ -45,7 +45,9 @@ def count_variables(block: Block) -> dict[str, Variable]:
     return variables | {"counts/cells": per_unit(block, (), np.diff(block.starts))}
 
 
-def loo_variables(block: Block, entries: Ints, pointwise: Mapping[str, Floats], chains: int) -> dict[str, Variable]:
+def loo_variables(
+    block: Block, entries: Ints, pointwise: Mapping[str, NDArray[Any]], chains: int
+) -> dict[str, Variable]:
     """The groups that `arviz.loo` needs. `pointwise` holds log-likelihoods (entries, chains × draws), by name."""
     variables = {
         f"{'observed_data' if name in ('count', 'site') else 'constant_data'}/{name}": Variable(("cell",), v[entries])

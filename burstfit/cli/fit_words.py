@@ -34,7 +34,7 @@ def _sentences(row: Mapping[str, Any], record: Mapping[str, Any]) -> Iterator[st
         yield f"The data determine {_NAMES[rate]}: {_estimate(row, rate)} {_UNITS[rate]}."
     if loose := [_NAMES[rate] for rate in rates if rate not in fixed]:
         listed = " and ".join(filter(None, [", ".join(loose[:-1]), loose[-1]]))
-        yield f"They leave {listed} largely to the prior: do not report {'it' if len(loose) == 1 else 'these'} as measured."
+        yield f"They leave {listed} largely to the prior, which is no measurement."
     if "koff" in rates and "koff" not in fixed:
         yield "Transcription sites or a time course can measure koff; `burstfit design` says with how many cells."
     if row.get("burst_size_short", 0) > 0 and row.get("burst_size_long", 0) > 0:

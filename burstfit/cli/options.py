@@ -30,7 +30,7 @@ def option(name: str, kind: Any, metavar: str | None, text: str, panel: str, def
     """One option, as a tuple, so that groups of them can be added."""
     flag = "--" + name.replace("_", "-")
     details = typer.Option(flag, metavar=metavar, help=text, rich_help_panel=panel, readable=False)
-    annotation = Annotated[kind | None if default is None else kind, details]
+    annotation: Any = Annotated[kind | None if default is None else kind, details]
     return (inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation),)
 
 
@@ -59,6 +59,10 @@ PRIOR = option(
     "NAME=MEDIAN,LOGSD",
     "A log-normal prior for burst_frequency, burst_size or koff (for poisson, mean); repeatable.",
     MODEL_PANEL,
+)
+FLAT_PRIOR = (
+    *option("flat_prior", bool, None, "Uniform priors on shape and p, for nb and nb-mixture.", MODEL_PANEL, False),
+    *option("r_max", float, "R", "The flat prior's largest shape. Default: 20.", MODEL_PANEL),
 )
 DRAWS = option("draws", int, "N", "The effective number of posterior draws to reach.", MODEL_PANEL, DEFAULT_DRAWS)
 BACKEND = option("backend", Literal["numba", "jax"], None, "What solves the telegraph model.", MODEL_PANEL, "numba")

@@ -65,7 +65,7 @@ def _readable_columns(table: Table, rows: list[list[str]]) -> dict[str, list[str
 
 
 def _fitting(widths: dict[str, int], essential: Sequence[str], room: int) -> list[str]:
-    kept = []
+    kept: list[str] = []
     for name in dict.fromkeys([*(name for name in essential if name in widths), *widths]):
         room -= widths[name]
         if room < 0 and len(kept) >= 2:

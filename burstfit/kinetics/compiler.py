@@ -13,6 +13,7 @@ from numba.core import event
 from burstfit.cache import cache_folder
 from burstfit.reporting import note
 
+_numba: Any = numba  # its annotations lack the settings and options used here
 _compiled_modules = {"burstfit.kinetics.lanes"}
 
 
@@ -33,12 +34,12 @@ def source_stamp(module: str) -> str:
 def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile on first call, and keep the machine code on disk. Division by zero gives inf or NaN, as in NumPy."""
     _compiled_modules.add(function.__module__)
-    others = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(cache_folder() / "numba" / source_stamp(function.__module__))
+    others = _numba.config.CACHE_DIR
+    _numba.config.CACHE_DIR = str(cache_folder() / "numba" / source_stamp(function.__module__))
     try:
-        return numba.njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+        return _numba.njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     finally:
-        numba.config.CACHE_DIR = others
+        _numba.config.CACHE_DIR = others
 
 
 def part[F: Callable[..., Any]](function: F) -> F:
@@ -48,7 +49,7 @@ def part[F: Callable[..., Any]](function: F) -> F:
     """
     _compiled_modules.add(function.__module__)
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True, "_nrt": False}
-    return numba.njit(error_model="numpy", **options)(function)
+    return _numba.njit(error_model="numpy", **options)(function)
 
 
 class _FirstRunNotice(event.Listener):

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 from burstfit.counts import Floats
 
@@ -21,6 +21,9 @@ WIDTH = 16
 
 type Lanes = Any
 """For annotations: such a value exists only inside compiled code."""
+
+intrinsic: Callable[[Any], Callable[..., Lanes]] = extending.intrinsic
+"""Callers do not pass the first argument, which numba's own annotations overlook."""
 
 _DOUBLES = ir.VectorType(ir.DoubleType(), WIDTH)
 _BITS = ir.VectorType(ir.IntType(64), WIDTH)

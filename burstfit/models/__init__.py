@@ -10,7 +10,14 @@ from burstfit.models.telegraph import Telegraph
 MODELS: dict[str, type[Model]] = {model.name: model for model in (Telegraph, NegativeBinomial, Poisson)}
 
 
-def make_model(name: str, priors: PriorChanges | None = None, copies: int = 1, backend: str = "numba") -> Model:
+def make_model(
+    name: str,
+    priors: PriorChanges | None = None,
+    copies: int = 1,
+    backend: str = "numba",
+    flat_prior: bool = False,
+    r_max: float | None = None,
+) -> Model:
     """A model from the user's choices, which are checked here."""
     require_choice("--model", name, MODELS)
     require_choice("--backend", backend, BACKENDS)

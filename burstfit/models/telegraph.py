@@ -28,9 +28,13 @@ class Telegraph(Model):
 
     @property
     def relative_cost(self) -> float:
-        return self.copies**2
+        return self.copies**2 * (100 if self.backend == "jax" else 1)
 
     def log_pmf(self, x: Floats, grid: Grid) -> Floats:
+        if self.backend == "jax":
+            from burstfit.kinetics import tridiagonal
+
+            return tridiagonal.log_pmf(x, grid, self.copies)
         return recursion.log_pmf(x, grid, self.copies)
 
     def log_estimates(self, x: Floats) -> Floats:

@@ -124,7 +124,10 @@ class Run:
                     finished, early[finished] = next(fresh)
                     self.store(chunks.name(finished), early[finished])
                     advance(chunks.sizes[finished])
-                yield early.pop(index, None) or self.recall(chunks.name(index)) or work(chunks.make(index))
+                if index in early:
+                    yield early.pop(index)
+                else:
+                    yield self.recall(chunks.name(index)) or work(chunks.make(index))
             next(fresh, None)
 
     def finish(self, batches: Iterable[Batch], more_tables: Mapping[str, Table] | None = None) -> Result:

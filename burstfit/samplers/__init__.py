@@ -13,7 +13,7 @@ import numpy as np
 from burstfit.errors import require_choice
 from burstfit.models.base import Model
 
-SAMPLERS = ("importance",)
+SAMPLERS = ("importance", "nuts", "tempering")
 
 
 def choose_sampler(name: str, model: Model) -> str:

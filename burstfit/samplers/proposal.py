@@ -125,7 +125,7 @@ def _power(base: Lanes, exponent: int) -> Lanes:
 
 @kernel
 def fit(z: Floats, weights: Floats, ess: float, components: int, steps: int) -> Floats:
-    """Fit a mixture to weighted draws by expectation-maximisation, splitting its widest component until it has enough."""
+    """Fit a mixture to weighted draws by expectation-maximisation, splitting the widest component to add each next."""
     dimensions = len(z)
     mixture, pooled = np.zeros((components, dimensions + 2, dimensions)), np.zeros((dimensions, dimensions))
     sums = np.empty((components, 2 + dimensions * (dimensions + 3) // 2, WIDTH))
