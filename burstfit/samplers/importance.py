@@ -27,7 +27,10 @@ _MOST_ROUNDS = 60
 
 
 class Target(Protocol):
-    """What is sampled; `models.likelihood.Likelihood` explains each method."""
+    """What is sampled; `models.likelihood.Likelihood` explains each method.
+
+    `guess` may give several centres and covariances, stacked, where the posterior may have several modes.
+    """
 
     def guess(self) -> tuple[Floats, Floats]: ...
     def unfold(self, z: Floats) -> tuple[Floats, Floats]: ...
@@ -74,13 +77,14 @@ class _Pool:
     """All draws so far, with their densities under the target and under the proposals."""
 
     def __init__(self, target: Target, rng: np.random.Generator) -> None:
-        first = proposal.single(*target.guess())
+        first = proposal.equal_mixture(*target.guess())
+        blocks = _LEARNING_BLOCKS + len(first) - 1
         self.target = target
-        self.rounds = [_LEARNING_BLOCKS]
-        self.z = proposal.draw(first, _LEARNING_BLOCKS, rng)
+        self.rounds = [blocks]
+        self.z = proposal.draw(first, blocks, rng)
         self.x, self._log_prior = target.unfold(self.z)
         self.log_likelihood = target.total(self.x)
-        first[:, SHARE] *= _LEARNING_BLOCKS
+        first[:, SHARE] *= blocks
         self._mixtures = first
         self._density = proposal.density(first, self.z)
         self._weigh()

@@ -29,10 +29,12 @@ def _exponent(dimensions: int) -> int:
     return (dimensions + 7) // 2
 
 
-def single(centre: Floats, covariance: Floats) -> Floats:
-    """The mixture with one component."""
-    mixture = np.ones((1, len(centre) + 2, len(centre)))
-    mixture[0, :CENTRE], mixture[0, CENTRE] = np.linalg.cholesky(covariance), centre
+def equal_mixture(centres: Floats, scales: Floats) -> Floats:
+    """From centres (components, d) and scale matrices (components, d, d), or from one of each."""
+    dimensions = centres.shape[-1]
+    components = centres.size // dimensions
+    mixture = np.full((components, dimensions + 2, dimensions), 1 / components)
+    mixture[:, :CENTRE], mixture[:, CENTRE] = np.linalg.cholesky(scales), centres
     return mixture
 
 
