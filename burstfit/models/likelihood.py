@@ -5,9 +5,9 @@ import numpy as np
 from burstfit.counts import Cells, Floats
 from burstfit.kinetics.grid import Grid
 from burstfit.models.base import Model
-from burstfit.models.levels import finer, level_grid
+from burstfit.models.levels import Levels, finer
 
-INTERPOLATION_TOLERANCE = 0.004
+TOLERANCE = 0.007
 """The largest estimated error in the total log-likelihood that `refine` accepts."""
 _FINEST = 44
 
@@ -18,6 +18,7 @@ class Likelihood:
     def __init__(self, model: Model, cells: Cells) -> None:
         self.model, self.cells = model, cells
         self.resolution = 0
+        self._levels = Levels(cells)
         self._grids: dict[int, Grid] = {}
 
     @property
@@ -39,23 +40,28 @@ class Likelihood:
 
     def pointwise(self, x: Floats) -> Floats:
         """Each cell's log-likelihood, (cells, draws). Errors cancel less here than in a total, so it is finer."""
-        return self.model.log_pmf(x, level_grid(self.cells, finer(self.resolution), pointwise=True))
+        return self.model.log_pmf(x, self._levels.grid(finer(self.resolution), pointwise=True))
 
     def refine(self, x: Floats) -> bool:
         """Add size levels until finer ones no longer move the total at these draws. Returns whether any were added."""
-        before = self.resolution
-        while self.resolution < _FINEST and not self._accurate(x):
-            self.resolution += 1
-        return self.resolution > before
+        totals: dict[int, Floats] = {}
 
-    def _accurate(self, x: Floats) -> bool:
-        if len(self.grid.sizes) == 1:
-            return True
-        coarse, fine = self.total(x), self.model.log_pmf(x, self._grid(finer(self.resolution)))[0]
-        # Draws that are impossible on both grids have no error.
-        return not np.any((coarse > fine + INTERPOLATION_TOLERANCE) | (coarse < fine - INTERPOLATION_TOLERANCE))
+        def error(resolution: int) -> float:
+            for wanted in (resolution, finer(resolution)):
+                if wanted not in totals:
+                    # Draws that are impossible on both grids have no error.
+                    totals[wanted] = np.maximum(self.model.log_pmf(x, self._grid(wanted))[0], -1e300)
+            return float(abs(totals[resolution] - totals[finer(resolution)]).max())
+
+        if len(self.grid.sizes) == 1 or self.resolution == _FINEST or not error(self.resolution) > TOLERANCE:
+            return False
+        # With a margin, since whoever calls this must now evaluate all their draws again.
+        self.resolution += 1
+        while self.resolution < _FINEST and error(self.resolution) > TOLERANCE * 0.7:
+            self.resolution += 1
+        return True
 
     def _grid(self, resolution: int) -> Grid:
         if resolution not in self._grids:
-            self._grids[resolution] = level_grid(self.cells, resolution)
+            self._grids[resolution] = self._levels.grid(resolution)
         return self._grids[resolution]

@@ -11,14 +11,15 @@ import numpy as np
 
 from burstfit.counts import Floats, Ints
 from burstfit.kinetics.compiler import kernel, part
-from burstfit.kinetics.lanes import WIDTH, Lanes, fma, lane_sum, load, splat, store
+from burstfit.kinetics.lanes import WIDTH, Lanes, fma, lane_sum, load, splat, store, where
 
 CENTRE, SHARE = -2, -1
 BLOCK = 64
 """Draws come in independent blocks, each a randomly shifted lattice: more even than chance, with an honest error."""
 
-_ATOMS = 1 << 14
+_ATOMS = 1 << 13
 _LATTICE = np.array([1, 19, 27, 11, 29, 23, 5, 13, 7, 25, 17, 3, 21, 9, 15, 31])
+_GAMMA_OF_HALF = np.array([math.inf, *(math.gamma(twice / 2) for twice in range(1, 24))])
 _SHRINKAGE = 3.0
 """How many draws' worth of the pooled scale each component gets, so that none collapses."""
 
@@ -60,21 +61,25 @@ def _quantile_tables(freedom: int) -> tuple[Floats, Floats]:
 @kernel
 def _draw(mixture: Floats, shifts: Floats, normals: Floats, stretches: Floats, lattice: Ints) -> Floats:
     dimensions = mixture.shape[2]
-    z, atoms = np.empty((dimensions, len(shifts) * BLOCK)), np.empty(dimensions + 2, np.int64)
+    z, standard = np.empty((dimensions, len(shifts) * BLOCK)), np.empty((dimensions + 2, BLOCK))
     for block in range(len(shifts)):
-        for point in range(BLOCK):
-            for axis in range(dimensions + 2):
-                step = point * lattice[axis] * (_ATOMS // BLOCK)
-                atoms[axis] = (int(shifts[block, axis] * _ATOMS) + step) & (_ATOMS - 1)
-            component, left = 0, (atoms[dimensions] + 0.5) / _ATOMS
-            while component < len(mixture) - 1 and left > mixture[component, SHARE, 0]:
-                left -= mixture[component, SHARE, 0]
-                component += 1
+        for axis in range(dimensions + 2):
+            first, step = int(shifts[block, axis] * _ATOMS), lattice[axis] * (_ATOMS // BLOCK)
+            table = normals if axis < dimensions else stretches
+            for point in range(BLOCK):
+                atom = (first + point * step) & (_ATOMS - 1)
+                standard[axis, point] = (atom + 0.5) / _ATOMS if axis == dimensions else table[atom]
+        for point in range(0, BLOCK, WIDTH):
+            choice, stretch = load(standard, dimensions, point), load(standard, dimensions + 1, point)
             for row in range(dimensions):
-                offset = 0.0
-                for axis in range(row + 1):
-                    offset += mixture[component, row, axis] * normals[atoms[axis]]
-                z[row, block * BLOCK + point] = mixture[component, CENTRE, row] + offset * stretches[atoms[-1]]
+                value, passed = splat(0.0), 0.0
+                for component in range(len(mixture)):
+                    offset = splat(0.0)
+                    for axis in range(row + 1):
+                        offset = fma(load(standard, axis, point), mixture[component, row, axis], offset)
+                    value = where(choice > passed, fma(offset, stretch, mixture[component, CENTRE, row]), value)
+                    passed += mixture[component, SHARE, 0]
+                store(z, row, block * BLOCK + point, value)
     return z
 
 
@@ -83,11 +88,17 @@ def density(mixture: Floats, z: Floats) -> Floats:
     """Not its logarithm. Shares need not sum to 1."""
     out, work = np.zeros(z.shape[1]), np.empty((len(z), WIDTH))
     for component in mixture:
-        height = _height(component)
-        for column in range(0, z.shape[1], WIDTH):
-            fall = _power(_closeness(component, z, column, work), _exponent(len(z)))
-            store(out, 0, column, fma(fall, height, load(out, 0, column)))
+        add_density(component, z, 0, out, work)
     return out
+
+
+@part
+def add_density(component: Floats, z: Floats, first: int, out: Floats, work: Floats) -> None:
+    """For the draws from `first` on. `work` is (d, WIDTH)."""
+    height = _height(component)
+    for column in range(first, z.shape[1], WIDTH):
+        fall = _power(_closeness(component, z, column, work), _exponent(len(z)))
+        store(out, 0, column, fma(fall, height, load(out, 0, column)))
 
 
 @part
@@ -95,7 +106,7 @@ def _height(component: Floats) -> float:
     """The component's density at its centre, times its share."""
     dimensions = component.shape[1]
     freedom = 2 * _exponent(dimensions) - dimensions
-    height = math.gamma(float(_exponent(dimensions))) / math.gamma(freedom / 2) * component[SHARE, 0]
+    height = _GAMMA_OF_HALF[freedom + dimensions] / _GAMMA_OF_HALF[freedom] * component[SHARE, 0]
     for row in range(dimensions):
         height /= component[row, row] * math.sqrt(freedom * math.pi)
     return height
