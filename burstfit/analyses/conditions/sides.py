@@ -1,0 +1,169 @@
+"""The two sides of a comparison, from two tables or from two groups of one, with their genes matched by name."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+
+from burstfit.counts import Block, Cells, Floats, Ints
+from burstfit.errors import InputError, UsageError
+from burstfit.tables import Dataset
+from burstfit.tables.genes import UNNAMED_GENE, select_genes
+from burstfit.tables.names import listing, quote, suggestion, tidy
+from burstfit.tables.sheet import Sheet
+from burstfit.tables.table import Table
+
+
+@dataclass(frozen=True)
+class Sides:
+    """Cells are numbered through A and on through B. Two alleles of one cell are two cells here."""
+
+    datasets: tuple[Dataset, Dataset]
+    """Each has one group."""
+    names: list[str]
+    labels: Ints
+    """Per cell: 0 if it counts for A, 1 for B."""
+    sizes: Floats
+    """Per cell."""
+    paired: bool
+    """Whether the sides are two counts of the same cells."""
+
+    @classmethod
+    def of(cls, a: Dataset, b: Dataset, names: list[str], paired: bool = False) -> "Sides":
+        sizes = np.concatenate([side.cells["raw_size"].to_numpy() for side in (a, b)])
+        return cls((a, b), names, np.repeat([0, 1], [len(a.cells), len(b.cells)]), sizes / sizes.mean(), paired)
+
+    @cached_property
+    def _places(self) -> list[dict[str, int]]:
+        return [dict(zip(side.genes, count())) for side in self.datasets]
+
+    @property
+    def genes(self) -> list[str]:
+        """A's, then those that only B has."""
+        return list(self._places[0] | self._places[1])
+
+    def shared(self, genes: Sequence[str]) -> list[str]:
+        return [gene for gene in genes if gene in self._places[0] and gene in self._places[1]]
+
+    @property
+    def entries_per_gene(self) -> int:
+        return sum(side.entries // len(side.genes) for side in self.datasets)
+
+    def checksum(self, genes: list[str]) -> str:
+        """A digest of the counts, and of which genes are compared."""
+        return hashlib.sha256(json.dumps([[side.checksum for side in self.datasets], genes]).encode()).hexdigest()
+
+    def rescaled(self, log_ratio: float) -> "Sides":
+        """With B's size factors raised against A's."""
+        sizes = self.sizes * np.exp((self.labels - 0.5) * log_ratio)
+        return replace(self, sizes=sizes / sizes.mean())
+
+    def permuted(self, rng: np.random.Generator) -> "Sides":
+        """Each cell keeps its counts and size factor. Paired counts stay on opposite sides."""
+        if not self.paired:
+            return replace(self, labels=rng.permutation(self.labels))
+        swapped = rng.permutation(len(self.labels) // 2) % 2
+        return replace(self, labels=np.concatenate([swapped, 1 - swapped]))
+
+    def block(self, genes: Sequence[str]) -> Block:
+        """With the groups A and B. Where they are paired, `cell_index` is the same for a cell's two counts."""
+        parts = []
+        for side, places, first in zip(self.datasets, self._places, (0, len(self.datasets[0].cells)), strict=True):
+            present = np.array([place for place, gene in enumerate(genes) if gene in places], np.int64)
+            own = side.block(np.array([places[genes[place]] for place in present], np.int64))
+            parts.append([np.repeat(present, np.diff(own.starts)), own.cell_index + first, own.entries.counts])
+        owners, cells, counts = np.concatenate(parts, axis=1)
+        units = 2 * owners + self.labels[cells]
+        index = cells % (len(self.labels) // 2) if self.paired else cells
+        order = np.argsort(units * len(self.labels) + index, kind="stable")
+        lengths = np.bincount(units, minlength=2 * len(genes))
+        missing = 1 - lengths / np.tile(np.bincount(self.labels), len(genes))
+        entries = Cells(counts[order], self.sizes[cells[order]])
+        return Block(list(genes), self.names, np.append(0, np.cumsum(lengths)), missing, None, index[order], entries)
+
+    def select(self, asked: list[str]) -> list[str]:
+        """The genes that `--gene` and `--genes-file` name, which may be in either table."""
+        genes, nothing = self.genes, Sheet("", [])
+        source = " or ".join(dict.fromkeys(side.source for side in self.datasets))
+        table = Table(source, "", {}, [genes], list(self.datasets[0].cells.index), nothing, nothing)
+        return [genes[place] for place in select_genes(table, genes, asked)]
+
+
+def named(dataset: Dataset, asked: list[str]) -> Dataset:
+    """A bare column of counts takes its name from `--gene`."""
+    return replace(dataset, genes=asked[:1]) if asked and dataset.genes == [UNNAMED_GENE] else dataset
+
+
+def from_tables(a: Dataset, b: Dataset) -> Sides:
+    for side in (a, b):
+        if len(side.groups) > 1:
+            raise UsageError(
+                f"{side.source} has the groups {listing(side.groups)}, but each of two tables is one side. Choose "
+                "one with --count or --where, or give one table and compare its groups."
+            )
+    sides = Sides.of(a, b, _table_names(a.source, b.source))
+    if not sides.shared(a.genes):
+        raise InputError(
+            f"{a.source} and {b.source} have no gene in common: the first has {listing(a.genes, 3)}, the second "
+            f"{listing(b.genes, 3)}. Give the genes the same names in both."
+        )
+    return sides
+
+
+def _table_names(*sources: str) -> list[str]:
+    """The shortest of these that tell the tables apart: the files' stems, their paths, and A and B."""
+    stems = [Path(source).name.partition(".")[0] for source in sources]
+    return next(names for names in (stems, list(sources), ["A", "B"]) if all(names) and names[0] != names[1])
+
+
+def from_groups(dataset: Dataset, groups: str | Sequence[str] | None) -> Sides:
+    names = _chosen_groups(dataset, groups)
+    levels = len(dataset.groups) // len(dataset.stores)
+    (a_column, a_level), (b_column, b_level) = (divmod(dataset.groups.index(name), levels) for name in names)
+    a, b = _one_group(dataset, a_column, a_level, names[0]), _one_group(dataset, b_column, b_level, names[1])
+    return Sides.of(a, b, names, paired=a_level == b_level)
+
+
+def _chosen_groups(dataset: Dataset, groups: str | Sequence[str] | None) -> list[str]:
+    known = dataset.groups
+    if len(known) == 1:
+        found = f"only the group {quote(known[0])}" if known[0] else "no groups"
+        raise UsageError(
+            f"diff needs two sides, and {dataset.source} has {found}. Give a second table, two --count columns, "
+            "or --by a column with two values."
+        )
+    if groups is None:
+        if len(known) > 2:
+            raise UsageError(
+                f"{dataset.source} has {len(known):,} groups: {listing(known, 12)}. Choose two with --groups A,B."
+            )
+        return known
+    if isinstance(groups, str):
+        # A group's name may itself hold a comma.
+        cuts = [[tidy(groups[:at]), tidy(groups[at + 1 :])] for at, mark in enumerate(groups) if mark == ","]
+        names = next((cut for cut in cuts if set(cut) <= set(known)), list(map(tidy, groups.split(","))))
+    else:
+        names = [tidy(str(name)) for name in groups]
+    if len(names) != 2 or names[0] == names[1]:
+        raise UsageError(f"--groups is {quote(','.join(names))}; name two different groups, as A,B.")
+    for name in names:
+        if name not in known:
+            raise InputError(
+                f"{dataset.source}: no cell is in group {quote(name)}. {suggestion(name, known, 'groups')}"
+            )
+    return names
+
+
+def _one_group(dataset: Dataset, column: int, level: int, name: str) -> Dataset:
+    kept = np.flatnonzero(dataset.cell_groups == level)
+    cells = dataset.cells.iloc[kept]
+    store = dataset.stores[column].select(np.arange(len(dataset.genes)), kept)
+    side = replace(dataset, groups=[name], cells=cells, stores=[store], cell_groups=np.zeros_like(kept))
+    if not side.entries:
+        raise InputError(f"{dataset.source}: group {quote(name)} is empty; all its counts are missing. Choose another.")
+    return side
