@@ -3,6 +3,8 @@
 import mpmath
 import numpy as np
 
+from burstfit.counts import Cells
+
 HARD_RATES = [
     (0.5, 10, 105),
     (0.001, 0.001, 300),
@@ -29,3 +31,17 @@ def exact_log_pmf(count, kon, koff, ksyn):
         b = a + mpmath.mpf(koff)
         series = mpmath.hyp1f1(a + n, b + n, -k, maxterms=10**7, maxprec=10**6)
         return float(mpmath.log(k**n / mpmath.factorial(n) * mpmath.rf(a, n) / mpmath.rf(b, n) * series))
+
+
+def simulated_cells(seed, cells, kon, koff, ksyn, size_sd=0.0, copies=1):
+    """Beta-Poisson counts, with log-normal size factors of mean 1."""
+    rng = np.random.default_rng(seed)
+    sizes = np.exp(size_sd * rng.normal(size=cells))
+    sizes /= sizes.mean()
+    return Cells(rng.poisson(ksyn * sizes * rng.beta(kon, koff, (copies, cells)).sum(axis=0)), sizes)
+
+
+def disagreement(found, expected):
+    """The largest error of a median or an end, as a share of the expected interval's width, on the log scale."""
+    found, expected = np.log(np.asarray(found, float)), np.log(np.asarray(expected, float))
+    return np.abs(found - expected) / (expected[..., 2:] - expected[..., 1:2])

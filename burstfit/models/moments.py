@@ -9,14 +9,18 @@ from burstfit.counts import Cells, Floats, Ints
 from burstfit.kinetics.compiler import kernel
 from burstfit.models.priors import LogNormal
 
-# Where bursts are short, (log mean, log φ, log koff) is this matrix times (log kon, log burst size, log koff).
-_STRAIGHTENING = np.array([[1.0, 1.0, 0.0], [-1.0, 0.0, 0.0], [0.0, 0.0, 1.0]])
+# (log mean, log φ, log koff) is nearly a matrix times (log kon, log burst size, log koff), plus an offset, on each of
+# the prior's two branches: short bursts (koff ≫ kon), and a promoter that is mostly ON (koff ≪ kon, near kon = 2).
+_BRANCHES = {
+    False: (np.array([[1.0, 1.0, 0.0], [-1.0, 0.0, 0.0], [0.0, 0.0, 1.0]]), np.zeros(3)),
+    True: (np.array([[0.1, 1.0, 0.9], [-1.6, 0.0, 0.9], [0.0, 0.0, 1.0]]), np.array([-0.3, -0.8, 0.0])),
+}
 
 
-def guess_from_moments(cells: Cells, prior: LogNormal, copies: int) -> tuple[Floats, Floats]:
+def guess_from_moments(cells: Cells, prior: LogNormal, copies: int, mostly_on: bool = False) -> tuple[Floats, Floats]:
     """A mean and covariance of (log mean, log φ[, log koff]), per copy. φ is the squared CV beyond Poisson."""
     sizes = cells.sizes if cells.times is None else cells.sizes * -np.expm1(-cells.times)
-    return _update(cells.counts, sizes, copies, *_straightened(prior))
+    return _update(cells.counts, sizes, copies, *_straightened(prior, mostly_on))
 
 
 @kernel
@@ -36,6 +40,8 @@ def _update(counts: Ints, sizes: Floats, copies: int, centre: Floats, covariance
     centre, covariance = centre.copy(), covariance.copy()
     for axis in range(2):
         gain, miss = covariance[axis].copy(), observed[axis] - centre[axis]
+        if axis == 1 and excess < error and miss > 0:
+            break  # the counts only bound φ from above, and it is below that already
         spread = gain[axis] + variances[axis]
         for row in range(len(centre)):
             centre[row] += gain[row] * miss / spread
@@ -45,6 +51,8 @@ def _update(counts: Ints, sizes: Floats, copies: int, centre: Floats, covariance
 
 
 @lru_cache(maxsize=16)
-def _straightened(prior: LogNormal) -> tuple[Floats, Floats]:
-    matrix = _STRAIGHTENING[: len(prior.names), : len(prior.names)]
-    return matrix @ prior.means, matrix @ prior.covariance @ matrix.T
+def _straightened(prior: LogNormal, mostly_on: bool) -> tuple[Floats, Floats]:
+    matrix, offset = _BRANCHES[mostly_on]
+    size = len(prior.names)
+    matrix = matrix[:size, :size]
+    return matrix @ prior.means + offset[:size], matrix @ prior.covariance @ matrix.T

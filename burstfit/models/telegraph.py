@@ -47,6 +47,12 @@ class Telegraph(Model):
     def guess(self, cells: Cells) -> tuple[Floats, Floats]:
         return guess_from_moments(cells, self.prior, self.copies)
 
+    def modes(self, cells: Cells) -> tuple[Floats, Floats]:
+        """Few molecules come from rare bursts, or from a promoter that is mostly ON and slow. Both need covering."""
+        centre, covariance = self.guess(cells)
+        other_centre, other_covariance = guess_from_moments(cells, self.prior, self.copies, mostly_on=True)
+        return np.array([centre, centre, other_centre]), np.array([covariance, covariance, other_covariance])
+
 
 @kernel
 def _unfold(z: Floats) -> Floats:

@@ -27,9 +27,9 @@ _MOST_ROUNDS = 60
 
 def sample(target: Target, draws: int, rng: np.random.Generator) -> Posterior:
     """Go on until the effective sample size reaches `draws` with Pareto k under 0.7, or the budget is spent."""
-    first = proposal.equal_mixture(*target.guess())
+    first = proposal.equal_mixture(*getattr(target, "modes", target.guess)())
     pool = Pool(target, first.shape[2])
-    pool.add(first, _LEARNING_BLOCKS + len(first) - 1, rng)
+    pool.add(first, _LEARNING_BLOCKS + (len(first) - 1) * 2 // 3, rng)
     least = 10.0 * pool.dimensions
     while True:
         weights, ess, log_evidence = normalise(pool.log_weights, 0.0)
@@ -45,6 +45,8 @@ def sample(target: Target, draws: int, rng: np.random.Generator) -> Posterior:
         # Until the posterior is found, flattened weights keep the next proposal from resting on a few draws.
         guide, guide_ess, _ = (weights, ess, 0) if ess >= least else normalise(pool.log_weights, least)
         mixture = proposal.fit(pool.z, guide, guide_ess, _components(guide_ess, pool.dimensions, len(pool.rounds)), 3)
+        # The best fit misses a thin arm of the posterior too often; a little wider costs 5% more draws.
+        mixture[:, : pool.dimensions] *= 1 + 0.45 / max(pool.dimensions, 3)
         pool.add(mixture, _blocks(ess, draws, len(weights)), rng)
     converged = ess >= draws and k < MAX_PARETO_K
     diagnostics = {"ess": ess, "pareto_k": k}
