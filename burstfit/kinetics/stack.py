@@ -42,7 +42,12 @@ class Stack(NamedTuple):
 
     @property
     def layout(self) -> Layout:
-        return Layout(bucket(int(self.counts.max()) + 2, _LEAST_WIDTH), bool(np.any(self.sites != NO_SITE_CALL)))
+        return Layout(width_for(int(self.counts.max())), bool(np.any(self.sites != NO_SITE_CALL)))
+
+
+def width_for(top: int) -> int:
+    """The `Layout.width` for counts up to `top`."""
+    return bucket(top + 2, _LEAST_WIDTH)
 
 
 def bucket(needed: int, least: int) -> int:

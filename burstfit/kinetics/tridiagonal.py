@@ -7,12 +7,13 @@ With k the synthesis rate, for m ≥ 1:
 The system is solved in blocks from N downward, each handing its first ratio to the next as a boundary condition. So N,
 a whole number of blocks, can follow the rates inside compiled code, and memory does not grow with it. Thinning
 normalises each size level from the one below, as in `recursion`. Rounding adds about 1e-16 × burst size to a log
-probability. Such loops have forward derivatives only; `value_and_gradient` supplies what reverse mode needs.
+probability.
 """
 
 import math
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -22,10 +23,12 @@ from jax.scipy.special import gammaln, logsumexp
 from scipy.sparse import csr_array
 
 from burstfit.counts import Floats
-from burstfit.kinetics.grid import Grid
+from burstfit.kinetics.grid import EXACT, Grid
 from burstfit.kinetics.recursion import LOG_RATE_LIMIT
 from burstfit.kinetics.stack import Layout, Stack
 from burstfit.kinetics.truncation import cut, reach
+
+type Function = Callable[[Array, Any], Array]
 
 _MOST_DRAWS = 32
 _MOST_NUMBERS = 2**20
@@ -46,26 +49,55 @@ def log_pmf(log_rates: Floats, grid: Grid, copies: int = 1) -> Floats:
         on_device = jax.device_put(stack)
         for first in range(0, draws, batch):
             columns = order[first : first + batch]
-            values, usable = entry_log_pmf(log_rates[:, np.resize(columns, batch)], on_device, layout, copies)
+            values, usable = _entries(log_rates[:, np.resize(columns, batch)], on_device, layout, copies)
             sums = np.where(usable, summing @ np.asarray(values)[:, :entries].T, -np.inf)
             out[:, columns] = sums[:, : len(columns)]
     return out
 
 
-def value_and_gradient(function: Callable[[Array], Array], x: Array) -> tuple[Array, Array]:
-    """`function(x)`, (draws,), and its gradient, shaped like `x` (parameters, draws). Draws must not interact."""
-    directions = jnp.broadcast_to(jnp.eye(len(x))[:, :, None], (len(x), *x.shape))
-    return jax.vmap(lambda direction: jax.jvp(function, (x,), (direction,)), out_axes=(None, 0))(directions)
+@partial(jax.jit, static_argnames=("layout", "copies"))
+def totals(log_rates: Array, stack: Stack, layout: Layout, copies: int) -> tuple[Array, Array]:
+    """Each grid's total, (grids,), and its gradient, for `log_rates` (grids, 3). It needs JAX's 64-bit mode."""
+
+    def total(x: Array, stack: Stack) -> Array:
+        values, usable = _entries(x, stack, layout, copies)
+        return jnp.where(usable, jnp.sum(values * stack.weights, axis=1), -jnp.inf)
+
+    return _with_gradient(total, log_rates, jnp.arange(len(log_rates)), stack)
 
 
-def total(log_rates: Array, stack: Stack, layout: Layout, copies: int) -> Array:
-    """The weighted sum of all entries, (draws,). It can be traced, and needs JAX's 64-bit mode."""
-    values, usable = entry_log_pmf(log_rates, stack, layout, copies)
-    return jnp.where(usable, jnp.sum(values * stack.weights, axis=1), -jnp.inf)
+@partial(jax.jit, static_argnames="width")
+def elementwise(log_rates: Array, which: Array, counts: Array, floor: float, width: int) -> tuple[Array, Array]:
+    """log P(`counts[i]`) under `log_rates[which[i]]`, and its gradient by that row. Counts are below `width - 1`."""
+
+    def each(x: Array, data: tuple[Array, Array, float]) -> Array:
+        which, counts, floor = data
+        lasts = jnp.zeros((x.shape[1], 1), int).at[which, 0].max(counts)
+        fields = {"sizes": jnp.ones((1, 1)), "lasts": lasts, "n_levels": 1, "tolerance": EXACT, "floor": floor}
+        stack = Stack._make(map(fields.get, Stack._fields))
+        kon, koff, ksyn, usable = _rates(x, stack)
+        return jnp.where(usable[which], _tables(kon, koff, ksyn, stack, width)[which, 0, counts], -jnp.inf)
+
+    return _with_gradient(each, log_rates, which, (which, counts, floor))
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _with_gradient(function: Function, log_rates: Array, which: Array, data: Any) -> tuple[Array, Array]:
+    """`function(log_rates.T, data)`, whose value i depends on the row `which[i]` alone, and its gradient by that row."""
+    x = log_rates.T
+    directions = jnp.broadcast_to(jnp.eye(3)[:, :, None], (3, *x.shape))
+    return jax.vmap(lambda way: jax.jvp(lambda x: function(x, data), (x,), (way,)), out_axes=(None, 1))(directions)
+
+
+@_with_gradient.defjvp
+def _linearised(function: Function, primals: tuple[Any, ...], tangents: tuple[Any, ...]) -> tuple[Any, Any]:
+    """Loops of varying length have only forward derivatives. This rule is free of them, so `jax.grad` can reverse it."""
+    value, gradient = _with_gradient.fun(function, *primals)
+    return (value, gradient), (jnp.sum(gradient * tangents[0][primals[1]], axis=1), jnp.zeros_like(gradient))
 
 
 @partial(jax.jit, static_argnames=("layout", "copies"))
-def entry_log_pmf(log_rates: Array, stack: Stack, layout: Layout, copies: int) -> tuple[Array, Array]:
+def _entries(log_rates: Array, stack: Stack, layout: Layout, copies: int) -> tuple[Array, Array]:
     """Log probabilities, (draws, entries), and which draws are usable. The stack has one grid, or one for each draw."""
     kon, koff, ksyn, usable = _rates(log_rates, stack)
     if layout.has_sites:
@@ -104,7 +136,7 @@ def _tables(kon: Array, koff: Array, ksyn: Array, stack: Stack, width: int) -> A
         lower, log_p0, tables = state
         place = jnp.maximum(level, 0)
         size = sizes[:, place] * 3.0 ** (level - place)
-        theta, k = jnp.maximum(1 - lower / size, 1e-300), ksyn * size
+        theta, k = jnp.maximum(1 - lower / size, 1e-100), ksyn * size
         last = jnp.where(level < 0, 0, lasts[:, place] + 1)
         *rates, known = lax.stop_gradient((kon, koff, k, log_p0))
         last = jnp.maximum(last, reach(rates[0], rates[1], rates[2], theta, known, log_tolerance))

@@ -7,16 +7,12 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from burstfit.kinetics.tails import reaches
+
 
 def reach(kon: Array, koff: Array, k: Array, theta: Array, log_p0_below: Array, log_tolerance: Array) -> Array:
     """A count beyond which lies at most the tolerance's share of Σ θⁿ P(n). That sum is exp(`log_p0_below`)."""
-    t = -log_tolerance
-    # The terms have a lighter tail than Poisson(θ k), and if koff ≥ 1 than an NB of shape kon. Bernstein bounds both.
-    poisson = theta * k + jnp.sqrt(2 * theta * k * t) + t / 3
-    scale = theta * k / ((1 - theta) * k + koff - 1)
-    nb = kon * scale + jnp.sqrt(2 * kon * scale * (1 + scale) * t) + (1 + scale) * t
-    geometric = (log_p0_below - t) / jnp.log(theta)
-    return jnp.minimum(poisson, jnp.minimum(jnp.where(koff > 1, nb, jnp.inf), jnp.where(theta < 1, geometric, jnp.inf)))
+    return jnp.min(jnp.stack(reaches(kon, koff, k, theta, jnp.log(theta), log_p0_below, -log_tolerance)), axis=0)
 
 
 def cut(kon: Array, koff: Array, k: Array, last: Array, log_tolerance: Array) -> Array:

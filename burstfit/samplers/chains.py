@@ -1,0 +1,86 @@
+"""NUTS on any PyMC model, silently and reproducibly, with its diagnostics."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from burstfit.counts import Floats
+from burstfit.samplers import convergence
+from burstfit.symbolic import quietly
+
+with quietly():
+    import nutpie
+
+CHAINS = 4
+MAX_R_HAT = 1.01
+
+
+@dataclass(frozen=True)
+class Chains:
+    draws: dict[str, Floats]
+    """By variable: (chains, draws, the variable's own shape)."""
+    divergences: int
+    """After tuning, in all chains."""
+
+    @cached_property
+    def r_hat(self) -> dict[str, Floats]:
+        """By variable, in its own shape."""
+        return {name: convergence.r_hat(np.moveaxis(values, (0, 1), (-2, -1))) for name, values in self.draws.items()}
+
+    @cached_property
+    def ess(self) -> dict[str, Floats]:
+        """The bulk effective sample size by variable, in its own shape."""
+        return {name: convergence.ess(np.moveaxis(values, (0, 1), (-2, -1))) for name, values in self.draws.items()}
+
+    @property
+    def diagnostics(self) -> dict[str, float]:
+        """The worst of all the variables."""
+        return {
+            "ess": float(np.min([values.min() for values in self.ess.values()])),
+            "r_hat": float(np.max([values.max() for values in self.r_hat.values()])),
+            "divergences": self.divergences,
+        }
+
+
+@dataclass(frozen=True)
+class Nuts:
+    """A compiled model: `Nuts.compile(model, "numba", names).run(1000, rng)`."""
+
+    compiled: Any
+    backend: str
+    names: tuple[str, ...]
+
+    @classmethod
+    def compile(cls, model: Any, backend: str, names: Sequence[str]) -> Self:
+        """`names` are the variables to keep. Chains start within 1 of the model's initial values, once transformed."""
+        with quietly():
+            compiled = nutpie.compile_pymc_model(model, backend=backend, var_names=names, freeze_model=False)  # type: ignore[arg-type]
+        return cls(compiled, backend, tuple(names))
+
+    def with_data(self, arrays: Mapping[str, Any]) -> Self:
+        """The same model with other values in its `pm.Data`, and no new PyTensor compilation."""
+        if self.backend == "jax":
+            import jax
+
+            arrays = jax.device_put(dict(arrays))
+        return replace(self, compiled=self.compiled.with_data(**arrays))
+
+    def run(
+        self, draws: int, rng: np.random.Generator, tune: int = 1000, target_accept: float = 0.9, cores: int = 1
+    ) -> Chains:
+        """`draws` in each of `CHAINS` chains. They do not depend on `cores`."""
+        settings: dict[str, Any] = {"draws": draws, "tune": tune, "chains": CHAINS, "target_accept": target_accept}
+        settings |= {"seed": int(rng.integers(2**63)), "cores": cores, "save_warmup": False, "progress_bar": False}
+        with quietly():
+            # If it blocked, nutpie would answer Ctrl-C with half-finished chains.
+            running = nutpie.sample(self.compiled, blocking=False, **settings)
+            try:
+                trace = running.wait()
+            except KeyboardInterrupt:
+                running.cancel()
+                raise
+        kept = {name: trace["posterior"][name].to_numpy() for name in self.names}
+        return Chains(kept, int(trace["sample_stats"]["diverging"].sum()))
