@@ -1,6 +1,6 @@
 """Files in, validated counts out.
 
-A file becomes a `Sheet` of columns (`files`, `delimited`, `workbook`), a layout turns that into a `Table` of genes by
+A file becomes a `Sheet` of columns (`files`), a layout turns that into a `Table` of genes by
 cells (`long`, `wide`; `annotated` and `tenx` make one directly), and the options narrow it to a `Dataset` (`read`).
 """
 

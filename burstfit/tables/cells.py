@@ -10,14 +10,12 @@ from burstfit.counts import NO_SITE_CALL, Floats, Ints
 from burstfit.errors import InputError, UsageError
 from burstfit.reporting import counted, note
 from burstfit.tables import vocabulary
-from burstfit.tables.names import key, listing, quote, suggestion
-from burstfit.tables.numerals import MISSING_MARKS, is_number
+from burstfit.tables.names import listing, quote, spelling, suggestion
+from burstfit.tables.numerals import is_number
 from burstfit.tables.request import TIME_IN_HEADERS, Request, as_number
 from burstfit.tables.sheet import Column, Labels, Sheet
-from burstfit.tables.stores import Counts, to_counts
+from burstfit.tables.stores import Counts
 from burstfit.tables.table import Table, first_rows
-
-_PHASES = {"g0", "g1", "s", "g2", "m", "g2m", "g1s"}
 
 
 @dataclass(frozen=True)
@@ -86,6 +84,10 @@ def kept_cells(facts: CellFacts, request: Request) -> Ints:
         for value in values:
             matches |= _matches(column, value)
         kept = kept[matches[kept]]
+        alike = {spelling(value) for value in values}
+        left = column.take(np.flatnonzero(~matches)).labels.levels
+        if others := [text for text in left if spelling(text) in alike]:
+            note(f"--where {name} leaves out the cells where it is spelt {listing(others)}.")
         if not len(kept):
             asked = " and ".join(f"{name}={'|'.join(values)}" for name, values in request.where.items())
             raise InputError(f"{facts.table.source}: no cell has {asked}. Drop one of the --where conditions.")
@@ -127,24 +129,11 @@ def cell_groups(facts: CellFacts, request: Request, kept: Ints) -> Labels:
     return Labels(np.argsort(order)[codes], [levels[level] for level in order])
 
 
-def pooled_phases(facts: CellFacts, request: Request, kept: Ints) -> list[str]:
-    """The cell-cycle phases that are fitted together, if there are several."""
-    for sheet in (facts.joined, facts.table.cell_columns):
-        for column in sheet or ():
-            if "phase" in key(column.name) and key(column.name) != key(request.by or ""):
-                rows = facts.table.row_cells if sheet is facts.table.cell_columns else None
-                phases = column.take(kept if rows is None else first_rows(rows)[kept]).labels.levels
-                phases = [phase for phase in phases if phase not in MISSING_MARKS]
-                if len(phases) > 1 and (key(column.name) == "phase" or _PHASES & set(map(key, phases))):
-                    return phases
-    return []
-
-
 def site_calls(column: Column) -> Counts:
     values = column.numbers()
     valid = np.isnan(values) | ((values >= 0) & (values == np.floor(values)))
     column.require(valid, "is not a number of active sites. Give 0, 1, 2 and so on, or leave it empty.")
-    return np.where(np.isnan(values), NO_SITE_CALL, to_counts(values, column.fault))
+    return np.where(np.isnan(values), NO_SITE_CALL, column.counts())
 
 
 def convert_time(label: str, request: Request) -> float | None:

@@ -1,102 +1,127 @@
-"""Telling columns and rows of counts from those that only stand beside them."""
+"""Telling the columns that hold counts from those that only stand beside them."""
+
+from collections import Counter
+from collections.abc import Callable
 
 import numpy as np
 
 from burstfit.errors import InputError
-from burstfit.reporting import counted, note
 from burstfit.tables import vocabulary
-from burstfit.tables.limits import require_within_limit
-from burstfit.tables.names import listing, quote
+from burstfit.tables.names import key, template
 from burstfit.tables.request import Request
 from burstfit.tables.sheet import Column, Sheet
-from burstfit.tables.stores import to_counts
+
+_FEW_COLUMNS = 50
+
+
+def gene_name_columns(sheet: Sheet) -> list[Column]:
+    """The columns headed as gene names. One headed `gene` comes first, and rules out the likes of `target`."""
+    found = [column for column in sheet if vocabulary.names_genes(column.name)]
+    plain = [column for column in found if vocabulary.says_gene(column.name)]
+    # A number of `genes` detected is no name, so numbers count as names only under `gene` or an ID.
+    named = [column for column in plain or found if not column.is_numeric or key(column.name).endswith(("gene", "id"))]
+    return sorted(named, key=lambda column: key(column.name) != "gene")
+
+
+def cell_name_column(sheet: Sheet) -> Column | None:
+    return next((column for column in sheet if vocabulary.names_cells(column.name)), None)
+
+
+def named_counts(sheet: Sheet, request: Request) -> list[Column]:
+    """The columns of `--count`."""
+    columns = list(dict.fromkeys(sheet.get(name, "--count") for name in request.count))
+    for column in columns:
+        if column in request.cell_columns(sheet):
+            raise InputError(f"{sheet.source}: --count and another option both name {column.title}. Change one.")
+    return columns
 
 
 def counts_up(column: Column) -> bool:
-    """Whether the column numbers its rows."""
+    """Whether the column numbers its rows, if with gaps or fresh starts. Sorted counts would have ties."""
     if len(column) < 6 or not column.is_numeric:
         return False
-    start = column.take(np.arange(6)).numbers(strict=False)
-    return bool((np.diff(start) == 1).all() and (np.diff(column.numbers(strict=False)) > 0).all())
+    steps = np.diff(column.numbers(strict=False))
+    return bool((steps == 1).sum() >= max(5, 0.6 * len(steps)) and (steps > 0).mean() >= 0.85 and (steps != 0).all())
 
 
 def is_measurement(column: Column) -> bool:
     """Whether most values, zeros apart, are fractions. A few among whole numbers are faulty counts instead."""
     values = column.numbers(strict=False)
-    return bool(2 * np.count_nonzero(np.abs(values - np.rint(values)) > 0) > np.count_nonzero(np.abs(values) > 0))
-
-
-def is_empty(column: Column) -> bool:
-    return column.is_numeric and bool(np.isnan(column.numbers(strict=False)).all())
-
-
-def is_sum(total: np.ndarray, parts: np.ndarray) -> bool:
-    """Whether `total` adds up the rows of `parts`, with too much in it for that to be chance."""
-    enough = np.count_nonzero(parts > 0) >= 8 and np.nansum(total) >= 30 and len(parts) >= 3
-    return bool(enough and np.array_equal(np.nansum(parts.clip(0), axis=0), total))
-
-
-def drop_summary_rows(sheet: Sheet) -> Sheet:
-    """Without the totals that people add above or below a table, and the tallies that read counters add."""
-    texts = [column for column in sheet if not column.is_parsed][:10]
-    ends = np.unique(np.r_[0:5, sheet.height - 8 : sheet.height].clip(0, sheet.height - 1))
-    dropped: dict[int, str] = {}
-    for column in texts:
-        for row, label in zip(ends.tolist(), column.take(ends).labels.tolist(), strict=True):
-            if vocabulary.names_summary(label) and column.labels.tolist().count(label) == 1:
-                dropped[row] = label
-        if column is texts[0] or vocabulary.names_genes(column.name):
-            codes, levels = column.labels
-            for code, label in enumerate(levels):
-                if "_" in label and vocabulary.COUNTER_ROW.fullmatch(label):
-                    dropped |= dict.fromkeys(np.flatnonzero(codes == code).tolist(), label)
-    if not dropped and _ends_with_sums(sheet):
-        dropped[sheet.height - 1] = "the last row, which adds up the others"
-    if not dropped or len(dropped) == sheet.height:
-        return sheet
-    note(f"{sheet.source}: left out {counted(len(dropped), 'row')} of totals: {listing(sorted({*dropped.values()}))}.")
-    return sheet.take(np.delete(np.arange(sheet.height), list(dropped)))
-
-
-def _ends_with_sums(sheet: Sheet) -> bool:
-    parsed = [column.numbers() for column in sheet.columns[-20:] if column.is_parsed]
-    summed = [values for values in parsed if not np.isnan(values[-1])]
-    if not summed or any(values[-1] < np.nanmax(values) for values in summed):
+    values = values[np.isfinite(values) & (values != 0)]
+    fractions = values[values != np.rint(values)]
+    could_be_thousands = (fractions >= 1).all() and np.array_equal(fractions.round(3), fractions)
+    if could_be_thousands and not np.array_equal(fractions.round(2), fractions):
         return False
-    values = np.column_stack(summed)
-    return is_sum(values[-1], values[:-1])
+    return 2 * len(fractions) > len(values)
 
 
-def expand_histogram(sheet: Sheet, name: str) -> Sheet:
-    """Each row as many times as its weight says."""
-    column = sheet.get(name, "--weight")
-    values = column.numbers()
-    column.require(
-        (values >= 0) & (values == np.floor(values)), "is not a number of cells. Give whole numbers, not shares."
-    )
-    require_within_limit(sheet.source, values.sum(), "cells")
-    if not values.any():
-        raise InputError(f"{sheet.source}: every weight in column {column.title} is zero, so there are no cells.")
-    return sheet.take(np.repeat(np.arange(sheet.height), to_counts(values, column.fault)))
+def _inner(columns: list[Column], is_other: Callable[[Column], bool]) -> list[Column]:
+    """The columns without the others at either side. Amid many counts, an odd column is a fault and not a remark."""
+    start = next((j for j, column in enumerate(columns) if not is_other(column)), len(columns))
+    stop = next((j for j in range(len(columns), start, -1) if not is_other(columns[j - 1])), start)
+    return columns[start:stop]
 
 
-def refuse_histogram(sheet: Sheet, request: Request) -> None:
-    """Refuse what looks like a histogram, unless the options say how to read it."""
-    if request.weight or request.count or request.genes_in:
-        return
-    numeric = [column for column in sheet if column.is_numeric]
-    weights = [column for column in numeric if vocabulary.names_weights(column.name) and not counts_up(column)]
-    bins = [c for c in numeric if counts_up(c) and not (sheet.has_header and vocabulary.describes_cells(c.name))]
-    bins = [
-        c
-        for c in bins
-        if not vocabulary.names_weights(c.name) and (len(numeric) == 2 or vocabulary.names_counts(c.name))
-    ]
-    if len(numeric) > 1 and (
-        bins or (weights and any(vocabulary.names_counts(c.name) for c in numeric)) or (weights and len(numeric) == 2)
-    ):
-        weight = quote((weights or [column for column in numeric if column not in bins] or numeric)[0].name)
-        raise InputError(
-            f"{sheet.source} looks like a histogram. Give --weight {weight} if that column holds numbers of cells; "
-            "if each row is one cell, name the column of counts with --count."
-        )
+def _unless_normalised(whole: list[Column], candidates: list[Column]) -> list[Column]:
+    """Where fractions are the rule, the columns of zeros are no counts either: all are then read, to be refused."""
+    odd = len(candidates) - len(whole)
+    if not odd or any(vocabulary.names_counts(c.name) or vocabulary.counted_gene(c.name) for c in whole):
+        return whole
+    filled = sum(bool(np.nansum(column.numbers(strict=False))) for column in whole[:_FEW_COLUMNS])
+    return candidates if odd > filled else whole
+
+
+def columns_of_cells(free: list[Column]) -> list[Column]:
+    """The columns of counts in a table with a row per gene."""
+    forms = {column: template(column.name) for column in free}
+    series = Counter(forms[column] for column in free if column.is_numeric)
+    numbered = sum(length for form, length in series.items() if "#" in form)
+    are_numbered = numbered >= max(5, 0.75 * series.total())
+
+    def in_series(column: Column) -> bool:
+        return series[forms[column]] > column.is_numeric
+
+    def is_odd(column: Column) -> bool:
+        is_word = are_numbered and "#" not in forms[column] and bool(column.name)
+        return not in_series(column) and (is_word or not column.is_numeric or is_measurement(column))
+
+    unknown = [c for c in free if in_series(c) or not c.name or not vocabulary.describes_genes(c.name)]
+    unknown = _inner(unknown, lambda c: not in_series(c) and (not c.is_numeric or not (c.name or c.position)))
+    return _unless_normalised(_inner(unknown, is_odd), unknown)
+
+
+def columns_of_genes(sheet: Sheet, free: list[Column], request: Request) -> list[Column]:
+    """The columns of counts in a table with a row per cell."""
+    if len(free) == 1 and free[0].is_numeric and (request.weight or len(sheet.columns) == 1):
+        return free
+    free = _without_coordinates(free)
+    has_control = any(vocabulary.names_control(column.name) for column in free)
+
+    def is_known(column: Column) -> bool:
+        if not column.is_numeric or (len(free) > 1 and not request.weight and counts_up(column)):
+            return True
+        is_condition = has_control and key(column.name) in ("treatment", "experiment", "sample")
+        return vocabulary.describes_cells(column.name) and not is_condition
+
+    if len(free) > _FEW_COLUMNS:
+        # Among thousands of genes, some have names such as `y` or `run`; for those a column's place decides.
+        unknown = [c for c in _inner(free, is_known) if len(key(c.name)) < 4 or not vocabulary.describes_cells(c.name)]
+        return _unless_normalised(_inner(unknown, lambda c: is_known(c) or is_measurement(c)), unknown)
+    unknown = [column for column in free if not is_known(column) and not _is_padding(column)]
+    labelled = [column for column in unknown if vocabulary.counted_gene(column.name)]
+    if len(labelled) > 1:
+        return labelled
+    return _unless_normalised([column for column in unknown if not is_measurement(column)], unknown)
+
+
+def _without_coordinates(free: list[Column]) -> list[Column]:
+    """`x` and `y` together are a position if there is a gene beside them. R heads any lone vector `x`."""
+    axes = [column for column in free if column.name.lower() in ("x", "y", "z")]
+    rest = [column for column in free if column not in axes]
+    has_gene = any(column.is_numeric and not vocabulary.describes_cells(column.name) for column in rest)
+    return rest if has_gene and {"x", "y"} <= {column.name.lower() for column in axes} else free
+
+
+def _is_padding(column: Column) -> bool:
+    """An empty column under a missing name, such as `NaNmin`."""
+    return column.name.startswith("NaN") and bool(np.isnan(column.numbers(strict=False)).all())

@@ -3,11 +3,11 @@
 import csv
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 
 import pyarrow as pa
 import pyarrow.csv
-from bs4.dammit import UnicodeDammit
 
 from burstfit.errors import InputError
 from burstfit.reporting import counted, note
@@ -20,12 +20,17 @@ _HEAD_LINES = 40
 _LINE = re.compile(r"[^\n]+")
 # `#3` is a cell's name and `#N/A` a spreadsheet's error; neither starts a comment.
 _COMMENT = r'"?#(?!\d|N/A|NAME\?|REF!|DIV/0!|VALUE!|NUM!)[^\n]*'
-_NO_DATA = re.compile(rf'\n(?:{_COMMENT}|[ \t,;"]+)(?=\n)')
+_NO_DATA = re.compile(rf'\n(?:{_COMMENT}|```[a-z]*|[ \t,;"]+)(?=\n)')
 
 
 def decode(data: bytes, source: str) -> str:
     """Text with `\\n` line ends."""
-    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    if data.isascii():  # Importing bs4 takes longer than reading a transcriptome.
+        text = data.decode()
+    else:
+        from bs4.dammit import UnicodeDammit
+
+        text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
     if len(re.findall(r"[\x00-\x08\x0e-\x1a]", text[:2000])) > 2 + len(text[:2000]) // 50:
         raise InputError(f"{source} is not a table in a known format. Save it as CSV, TSV, Parquet, xlsx or h5ad.")
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
@@ -97,32 +102,52 @@ class _Body:
     def parse(self) -> list[Values]:
         if '"' in self.text and self.text.count('"') % 2:
             self._refuse_open_quote()
-        # Where semicolons part the fields, `1.000` may be a thousand. With no decimal mark to go by, Arrow leaves such
+        # Unless commas part the fields, `1.000` may be a thousand. With no decimal mark to go by, Arrow leaves such
         # columns as text, for `parse_numbers` to judge.
-        decimal = "\x01" if self.separator == ";" else "."
-        options = pyarrow.csv.ConvertOptions(null_values=MISSING_MARKS, decimal_point=decimal)
+        is_doubtful = self.separator == ";" or (self.separator != "," and re.search(r"\.000\s", self.text))
+        decimal = "\x01" if is_doubtful else "."
         try:
-            return self._read(options).columns
+            # Told the types, Arrow works through small blocks and lets each go, which halves its time and memory.
+            return self._read(self.text, decimal, self._first_types(decimal), self.width << 12).columns
         except pa.ArrowInvalid:
-            pass
+            return self._parse_irregular(decimal)
+
+    def _first_types(self, decimal: str) -> dict[str, pa.DataType]:
+        """The columns' types, going by the first rows."""
+        *_, last = islice(self._records(), _HEAD_LINES)
+        schema = self._read(self.text[: last.end()], decimal).schema
+        usual = pa.float64() if 2 * schema.types.count(pa.float64()) > self.width else pa.int32()
+        types = {pa.null(): usual, pa.int64(): pa.int32(), pa.float64(): pa.float64()}
+        return {field.name: types.get(field.type, pa.string()) for field in schema}
+
+    def _parse_irregular(self, decimal: str) -> list[Values]:
+        """For columns that change their type further down, and lines of uneven length."""
+        with suppress(pa.ArrowInvalid):
+            return self._read(self.text, decimal).columns
         try:
             self.text = "".join(self._evened())
-            return self._read(options).columns
+            return self._read(self.text, decimal).columns
         except (pa.ArrowInvalid, csv.Error) as error:
             problem = f"cannot be read as a table ({quote(str(error))}). Check its quotation marks."
             raise InputError(f"{self.source} {problem}") from None
 
     def verbatim(self, position: int) -> Values:
-        name = str(position)
-        return self._read(pyarrow.csv.ConvertOptions(include_columns=[name], column_types={name: pa.string()}))[0]
+        return self._read(self.text, ".", {str(position): pa.string()})[0]
 
-    def _read(self, options: pyarrow.csv.ConvertOptions) -> pa.Table:
+    def _read(
+        self, text: str, decimal: str, types: dict[str, pa.DataType] | None = None, block: int = 1 << 26
+    ) -> pa.Table:
+        """The columns of `types`, or all of them with types inferred. `block` is the bytes parsed at a time."""
         names = [str(position) for position in range(self.width)]
         return pyarrow.csv.read_csv(
-            pa.BufferReader(self.text.encode(errors="replace")),
-            pyarrow.csv.ReadOptions(use_threads=False, block_size=1 << 26, column_names=names),
-            pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values='"' in self.text),
-            options,
+            pa.BufferReader(text.encode(errors="replace")),
+            pyarrow.csv.ReadOptions(
+                use_threads=False, block_size=min(max(block, 1 << 18), 1 << 26), column_names=names
+            ),
+            pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values='"' in text),
+            pyarrow.csv.ConvertOptions(
+                null_values=MISSING_MARKS, decimal_point=decimal, column_types=types, include_columns=list(types or ())
+            ),
         )
 
     def _refuse_open_quote(self) -> None:

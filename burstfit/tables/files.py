@@ -22,6 +22,7 @@ from burstfit.tables.limits import LIMITS, require_within_limit
 from burstfit.tables.sheet import Sheet, frame_sheet
 
 STDIN = "-"
+IN_MEMORY = "data"
 _HDF5 = b"\x89HDF"
 _DECOMPRESSORS: dict[bytes, Callable[[io.BytesIO], Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -66,7 +67,8 @@ def read_bytes(path: FilePath) -> bytes:
     with opening(source):
         if path != STDIN:
             require_within_limit(source, Path(path).stat().st_size, "bytes")
-            data = Path(path).read_bytes()
+            with Path(path).open("rb") as file:
+                data = _read_limited(file, source)
         elif sys.stdin.isatty():
             raise UsageError("The table is '-', but nothing is piped in. Give a file, or pipe a table.")
         else:
@@ -99,7 +101,7 @@ def _unzip(data: bytes, source: str) -> bytes:
 
 def read_sheet(table: FilePath | pd.DataFrame, sheet: str | None = None) -> Sheet:
     """Any table of columns. `sheet` names one of a workbook's."""
-    source = "data" if isinstance(table, pd.DataFrame) else source_name(table)
+    source = IN_MEMORY if isinstance(table, pd.DataFrame) else source_name(table)
     data = b"" if isinstance(table, pd.DataFrame) else read_bytes(table)
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         from python_calamine import CalamineError

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,7 @@ from burstfit.options import FilePath
 from burstfit.reporting import counted, note
 from burstfit.tables import vocabulary
 from burstfit.tables.files import read_sheet
-from burstfit.tables.names import listing, quote, suggestion
+from burstfit.tables.names import key, listing, quote, suggestion
 from burstfit.tables.numerals import MISSING_MARKS
 from burstfit.tables.request import as_number
 from burstfit.tables.sheet import Column, Sheet
@@ -67,7 +66,7 @@ def half_lives(table: Table, choice: float | FilePath, names: list[str], genes: 
     text = os.fspath(choice)  # type: ignore[arg-type]
     if (column := table.gene_columns.find(text)) is not None:
         owners, codes = np.arange(len(names)) if table.row_genes is None else table.row_genes, genes
-    elif Path(text).exists():
+    elif os.path.exists(text):  # noqa: PTH110 (unlike Path.exists, it takes any text)
         sheet = read_sheet(text)
         labels, matches = _match(sheet, [names, *table.gene_names])
         column, owners, codes = _half_life_column(sheet, labels), labels.labels.codes, matches[0][genes]
@@ -86,8 +85,12 @@ def half_lives(table: Table, choice: float | FilePath, names: list[str], genes: 
 
 
 def _half_life_column(sheet: Sheet, names: Column) -> Column:
-    numeric = [column for column in sheet if column is not names and column.is_numeric and column.name]
-    found = [column for column in sheet if vocabulary.names_half_life(column.name)] or numeric
+    """One that is named so, or else the only numbers, unless their header says that they are something else."""
+    found = [column for column in sheet if vocabulary.names_half_life(column.name)] or [
+        column
+        for column in sheet.without(names)
+        if column.is_numeric and (key(column.name) in ("x", "value", "hours", "h") or column.name.isdigit())
+    ]
     if len(found) != 1:
         raise InputError(
             f"{sheet.source}: none of the columns {listing(column.name for column in sheet)} is clearly the half-life. "

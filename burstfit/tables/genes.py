@@ -20,7 +20,7 @@ def unique_names(table: Table, asked: list[str]) -> list[str]:
     if not table.gene_names:
         return asked[:1] or [UNNAMED_GENE]
     names, *others = table.gene_names
-    if dates := [name for name in names if name[:1].isdigit() and DATE.fullmatch(name)]:
+    if dates := [name for name in names if "-" in name and DATE.fullmatch(name)]:
         note(f"Gene names that a spreadsheet may have turned into dates are kept as they are: {listing(dates, 3)}.")
     if len(set(names)) == len(names) and all(names):
         return names

@@ -56,16 +56,19 @@ def find_header(rows: list[Row], width: int) -> tuple[int, Row | None]:
         numbers, words = balance(row)
         return numbers >= max(words, 1)
 
+    def likeness(at: int) -> tuple[bool, int]:
+        return any(map(_names_rows, rows[at][:10])), min(_filled(rows[at]), width)
+
     # A title or a row of group names fills few of its fields.
     full = [i for i, row in enumerate(rows) if 2 * _filled(row) > width or len(row) == width - 1 == _filled(row)]
     start = next((i for i in full if is_data(rows[i])), len(rows))
     above = [i for i in full if i < start and len(rows[i]) >= width - 1]
-    if start < len(rows) and _names_columns(rows[start], width, balance(rows[start])[1], is_first=not above):
+    if start < len(rows) and _names_columns(rows, start, above, width, balance(rows[start])[1]):
         above = [start]
     if not above:
         sparse = [i for i in range(start) if len(rows[i]) == width and is_data(rows[i])]
         return min([*sparse, start]) if numeric else 0, None
-    best = max(above if width > 1 else above[::-1], key=lambda i: min(_filled(rows[i]), width))
+    best = max(above if width > 1 else above[::-1], key=likeness)
     return best + 1, _fit_header(rows[best], width, typical)
 
 
@@ -75,18 +78,25 @@ def _is_numeric(fields: list[str]) -> bool:
 
 def _filled(row: Row) -> int:
     """Fields with something in them. An empty corner counts, since the row names have no name of their own."""
-    return sum(bool(field.strip()) for field in row[1:]) + (len(row) > 1 or bool(row[0].strip()))
+    return len(list(filter(None, map(str.strip, row[1:])))) + (len(row) > 1 or bool(row[0].strip()))
 
 
-def _names_columns(row: Row, width: int, words: int, *, is_first: bool) -> bool:
+def _names_columns(rows: list[Row], at: int, above: list[int], width: int, words: int) -> bool:
     """Whether a row that is mostly numbers is the header, as `gene,1,2,3` is."""
-    corner = tidy(row[0])
-    if vocabulary.names_genes(corner) or vocabulary.names_cells(corner):
-        return True
-    counts_up = width > 3 and any(
-        [field.strip() for field in row] == [str(n + j) for j in range(width)] for n in (0, 1)
-    )
-    return is_first and (words > 0 or len(row) == width - 1 or (width > 1 and not corner) or counts_up)
+    row, corner = rows[at], tidy(rows[at][0])
+    if above:  # These may be the names of groups of columns, or the real header over a gene that is called `gene`.
+        names = [name for i in above for name in rows[i]]
+        return (
+            _names_rows(corner) and not any(map(_names_rows, names)) and sum(other[0] == row[0] for other in rows) == 1
+        )
+    numbers = [field.strip() for field in (row if is_number(corner) else row[1:])]
+    counts_up = len(numbers) > 3 and any(numbers == [str(n + j) for j in range(len(numbers))] for n in (0, 1))
+    has_corner = width > 1 and (_names_rows(corner) or vocabulary.names_index(corner))
+    return words > 0 or len(row) == width - 1 or has_corner or counts_up
+
+
+def _names_rows(name: str) -> bool:
+    return vocabulary.names_genes(name) or vocabulary.names_cells(name)
 
 
 def _fit_header(row: Row, width: int, typical: list[Row]) -> Row:

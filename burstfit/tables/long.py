@@ -7,48 +7,43 @@ from burstfit.counts import NO_SITE_CALL, Ints
 from burstfit.errors import InputError
 from burstfit.tables import vocabulary
 from burstfit.tables.cells import site_calls
-from burstfit.tables.columns import counts_up, is_measurement, refuse_histogram
+from burstfit.tables.columns import cell_name_column, counts_up, gene_name_columns, is_measurement, named_counts
+from burstfit.tables.histogram import refuse_histogram
 from burstfit.tables.limits import require_shape
 from burstfit.tables.names import key, listing, quote
 from burstfit.tables.request import Request
 from burstfit.tables.sheet import Column, Sheet
-from burstfit.tables.stores import Counts, store_rows, to_counts
+from burstfit.tables.stores import Counts, store_rows
 from burstfit.tables.table import Table, combine, first_rows, numbered
 
-
-def gene_columns(sheet: Sheet) -> list[Column]:
-    """The columns headed as gene names. One headed `gene` comes first, and rules out the likes of `target`."""
-    found = [column for column in sheet if vocabulary.names_genes(column.name)]
-    plain = [column for column in found if any(word in key(column.name) for word in ("gene", "symbol", "ensembl"))]
-    # A matrix may have genes or cells called `Gene` or `genes`, so numbers count as names only under `gene` or an ID.
-    named = [c for c in plain or found if not c.is_numeric or key(c.name).endswith(("gene", "id"))]
-    return sorted(named, key=lambda column: key(column.name) != "gene")
+_COUNT_KEYS = ("count", "counts")
 
 
 def is_long(sheet: Sheet, request: Request) -> bool:
-    genes = gene_columns(sheet)
-    if not genes:
-        return False
-    if request.count or request.weight or _cell_column(sheet) is not None:
-        return True
+    names, cell = gene_name_columns(sheet), cell_name_column(sheet)
+    if not names or request.count or request.weight:
+        return bool(names)
+    if cell is not None:  # A `target` beside cells that come once each is a treatment, as in a CRISPR screen.
+        is_counted = any(vocabulary.names_counts(column.name) for column in sheet)
+        return vocabulary.says_gene(names[0].name) or is_counted or _recurs(cell.labels.codes)
     if request.genes_in:
         return False
-    codes = combine(*(column.labels.codes for column in genes))
-    recurs = (np.bincount(codes)[codes] > 1) & np.array([bool(name) for name in genes[0].labels.levels])[
-        genes[0].labels.codes
-    ]
-    return any(vocabulary.names_counts(column.name) for column in sheet) or recurs.mean() > 0.5
+    codes, levels = names[0].labels
+    genes = combine(*(column.labels.codes for column in names))
+    named = genes[codes != levels.index("")] if "" in levels else genes
+    return any(key(column.name) in _COUNT_KEYS for column in sheet) or _recurs(named)
 
 
-def _cell_column(sheet: Sheet) -> Column | None:
-    return next((column for column in sheet if vocabulary.names_cells(column.name)), None)
+def _recurs(codes: Ints) -> bool:
+    """Whether most rows share their label with another."""
+    return bool(2 * (np.bincount(codes)[codes] > 1).sum() > len(codes))
 
 
 def read_long(sheet: Sheet, request: Request) -> Table:
-    names = gene_columns(sheet)
+    names = gene_name_columns(sheet)
     _require_names(names[0], "gene", request)
     genes = combine(*(column.labels.codes for column in names))
-    cell = None if request.weight else _cell_column(sheet)
+    cell = None if request.weight else cell_name_column(sheet) or _unheaded_cells(sheet, request, names, genes)
     if cell is None:
         refuse_histogram(sheet, request)
         cells, cell_names = np.arange(sheet.height), numbered(sheet.height)
@@ -59,10 +54,9 @@ def read_long(sheet: Sheet, request: Request) -> Table:
     shape = (int(genes.max()) + 1, len(cell_names))
     require_shape(sheet.source, *shape, sheet.height)
 
-    others = [column for column in sheet if column not in (*names, cell)]
-    chosen = _count_columns(sheet, request, others, genes, None if cell is None else cells)
-    counts = {column.name: to_counts(column.numbers(), column.fault) for column in chosen}
-    fill = None if cell is None else _absent_value(sheet, request, list(counts.values()), shape)
+    chosen = named_counts(sheet, request) or _count_columns(sheet, request, sheet.without(*names, cell), genes, cells)
+    counts = {column.name: column.counts() for column in chosen}
+    fill = _absent_value(sheet, request, cell, list(counts.values()), shape)
     site = sheet.find(request.site) if request.site else None
     site_fill = None if fill is None else NO_SITE_CALL
     return Table(
@@ -77,8 +71,18 @@ def read_long(sheet: Sheet, request: Request) -> Table:
         row_genes=genes,
         shares_cells=cell is not None or shape[0] == 1,
         sites=None if site is None else store_rows(genes, cells, site_calls(site), shape, site_fill),
-        set_aside=[column for column in others if column not in chosen],
+        set_aside=sheet.without(*names, cell, *chosen),
     )
+
+
+def _unheaded_cells(sheet: Sheet, request: Request, names: list[Column], genes: Ints) -> Column | None:
+    """A column of cell names under another header: its labels recur, but never with the same gene."""
+    for column in sheet.without(*names, *request.cell_columns(sheet)):
+        if not column.is_numeric or vocabulary.names_index(column.name) or key(column.name) == "sample":
+            codes = column.labels.codes
+            if _recurs(codes) and combine(codes, genes).max() + 1 == sheet.height:
+                return column
+    return None
 
 
 def _require_names(column: Column, noun: str, request: Request) -> None:
@@ -98,49 +102,29 @@ def _identify_cells(sheet: Sheet, request: Request, cell: Column, gene: Column, 
             return cells
     row = int(repeated.argmax())
     pair = np.array([np.argmax((cells == cells[row]) & (genes == genes[row])), row])
-    differing = [c.name for c in sheet if len(c.take(pair).labels.levels) > 1 and _could_group(c)]
-    remedy = (
-        f"If {quote(differing[0])} tells them apart, name it with --by, --where or --time; else keep"
-        if differing
-        else "Keep"
-    )
-    raise cell.fault(
-        row, f"has a second row for the gene {quote(gene.text(row))}. {remedy} one row for each cell and gene."
-    )
+    remedy = "Keep one row for each cell and gene."
+    if differing := [column for column in sheet if _could_group(column) and len(column.take(pair).labels.levels) > 1]:
+        remedy = f"If {differing[0].title} tells them apart, name it with --by, --where or --time; else drop one."
+    raise cell.fault(row, f"has a second row for the gene {quote(gene.text(row))}. {remedy}")
 
 
 def _could_group(column: Column) -> bool:
-    return bool(column.name) and (not column.is_numeric or vocabulary.describes_cells(column.name))
+    return not vocabulary.names_index(column.name) and (not column.is_numeric or vocabulary.names_design(column.name))
 
 
-def _count_columns(
-    sheet: Sheet, request: Request, others: list[Column], genes: Ints, cells: Ints | None
-) -> list[Column]:
-    if request.count:
-        return named_counts(sheet, request)
+def _count_columns(sheet: Sheet, request: Request, others: list[Column], genes: Ints, cells: Ints) -> list[Column]:
     reserved = request.cell_columns(sheet) + request.gene_columns(sheet)
     free = [column for column in others if column not in reserved]
-    if named := [column for column in free if key(column.name) in ("count", "counts")]:
-        return [sheet.get(named[0].name, "--count")]
-    numeric = [column for column in free if column.is_numeric and not _is_annotation(column, request)]
-    varying = [column for column in numeric if _varies(column, genes) and (cells is None or _varies(column, cells))]
-    # With nothing better, fractions are taken, to be refused by value, and so is a lone column that does not vary.
-    chosen = [column for column in varying if not is_measurement(column)] or varying or numeric[: len(numeric) == 1]
+    chosen = [column for column in free if key(column.name) in _COUNT_KEYS][:1]
+    if not chosen:
+        numeric = [column for column in free if column.is_numeric and not _is_annotation(column, request)]
+        varying = [column for column in numeric if _varies(column, genes) and _varies(column, cells)]
+        # With nothing better, fractions are taken, to be refused by value, and so is a lone column that does not vary.
+        chosen = [column for column in varying if not is_measurement(column)] or varying or numeric[: len(numeric) == 1]
     if not chosen:
         found = listing(column.name for column in sheet)
         raise InputError(f"{sheet.source} has no column of counts among {found}. Name one with --count.")
     return [sheet.get(column.name, "--count") for column in chosen]
-
-
-def named_counts(sheet: Sheet, request: Request) -> list[Column]:
-    """The columns of `--count`."""
-    columns = list(dict.fromkeys(sheet.get(name, "--count") for name in request.count))
-    for column in columns:
-        if column in request.cell_columns(sheet):
-            raise InputError(
-                f"{sheet.source}: --count and another option both name {column.title}. Change one of them."
-            )
-    return columns
 
 
 def _is_annotation(column: Column, request: Request) -> bool:
@@ -159,7 +143,14 @@ def _varies(column: Column, within: Ints) -> bool:
     return bool((values[known] != one_of_each[within[known]]).any())
 
 
-def _absent_value(sheet: Sheet, request: Request, counts: list[Counts], shape: tuple[int, int]) -> int | None:
+def _absent_value(
+    sheet: Sheet, request: Request, cell: Column | None, counts: list[Counts], shape: tuple[int, int]
+) -> int | None:
+    """What a (cell, gene) pair without a row holds, if anything."""
+    if cell is None:
+        if request.absent == "zero":
+            raise InputError(f"{sheet.source} has no column of cell names, which --absent zero needs. Head one 'cell'.")
+        return None
     absent = shape[0] * shape[1] - sheet.height
     if absent and request.absent is None and not any((values == 0).any() for values in counts):
         raise InputError(

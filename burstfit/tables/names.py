@@ -4,6 +4,7 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 _WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
 
@@ -14,11 +15,18 @@ def tidy(name: str) -> str:
     return name if name.isascii() else unicodedata.normalize("NFC", name).replace("\u00a0", " ")
 
 
+def are_tidy(names: list[str]) -> bool:
+    """A quick check for the usual case, in which `tidy` would change none of many names."""
+    text = "".join(names)
+    return text.isascii() and not any(mark in text for mark in " \t\n\0")
+
+
 def words(name: str) -> str:
     """`AreaNormed`, `area_normed` and `Area (normed)` all give `area normed`."""
     return _WORD_BREAK.sub(" ", unicodedata.normalize("NFKC", name)).strip().casefold()
 
 
+@lru_cache(maxsize=1 << 17)  # Each header of a wide matrix is looked at many times.
 def key(name: str) -> str:
     """What is left of a name without its letter case, spaces and punctuation."""
     return words(name).replace(" ", "")
@@ -27,6 +35,11 @@ def key(name: str) -> str:
 def spelling(name: str) -> str:
     """Equal for names that differ by a slip of the hand. Signs stay, since `CD4+` is not `CD4-`."""
     return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+
+
+def template(label: str) -> str:
+    """A label without what changes along a series: `p1_A12` and `p2_B3` are both `p#_#`."""
+    return re.sub(r"[ACGT]{8,}|(?<![A-Za-z])[A-P]\d+|\d+", "#", label)
 
 
 def quote(value: str) -> str:

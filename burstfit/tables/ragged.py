@@ -8,6 +8,7 @@ from burstfit.tables.cells import convert_time
 from burstfit.tables.names import listing, quote
 from burstfit.tables.request import TIME_IN_HEADERS, Request, as_number
 from burstfit.tables.sheet import Column, Sheet
+from burstfit.tables.sizes import MIN_GENES_FOR_TOTALS
 from burstfit.tables.stores import MISSING, Counts, Store, store_rows
 from burstfit.tables.table import Table
 
@@ -19,19 +20,22 @@ def _lengths(values: Counts) -> np.ndarray:
 
 
 def is_ragged(sheet: Sheet, names: Column | None, columns: list[Column], values: Counts, request: Request) -> bool:
-    if request.time == TIME_IN_HEADERS and sheet.find(TIME_IN_HEADERS) is None:
+    """Whether a row's counts belong to different cells."""
+    if request.has_time_headers:
         return True
     if request.weight or request.cell_columns(sheet) or request.cell_info is not None or len(sheet.columns) == 1:
         return False
     if names is not None and (vocabulary.names_cells(names.name) or not names.is_numeric):
         return False
-    if any(vocabulary.describes_cells(column.name) and column is not names for column in sheet):
+    if any(vocabulary.describes_cells(column.name) for column in sheet.without(names, *columns)):
         return False
-    if sheet.has_header and all(vocabulary.parse_time(c.name) and not c.name.isdigit() for c in columns):
+    if all(vocabulary.names_time(column.name) for column in columns):
         return True
+    if request.size_factor == "total" or len(columns) >= MIN_GENES_FOR_TOTALS:
+        return False
     lengths = _lengths(values)
-    padding = (sheet.height - lengths[lengths > 0]).sum()
-    return bool(padding > 1 and padding > 4 * ((values != MISSING).sum() - lengths.sum()) * -1)
+    padding, gaps = (sheet.height - lengths[lengths > 0]).sum(), lengths.sum() - (values != MISSING).sum()
+    return bool(padding > max(1, 4 * gaps))
 
 
 def read_ragged(sheet: Sheet, columns: list[Column], values: Counts, request: Request) -> Table:
@@ -44,7 +48,7 @@ def read_ragged(sheet: Sheet, columns: list[Column], values: Counts, request: Re
     one_gene, times = np.zeros_like(cells), None
     stores: dict[str, Store]
     gene_names: list[list[str]]
-    if request.time == TIME_IN_HEADERS:
+    if request.has_time_headers:
         times = np.array([_header_time(sheet, header, request) for header in headers])[owners]
         stores, gene_names = {"": store_rows(one_gene, cells, counts, (1, len(cells)), None)}, []
     elif request.time is not None and as_number(request.time) is None:
@@ -68,7 +72,7 @@ def read_ragged(sheet: Sheet, columns: list[Column], values: Counts, request: Re
         gene_columns=Sheet(sheet.source, []),
         shares_cells=False,
         times=times,
-        set_aside=[column for column in sheet if column not in columns],
+        set_aside=sheet.without(*columns),
     )
 
 

@@ -35,6 +35,10 @@ class Request:
     time: str | float | None = None
     time_unit: str | None = None
 
+    @property
+    def has_time_headers(self) -> bool:
+        return self.time == TIME_IN_HEADERS
+
     def selectors(self, sheet: Sheet) -> list[Column]:
         """The sheet's columns that sort cells into kinds."""
         return _found(sheet, [*self.where, self.by, None if as_number(self.time) is not None else self.time])

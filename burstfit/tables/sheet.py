@@ -8,13 +8,18 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute
 
 from burstfit.counts import Floats, Ints
 from burstfit.errors import InputError
-from burstfit.tables.names import key, listing, quote, sample, spelling, suggestion, tidy
+from burstfit.tables.limits import MAX_COUNT
+from burstfit.tables.names import are_tidy, key, listing, quote, sample, spelling, suggestion, tidy
 from burstfit.tables.numerals import MISSING_MARKS, AmbiguousNumberError, is_number, parse_numbers
+from burstfit.tables.stores import MISSING, Counts, to_counts
 
 type Values = pa.Array | pa.ChunkedArray
+
+_NO_COUNT = pa.scalar(MISSING, pa.int32())
 
 
 class Origin(NamedTuple):
@@ -65,7 +70,7 @@ class Column:
         """Whether most values are numbers. A stray word among them is then a fault, not a reason to skip the column."""
         if self.is_parsed:
             return True
-        rows = np.array(sample(range(len(self))), dtype=np.int64)
+        rows = np.array(sample(range(len(self)), 100), dtype=np.int64)
         texts = [text for text in self.take(rows).labels.tolist() if text not in MISSING_MARKS]
         return 2 * sum(map(is_number, texts)) >= len(texts)
 
@@ -78,19 +83,25 @@ class Column:
             values = values.take(self.rows)
         values = values.cast(pa.large_string()).fill_null("")
         encoded = (values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values).dictionary_encode()
+        codes, texts = encoded.indices.to_numpy(), encoded.dictionary.to_numpy(zero_copy_only=False).tolist()
+        if are_tidy(texts):
+            return Labels(codes.astype(np.int64), texts)
         levels: dict[str, int] = {}
-        merged = [levels.setdefault(tidy(text), len(levels)) for text in encoded.dictionary.to_pylist()]
-        return Labels(np.array(merged, dtype=np.int64)[encoded.indices.to_numpy()], list(levels))
+        merged = [levels.setdefault(tidy(text), len(levels)) for text in texts]
+        return Labels(np.array(merged, dtype=np.int64)[codes], list(levels))
 
     def text(self, row: int) -> str:
         return self.take(np.array([row])).labels.levels[0]
 
+    def show(self, row: int) -> str:
+        return quote(text) if (text := self.text(row)) else "an empty field"
+
+    def place(self, row: int) -> str:
+        return self.origin.place(int(row if self.rows is None else self.rows[row]))
+
     def fault(self, row: int, problem: str) -> InputError:
         """An error that names the file, the place and the value; `problem` goes on from there."""
-        place = self.origin.place(int(row if self.rows is None else self.rows[row]))
-        text = self.text(row)
-        value = quote(text) if text else "an empty field"
-        return InputError(f"{self.origin.source}, {place}, column {self.title}: {value} {problem}")
+        return InputError(f"{self.origin.source}, {self.place(row)}, column {self.title}: {self.show(row)} {problem}")
 
     def numbers(self, *, strict: bool = True) -> Floats:
         """NaN where a value is missing, and, unless `strict`, where it is not a number."""
@@ -109,19 +120,29 @@ class Column:
             raise self.fault(int(wrong[codes].argmax()), "is not a number. Correct it, or leave it empty if unknown.")
         return parsed[codes]
 
+    def counts(self) -> Counts:
+        """The column as counts, with `MISSING` for an empty field. Anything else is refused."""
+        if self.stored.type == _NO_COUNT.type and self.rows is None:  # The usual case, without a detour through floats.
+            values = pyarrow.compute.coalesce(self.stored, _NO_COUNT).to_numpy()
+            if np.count_nonzero(values < 0) == self.stored.null_count and values.max() <= MAX_COUNT:
+                return values
+        return to_counts(self.numbers(), self.fault)
+
     def require(self, valid: np.ndarray, problem: str) -> None:
         """Refuse the first row that is not `valid`."""
         if not valid.all():
             raise self.fault(int(valid.argmin()), problem)
 
     def refuse_misspellings(self) -> None:
-        """Refuse a rare label that differs from a common one only as `g1` does from `G1`."""
+        """Refuse a label, on a row or two, that differs from a common one only as `g1` does from `G1`."""
+        if self.is_parsed:
+            return
         codes, levels = self.labels
         frequency = np.bincount(codes, minlength=len(levels))
         commonest: dict[str, int] = {}
         for level in np.argsort(-frequency, kind="stable").tolist():
             usual = commonest.setdefault(spelling(levels[level]), level)
-            if frequency[usual] >= 3 * frequency[level]:
+            if frequency[level] <= min(2, frequency[usual] / 3):
                 self.require(codes != level, f"is spelt {quote(levels[usual])} in other rows. Spell them alike.")
 
 
@@ -141,6 +162,10 @@ class Sheet:
 
     def take(self, rows: Ints) -> "Sheet":
         return replace(self, columns=[column.take(rows) for column in self])
+
+    def without(self, *columns: Column | None) -> list[Column]:
+        taken = set(columns)
+        return [column for column in self if column not in taken]
 
     def find(self, name: str) -> Column | None:
         """The column of that name or, failing that, of that name in another case or with other punctuation."""

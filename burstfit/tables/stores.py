@@ -26,13 +26,13 @@ def to_counts(values: np.ndarray, fault: Callable[[int, str], InputError]) -> Co
     """A vector as counts, with `MISSING` for NaN. `fault(position, problem)` makes the error for any other value."""
     counts = np.empty(len(values), dtype=np.int32)
     for start in range(0, len(values), PIECE):
-        piece = values[start : start + PIECE]
-        missing = piece != piece
+        piece = values[start : start + PIECE].astype(np.float64, copy=False)
+        missing = np.isnan(piece)
         valid = (piece >= 0) & (piece <= MAX_COUNT) & (np.floor(piece) == piece) | missing
         if not valid.all():
             first = int(valid.argmin())
             raise fault(start + first, _problem(float(piece[first])))
-        counts[start : start + PIECE] = np.where(missing, MISSING, piece.astype(np.float64, copy=False))
+        counts[start : start + PIECE] = np.where(missing, MISSING, piece)
     return counts
 
 
@@ -41,9 +41,11 @@ def _problem(value: float) -> str:
         return "is negative, so it is not a count. Give raw counts, not scaled values, and leave unknown ones empty."
     if value > MAX_COUNT:
         return f"is above the limit of {MAX_COUNT:,} for a count. Check that it is a count of molecules."
-    return (
-        "is not a whole number. Give raw counts: normalised or logged values cannot be fitted, and are never rounded."
+    problem = (
+        "is not a whole number. Give raw counts: normalised or logged values cannot be fitted, and are not rounded."
     )
+    could_be_thousands = 1 < value < 1000 and round(value, 3) == value != round(value, 2)
+    return problem + " If the mark parts thousands, save the table without it." * could_be_thousands
 
 
 class Entries(NamedTuple):
@@ -82,7 +84,8 @@ class Dense:
         return self.values.size, int(np.count_nonzero(self.values != MISSING))
 
     def arrays(self) -> list[np.ndarray]:
-        return [self.values.T]
+        """The content, compactly and in one form."""
+        return [self.values.T.astype(np.int16) if self.values.max() < 2**15 else self.values.T]
 
 
 @dataclass(frozen=True)

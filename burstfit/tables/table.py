@@ -39,16 +39,18 @@ class Table:
         if self.row_cells is None:
             return column
         firsts = first_rows(self.row_cells)
-        values = column.numbers(strict=False) if column.is_parsed else column.labels.codes
-        codes = pd.factorize(values)[0]
-        same = codes == codes[firsts][self.row_cells]
-        if not same.all():
-            row = int(same.argmin())
-            cell = self.row_cells[row]
+        earlier = firsts[self.row_cells]
+        values = column.numbers() if column.is_parsed else column.labels.codes
+        if not column.is_parsed and column.is_numeric and (values != values[earlier]).any():
+            values = column.numbers()
+        codes = pd.factorize(values)[0]  # NaN gets a code like any other value.
+        if (differs := codes != codes[earlier]).any():
+            row = int(differs.argmax())
             raise column.fault(
                 row,
-                f"differs from {quote(column.text(firsts[cell]))} in an earlier row of the cell "
-                f"{quote(self.cell_names[cell])}. It must describe cells; give different cells different names.",
+                f"differs from {column.show(earlier[row])} on {column.place(earlier[row])}, in the same cell "
+                f"{quote(self.cell_names[self.row_cells[row]])}. Give a cell one value, and different cells different "
+                "names; genes are chosen with --gene.",
             )
         return column.take(firsts)
 

@@ -20,23 +20,32 @@ _WEIGHT = re.compile(r"(n|num|number|numberof|no|noof)?cells|cellcounts?|freq|fr
 _INDEX = re.compile(r"|unnamed\d+|index|idx|id|row(id|names?|number)?|no|nr|level0|indexlevel0|column1")
 _SUMMARY = re.compile(r"(grand|sub|col|column)?(totals?|sums?)(counts?|umis?|reads)?|mean|average|median|summe|gesamt")
 
-# These match whole `words` of a header. No word may take a number: `Well1` could be a gene, as `Area51` could.
+_PHASE = re.compile(r"(cellcycle|cc|cycle)?phase|cellcycle")
+_TIME_COLUMN = re.compile(r"time(point)?(min|h)?")
+_CONTROL = re.compile(r"control|ctrl|untreated|vehicle|dmso|mock|wt|wildtype")
+STATISTICS = ("sd", "std", "stdev", "sem", "se", "var", "variance", "cv", "fano", "min", "max", "n", "count")
+
+# These match whole `words` of a header, so that `Id1` and `Sdhb` stay genes.
 _EITHER = (
     "id|index|total|totals|sum|mean|average|median|sd|std|variance|length|len|width|size|score|type|class|notes?"
     "|remarks?|comments?|pct|percent|fraction"
 )
+_DESIGN = re.compile(
+    r"\b(time|timepoint|hours?|minutes?|days?|date|slide|coverslip|dish|well|plate|lane|batch|run|replicate|rep|repeat"
+    r"|experiment|sample|donor|patient|mouse|animal|embryo|condition|treatment|dose|concentration|genotype|strain|group"
+    r"|clusters?|leiden|louvain|ident|label|phase|stage|age|sex|fov|field|image|frame|position|pos|roi|tile|allele)\b"
+)
+_ONE_OF_A_KIND = re.compile(r"^\d| (\d+|[a-g])$")
 _ABOUT_CELLS = re.compile(
-    rf"\b({_EITHER}|time|timepoint|hours?|minutes?|days?|date|slide|coverslip|dish|well|plate|lane|batch|run|replicate"
-    r"|rep|repeat|experiment|sample|donor|patient|mouse|animal|embryo|condition|treatment|dose|concentration|genotype"
-    r"|strain|group|clusters?|leiden|louvain|ident|label|phase|stage|age|sex|fov|field|image|frame|position|pos|roi"
-    r"|tile|area|volume|vol|diameter|perimeter|intensity|dapi|centroid|sites?|ts|depth|library|doublet|qc)\b"
-    r"|^(n|num) (genes?|features?|counts?|umis?|reads|nuclei)\b|^(cell|nucleus|nuclear) [a-z]|^[xyzt]$|^[xy] (um|px)$"
+    rf"\b({_EITHER}|area|volume|vol|diameter|perimeter|intensity|dapi|centroid|sites?|ts|depth|library|doublet|qc)\b"
+    r"|^(n|num) (genes?|features?|counts?|umis?|reads|nuclei)\b|^[xyz] (um|px)$|^object (number|no)$"
+    r"|^(cell|nucleus) (cycle|line|density)$|\bsnn res\b"
 )
 _ABOUT_GENES = re.compile(
     rf"^(gene |transcript |tx |exon |effective |eff |base )?({_EITHER}|chr|chrom|chromosome|seqnames?|start|end|stop"
     r"|strand|tss|gc|biotype|description|name|exons|n cells|n counts|half life|halflife)( [a-z ]+)?$"
 )
-_HALF_LIFE = re.compile(r"(mrna|rna)?(halfli(fe|ves)|t12|thalf|hl)(in)?[a-z]{0,7}")
+_HALF_LIFE = re.compile(rf"(mrna|rna)?(halfli(fe|ves)|t12|thalf|hl)(in)?({'|'.join(_UNITS.values())})?")
 _COUNTS_OF = re.compile(
     r"(?i)(?:counts?|spots|mrnas?|umis?)[ _.:]+(.+)|(.+?)[ _.]+\(?(?:counts?|spots|mrnas?|umis?)\)?"
 )
@@ -49,6 +58,11 @@ DATE = re.compile(r"\d{1,2}-(Mar|Sep|Oct|Dec|Feb|Nov|Apr)|\d{4}-\d\d-\d\d")
 
 def names_genes(header: str) -> bool:
     return bool(_GENE.fullmatch(key(header)))
+
+
+def says_gene(header: str) -> bool:
+    """Of the headers that can name genes, whether this one can mean nothing else, as `target` can."""
+    return any(word in key(header) for word in ("gene", "symbol", "ensembl", "entrez"))
 
 
 def names_cells(header: str) -> bool:
@@ -75,9 +89,32 @@ def names_half_life(header: str) -> bool:
     return bool(_HALF_LIFE.fullmatch(key(header)))
 
 
+def names_phase(header: str) -> bool:
+    return bool(_PHASE.fullmatch(key(header)))
+
+
+def names_time_column(header: str) -> bool:
+    return bool(_TIME_COLUMN.fullmatch(key(header)))
+
+
+def names_time(header: str) -> bool:
+    """Whether the header is itself a time. A bare number could be anything."""
+    return parse_time(header) is not None and not header.isdigit()
+
+
+def names_control(header: str) -> bool:
+    return bool(_CONTROL.fullmatch(key(header)))
+
+
+def names_design(header: str) -> bool:
+    """`Day` and `Group` sort cells into kinds, whereas `Day 3` and `Group B` hold the counts of one kind."""
+    text = words(header)
+    return header == "t" or bool(_DESIGN.search(text) and not _ONE_OF_A_KIND.search(text))
+
+
 def describes_cells(header: str) -> bool:
     """Whether a column beside the genes, in a table with a row per cell, is known not to be one."""
-    known = key(header) in map(key, SIZE_COLUMNS) or names_cells(header) or names_index(header)
+    known = key(header) in map(key, SIZE_COLUMNS) or names_cells(header) or names_index(header) or names_design(header)
     return known or bool(_ABOUT_CELLS.search(words(header)))
 
 

@@ -47,7 +47,7 @@ def _only_table(book: CalamineWorkbook, source: str) -> tuple[str, Grid]:
 
 
 def _grid(book: CalamineWorkbook, name: str) -> Grid:
-    sheet = book.get_sheet_by_name(name)
+    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
     empty_rows: Grid = [[]] * (sheet.start[0] if sheet.start else 0)
     return empty_rows + [[_text(value) for value in row] for row in sheet.to_python()]
 
