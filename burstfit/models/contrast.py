@@ -11,10 +11,13 @@ import numpy as np
 
 from burstfit.counts import Cells, Floats
 from burstfit.models.base import Model
-from burstfit.models.likelihood import Likelihood
+from burstfit.models.strays import Tolerant
 
-CAUSES = {"frequency": (1.0, 0.0, 0.0), "ksyn": (0.0, 1.0, 0.0), "koff": (0.0, 1.0, -1.0)}
-"""The differences that one unit of each single cause makes."""
+CAUSES = {"kon": (1.0, 0.0, 0.0), "all_rates": (1.0, 0.0, 1.0), "ksyn": (0.0, 1.0, 0.0), "koff": (0.0, 1.0, -1.0)}
+"""The differences that one unit of each single cause makes: two of frequency, then two of size.
+
+`all_rates` is also what a change of half-life does. Without it, a gene that is mostly ON could double only by size.
+"""
 HYPOTHESES = ("none", *CAUSES, "both")
 SCALES = np.array([0.35, 0.5, 0.7, 1.0, 1.6, 2.8])
 """The values of τ in a change's prior, d² N(d; 0, τ) / τ², which keeps changes apart from no change."""
@@ -47,12 +50,19 @@ class Free:
     """
 
     def __init__(self, model: Model, a: Cells, b: Cells) -> None:
-        self.model, self.sides = model, (Likelihood(model, a), Likelihood(model, b))
+        self.model, self.sides = model, (Tolerant(model, a), Tolerant(model, b))
 
     def guess(self) -> tuple[Floats, Floats]:
+        """With cells that may be strays, there is a mode with them and one without."""
+        guesses = [self._guess([side.cells for side in self.sides])]
+        if any(side.has_suspects for side in self.sides):
+            guesses.append(self._guess([side.bulk.cells for side in self.sides]))
+        return np.array([centre for centre, _ in guesses]), np.array([covariance for _, covariance in guesses])
+
+    def _guess(self, sides: list[Cells]) -> tuple[Floats, Floats]:
         precision, pull = np.zeros((6, 6)), np.zeros(6)
-        for side, rows in zip(self.sides, (_SIDES[:3], _SIDES[3:]), strict=True):
-            centre, covariance = side.guess()
+        for cells, rows in zip(sides, (_SIDES[:3], _SIDES[3:]), strict=True):
+            centre, covariance = self.model.guess(cells)
             own = rows.T @ np.linalg.inv(covariance)
             precision += own @ rows
             pull += own @ centre
@@ -74,7 +84,7 @@ class Free:
 
     def refine(self, x: Floats) -> bool:
         own = _SIDES @ x
-        return self.sides[0].refine(own[:3]) | self.sides[1].refine(own[3:])
+        return self.sides[0].bulk.refine(own[:3]) | self.sides[1].bulk.refine(own[3:])
 
     def log_folds(self, x: Floats) -> Floats:
         """The logs of B over A for frequency, size and mean, (3, draws)."""
@@ -96,23 +106,24 @@ class Outline:
 
     centre: Floats
     precision: Floats
-    kon: float
-    koff: float
+    slopes: Floats
+    """Of one side's `z` against its log rates."""
 
     @classmethod
     def of(cls, x: Floats) -> "Outline":
         """From equally weighted draws."""
         z = _straightened(x)
         kon, _, koff = np.exp(x[:3].mean(axis=1)).tolist()
-        return cls(z.mean(axis=1), np.linalg.inv(np.cov(z) + 1e-12 * np.eye(6)), kon, koff)
+        on, relaxing = kon / (kon + koff), 1 + kon + koff
+        slopes = np.array([[1 - on, 1, on], [-1 - kon / relaxing, 0, 1 - koff / relaxing], [0, 0, 1]])
+        return cls(z.mean(axis=1), np.linalg.inv(np.cov(z) + 1e-12 * np.eye(6)), slopes)
 
     def slice(self, cause: str | None) -> tuple[Floats, Floats]:
         """A mean and covariance in the `z` of `Restricted`."""
         basis = np.eye(6, 3 if cause is None else 4)
-        if cause in ("frequency", "koff"):
-            kon, koff = self.kon, self.koff
-            falls = (1 + 2 * kon + koff, 0.0) if cause == "frequency" else (1 + kon, 1 + kon + koff)
-            basis[4:, 3] = np.array(falls) * -(kon + koff) / (koff * (1 + kon + koff))
+        if cause is not None:
+            direction = self.slopes @ CAUSES[cause]
+            basis[3:, 3] = direction / direction[0]
         covariance = np.linalg.inv(basis.T @ self.precision @ basis)
         return covariance @ basis.T @ self.precision @ self.centre, covariance
 
@@ -136,7 +147,7 @@ class Restricted:
         if self.cause is None:
             return x, log_prior
         change = z[3:]
-        if self.cause != "ksyn":
+        if self.cause in ("kon", "koff"):
             # Switching moves the mean only by the share of time spent OFF.
             stretch = 1 + np.exp(np.minimum(x[0] - x[2], 50.0))
             change, log_prior = change * stretch, log_prior + np.log(stretch)
@@ -148,5 +159,5 @@ class Restricted:
         return False
 
     def changes(self, x: Floats) -> Floats:
-        """(1, draws)."""
-        return x[3:4] if self.cause == "frequency" else x[4:5]
+        """Of frequency or of size, whichever the cause moves, (1, draws)."""
+        return x[3:4] + x[4:5]

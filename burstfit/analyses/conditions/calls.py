@@ -14,7 +14,7 @@ COLUMNS: dict[str, Kind] = {
     **dict.fromkeys(("frequency_probability", "size_probability", "change_probability"), "real"),
 }
 # Pseudo-genes, in the order of `contrast.HYPOTHESES` and `contrast.SCALES`.
-_PSEUDO_SHARES = 20 * np.array([0.5, 0.2, 0.1, 0.1, 0.1])
+_PSEUDO_SHARES = 20 * np.array([0.5, 0.1, 0.1, 0.1, 0.1, 0.1])
 _PSEUDO_SCALES = 10 * np.array([0.25, 0.4, 0.2, 0.1, 0.04, 0.01])
 _MOST_STEPS = 2000
 _LARGEST_DOUBT = 0.5
@@ -67,8 +67,8 @@ def decide(probabilities: Floats, fdr: float) -> dict[str, np.ndarray]:
     `both` and `unresolved` must each meet the rate by themselves. They are where the least certain genes would
     otherwise gather, carried in by sure genes with other calls.
     """
-    none, frequency, ksyn, koff, both = probabilities.T
-    doubts = {"frequency": none + ksyn + koff, "size": none + frequency, "change": none}
+    none, kon, all_rates, ksyn, koff, both = probabilities.T
+    doubts = {"frequency": none + ksyn + koff, "size": none + kon + all_rates, "change": none}
     every = np.ones(len(none), bool)
     by_frequency, by_size = _accepted(doubts["frequency"], every, fdr), _accepted(doubts["size"], every, fdr)
     named = {
