@@ -1,0 +1,104 @@
+"""The default sampler's schedule: rounds of warm-up, then rounds of draws until the population has converged."""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from numpy.typing import NDArray
+
+from burstfit.counts import Floats
+from burstfit.reporting import note, progress
+from burstfit.samplers.hierarchy import Chains, Problem, shortfall
+from burstfit.samplers.hierarchy.genes import GeneBlock
+from burstfit.samplers.hierarchy.sweeps import Arrays, Sweeper
+
+CHECKPOINT_SECONDS = 20.0
+MOST_SWEEPS_PER_DRAW = 25
+"""For each effective draw asked for. After that the chains are returned unconverged."""
+
+_WARM_UP = (10, 10, 20, 40, 40, 60, 20)
+_CLIMBING, _CHARTING = 3, 5
+_ROUND, _LEAST_ROUNDS = 50, 5
+_FEW_GENES, _FEW_GENES_STRETCH = 200, 3
+
+
+def sample(
+    problem: Problem, draws: int, seed: int, threads: int, earlier: Arrays | None, keep: Callable[[Arrays], None]
+) -> Chains:
+    """`keep` is handed a checkpoint now and then. Given one as `earlier`, the result is as if nothing had stopped."""
+    with ThreadPoolExecutor(threads) as pool:
+        schedule = _Schedule(problem, Sweeper(problem, seed, pool.map if threads > 1 else map), keep)
+        schedule.begin(earlier)
+        schedule.warm_up()
+        return schedule.draw(draws)
+
+
+class _Schedule:
+    def __init__(self, problem: Problem, sweeper: Sweeper, keep: Callable[[Arrays], None]) -> None:
+        self._sweeper, self._keep, self._most_kept = sweeper, keep, problem.most_kept
+        # Few genes make sweeps cheap, and the posterior far from Gaussian.
+        self._stretch = _FEW_GENES_STRETCH if problem.population.genes <= _FEW_GENES else 1
+        self._rounds, self._stride, self._kept_at = 0, 1, time.monotonic()
+        self._thetas: list[Floats] = []
+        self._rates: list[NDArray[np.float32]] = []
+
+    def begin(self, earlier: Arrays | None) -> None:
+        if earlier is None:
+            self._sweeper.start()
+            return
+        self._sweeper.restore(earlier)
+        self._rounds, self._stride = earlier["counters"].tolist()
+        self._thetas, self._rates = list(earlier["thetas"]), list(earlier["rates"])
+        note(f"Resuming the chains after round {self._rounds}.")
+
+    def warm_up(self) -> None:
+        sweeper = self._sweeper
+        with progress("warm-up", sum(_WARM_UP) * self._stretch, sum(_WARM_UP[: self._rounds]) * self._stretch) as tick:
+            for window in range(self._rounds, len(_WARM_UP)):
+                sweeper.reseed(str(window))
+                for number in range(_WARM_UP[window] * self._stretch):
+                    sweeper.sweep(number, tuning=True, climbing=window < _CLIMBING)
+                    if window < _CHARTING:
+                        sweeper.each(GeneBlock.remember)
+                    tick(1)
+                if window == _CHARTING - 1:
+                    sweeper.each(GeneBlock.refine)
+                if window < _CHARTING:
+                    sweeper.each(GeneBlock.adapt)
+                for move in sweeper.moves:
+                    move.adapt(window >= _CHARTING) if window + 1 < len(_WARM_UP) else move.forget()
+                self._end_round()
+
+    def draw(self, draws: int) -> Chains:
+        shown = 0
+        with progress("effective draws", draws) as advance:
+            while len(self._thetas) < MOST_SWEEPS_PER_DRAW * draws:
+                if self._rounds >= len(_WARM_UP) + _LEAST_ROUNDS:
+                    lacking = shortfall(np.transpose(self._thetas), draws)
+                    if lacking < 1:
+                        break
+                    advance(max(int(draws / lacking) - shown, 0))
+                    shown = max(int(draws / lacking), shown)
+                self._draw_round()
+        resolutions = np.concatenate([block.resolutions for block in self._sweeper.blocks])
+        rates = np.stack([rates.transpose(2, 0, 1) for rates in self._rates], axis=3)
+        return Chains(np.transpose(self._thetas), rates, self._stride, resolutions)
+
+    def _draw_round(self) -> None:
+        self._sweeper.reseed(str(self._rounds))
+        for number in range(_ROUND * self._stretch):
+            self._sweeper.sweep(number)
+            if len(self._thetas) % self._stride == 0:
+                self._rates.append(self._sweeper.rates())
+            self._thetas.append(self._sweeper.theta)
+            if len(self._rates) > self._most_kept:
+                self._rates, self._stride = self._rates[::2], 2 * self._stride
+        self._end_round()
+
+    def _end_round(self) -> None:
+        self._rounds += 1
+        if time.monotonic() - self._kept_at >= CHECKPOINT_SECONDS:
+            own = {"counters": (self._rounds, self._stride), "thetas": self._thetas, "rates": self._rates}
+            self._keep(self._sweeper.state() | {name: np.array(values) for name, values in own.items()})
+            self._kept_at = time.monotonic()

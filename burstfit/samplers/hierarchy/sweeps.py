@@ -1,0 +1,114 @@
+"""Four chains over the population and its genes, one sweep at a time.
+
+A sweep updates each gene given the population; the population given the genes' rates, which is quick where the data fix
+them; and the population with the genes carried along, which is quick where they do not (Yu and Meng 2011).
+"""
+
+import math
+from collections.abc import Callable, Iterable
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from burstfit.counts import Floats
+from burstfit.kinetics.lanes import WIDTH
+from burstfit.models.population import MU_KOFF, SD_KOFF
+from burstfit.samplers import named_rng
+from burstfit.samplers.hierarchy import CHAINS, Problem
+from burstfit.samplers.hierarchy.carried import Carried, covariance_root, information
+from burstfit.samplers.hierarchy.centred import Centred
+from burstfit.samplers.hierarchy.chart import Chart
+from burstfit.samplers.hierarchy.genes import GeneBlock, Point
+
+type Arrays = dict[str, NDArray[Any]]
+
+_GENES_IN_BLOCK, _MOST_BLOCKS = 256, 32
+
+
+class Sweeper:
+    """Blocks and their random streams do not depend on the threads, and sums over blocks go in order."""
+
+    theta: Floats
+    moves: list[Carried]
+    """One for each chart."""
+
+    def __init__(self, problem: Problem, seed: int, mapper: Callable[..., Iterable[Any]]) -> None:
+        self.population, self._seed, self._map = problem.population, seed, mapper
+        genes = self.population.genes
+        size = WIDTH * math.ceil(genes / WIDTH / min(math.ceil(genes / _GENES_IN_BLOCK), _MOST_BLOCKS))
+        self.blocks = [GeneBlock(problem, slice(*ends)) for ends in pairwise([*range(0, genes, size), genes])]
+        self._centred = Centred(self.population)
+
+    def each[T](self, work: Callable[[GeneBlock], T]) -> list[T]:
+        def quietly(block: GeneBlock) -> T:
+            with np.errstate(all="ignore"):  # an impossible proposal gives inf or NaN, and is rejected
+                return work(block)
+
+        return list(self._map(quietly, self.blocks)) if len(self.blocks) > 1 else [quietly(self.blocks[0])]
+
+    def reseed(self, name: str) -> None:
+        """Start new random streams, so that a checkpoint need not hold any."""
+        self._rng = named_rng(self._seed, f"population {name}")
+        for block, rng in zip(self.blocks, self._rng.spawn(len(self.blocks)), strict=True):
+            block.rng = rng
+
+    def start(self) -> None:
+        """Chains start from the genes' separate fits, and far apart in koff, which those say least about."""
+        self.reseed("start")
+        self.each(GeneBlock.start)
+        self.theta = self.population.draw_prior(CHAINS, self._rng)
+        moments = np.sum(self.each(GeneBlock.moments), axis=0)
+        self.theta[:, self.population.sds] = 1.0
+        for _ in range(10):
+            self.theta = self._centred.update(self.theta, moments, self._rng)
+        if self.population.rates == 3:
+            self.theta[:, MU_KOFF] += np.linspace(-1, 1, CHAINS)
+            self.theta[:, SD_KOFF] = self._rng.permutation(np.linspace(0.5, 1.5, CHAINS))
+        self.moves = []
+        for chart in range(len(self.blocks[0].charts)):
+            curvature = information(self._hold(chart))
+            self.moves.append(Carried(self.population, covariance_root(self.population, curvature)))
+
+    def sweep(self, number: int, tuning: bool = False, climbing: bool = False) -> None:
+        chart = number % len(self.moves)
+        moments = np.sum(self.each(lambda block: block.refresh(self.theta, block.charts[chart])), axis=0)
+        with np.errstate(all="ignore"):
+            self.theta = self._centred.update(self.theta, moments, self._rng)
+            self.theta, accepted = self.moves[chart].update(
+                self.theta,
+                self._hold(chart),
+                lambda theta: self.each(lambda block: block.carry(theta, block.charts[chart])),
+                self._rng,
+                tuning,
+                climbing,
+            )
+        for block in self.blocks:
+            block.settle(accepted)
+
+    def _hold(self, chart: int) -> list[Any]:
+        return self.each(lambda block: block.hold(self.theta, block.charts[chart]))
+
+    def rates(self) -> NDArray[np.float32]:
+        """(rates, CHAINS, genes)."""
+        return np.concatenate([block.point.x[:, :, : block.genes] for block in self.blocks], axis=2, dtype=np.float32)
+
+    def state(self) -> Arrays:
+        """All that `restore` needs, between two rounds."""
+        state = {"theta": self.theta, "roots": np.array([move.root for move in self.moves])}
+        state["steps"] = np.array([move.step for move in self.moves])
+        for place, block in enumerate(self.blocks):
+            own = block.point._asdict() | {"resolutions": block.resolutions}
+            own["charts"] = np.array([(chart.factor, chart.line) for chart in block.charts])
+            state |= {f"{name}{place}": values for name, values in own.items()}
+        return state
+
+    def restore(self, state: Arrays) -> None:
+        self.theta = state["theta"]
+        self.moves = [Carried(self.population, *pair) for pair in zip(state["roots"], state["steps"], strict=True)]
+        for place, block in enumerate(self.blocks):
+            block.set_resolutions(state[f"resolutions{place}"])
+            block.point = Point._make(state[f"{name}{place}"] for name in Point._fields)
+            charts = zip(block.straightenings, state[f"charts{place}"], strict=True)
+            block.charts = [Chart(model, *arrays) for model, arrays in charts]
