@@ -1,0 +1,153 @@
+"""The telegraph at a time after a start with no mRNA, for sixteen parameter draws at a time.
+
+Given the promoter's activity x, the count is Poisson(ksyn x), and x has a known density. So each probability is one
+integral of a positive function: it keeps its relative accuracy however far out it lies, fast rates cost no small
+steps, and all the sizes at one time share the nodes.
+
+Nodes are added until half of them give every probability to a tenth of the root of the tolerance; all of them then
+about square that error. What is left out, namely large x and very old molecules, is bounded by the tolerance.
+"""
+
+import math
+
+import numpy as np
+
+from burstfit.counts import NO_SITE_CALL, Floats
+from burstfit.kinetics.activity import FIRST_OFF, FIRST_ON, KOFF, KON, KSYN, SPAN, TIME, expm1, weighted_nodes
+from burstfit.kinetics.compiler import kernel, part
+from burstfit.kinetics.copies import WORK_ROWS, add_level
+from burstfit.kinetics.elementary import exp, log, log1p
+from burstfit.kinetics.grid import Grid
+from burstfit.kinetics.lanes import (
+    WIDTH,
+    Lanes,
+    any_lane,
+    fma,
+    load,
+    maximum,
+    minimum,
+    padded,
+    splat,
+    sqrt,
+    store,
+    where,
+)
+from burstfit.kinetics.quadrature import SUM_ROWS, Rules, fejer_rules, fill_joint
+from burstfit.kinetics.rates import STARTS
+
+LOG_RATE_RANGES = ((-30.0, 15.0), (-30.0, 30.0), (-30.0, 17.0))
+"""Of kon, burst size and koff. Beyond them rounding would show, and a draw gets -inf."""
+_LOWEST, _HIGHEST = np.array(LOG_RATE_RANGES).T[:, :, None]
+_STATIONARY = STARTS.index("stationary")
+_SHORTEST, _LONGEST = 1e-50, 45.0
+_BEST_TOLERANCE = 1e-11
+
+
+def log_pmf(log_rates: Floats, grid: Grid, copies: int, start: str) -> Floats:
+    """The grid's sums, (rows, draws), for `log_rates` (3, draws): the logs of kon, burst size and koff."""
+    usable = np.flatnonzero(((log_rates >= _LOWEST) & (log_rates <= _HIGHEST)).all(axis=0))
+    # Lanes wait for the slowest among them, so like draws go together.
+    order = usable[np.argsort(log_rates[2, usable])]
+    out = np.full((grid.n_rows, log_rates.shape[1]), -math.inf)
+    sums = _log_pmf(padded(log_rates[:, order]), grid, copies, STARTS.index(start), fejer_rules())
+    out[:, order] = sums[:, : len(order)]
+    return out
+
+
+@kernel
+def _log_pmf(log_rates: Floats, grid: Grid, copies: int, start: int, rules: Rules) -> Floats:
+    top = 0
+    for count in grid.counts:
+        top = max(top, count)
+    out, setting = np.zeros((grid.n_rows, log_rates.shape[1])), np.empty((7, WIDTH))
+    work = np.empty((WORK_ROWS, top + 1 if copies > 1 else 0, WIDTH))
+    joint, sums = np.empty((3, top + 1, WIDTH)), np.empty((SUM_ROWS, WIDTH))
+    tolerance, finest = max(grid.tolerance / copies, _BEST_TOLERANCE), len(rules.starts) - 2
+    for column in range(0, log_rates.shape[1], WIDTH):
+        level, failed = 0, splat(0.0)
+        while level < len(grid.sizes):
+            end = level + 1
+            while end < len(grid.sizes) and grid.times[end] == grid.times[level]:
+                end += 1
+            _begin(log_rates, column, start, grid.times[level], grid.sizes[end - 1], top, tolerance, setting)
+            if grid.times[level] == 0:
+                _add_start(setting, grid, grid.starts[level], grid.starts[end], copies, out, column)
+                level = end
+                continue
+            wanted, rule = _cut_axis(setting, grid, level, end, tolerance), 0
+            while rule < finest and any_lane(wanted > rules.starts[rule + 1] - rules.starts[rule]):
+                rule += 1
+            grown = expm1(load(setting, TIME, 0))
+            most = load(setting, KSYN, 0) * grown / (grown + 1.0)
+            while level < end:
+                nodes = weighted_nodes(setting, rules.places[rules.starts[rule] : rules.starts[rule + 1]], tolerance)
+                while level < end:
+                    last = grid.counts[grid.starts[level + 1] - 1]
+                    error = fill_joint(nodes, rules, rule, most * grid.sizes[level], last, sums, joint)
+                    unsettled = error > math.sqrt(tolerance) / 10
+                    if any_lane(unsettled) and rule < finest:
+                        break
+                    add_level(joint, splat(0.0), grid, level, copies, work, out, column)
+                    level, failed = level + 1, failed + unsettled
+                rule += 1
+        if any_lane(failed):
+            for row in range(grid.n_rows):
+                store(out, row, column, where(failed, -math.inf, load(out, row, column)))
+    return out
+
+
+@part
+def _begin(
+    log_rates: Floats, column: int, start: int, time: float, size: float, top: int, tolerance: float, setting: Floats
+) -> None:
+    """Fill a setting but for its span. Before the time from which molecules survive, only the promoter is followed."""
+    kon, koff = exp(load(log_rates, 0, column)), exp(load(log_rates, 2, column))
+    ksyn = exp(load(log_rates, 1, column)) * koff
+    kept = minimum(minimum(log1p(fma(ksyn, size, top)) - math.log(tolerance), _LONGEST), max(time, _SHORTEST))
+    mixing = expm1(minimum((kon + koff) * maximum(time - kept, 0.0), 200.0))
+    mixed, unmixed = (
+        (splat(1.0), splat(0.0)) if start == _STATIONARY else (mixing / (mixing + 1.0), 1.0 / (mixing + 1.0))
+    )
+    store(setting, KON, 0, kon)
+    store(setting, KOFF, 0, koff)
+    store(setting, KSYN, 0, ksyn)
+    store(setting, TIME, 0, kept)
+    store(setting, FIRST_OFF, 0, fma(mixed, koff / (kon + koff), unmixed * (1 - start)))
+    store(setting, FIRST_ON, 0, fma(mixed, kon / (kon + koff), unmixed * start))
+
+
+@part
+def _cut_axis(setting: Floats, grid: Grid, first: int, end: int, tolerance: float) -> Lanes:
+    """Set the span for these levels, and return a first guess at how many nodes it needs.
+
+    Given a count n, the tail of x falls like that of a gamma variable with the shape kon + n + 2 and the rate
+    ksyn + koff - 1, or faster.
+    """
+    kon, koff, ksyn = load(setting, KON, 0), load(setting, KOFF, 0), load(setting, KSYN, 0)
+    time, margin, cut, top = load(setting, TIME, 0), -math.log(tolerance), splat(0.0), 0
+    for level in range(first, end):
+        last = grid.counts[grid.starts[level + 1] - 1]
+        shape, top = kon + (last + 2), max(top, last)
+        reach = shape + sqrt(shape * (2 * margin)) + margin
+        cut = maximum(reach / fma(ksyn, grid.sizes[level], maximum(koff - 1.0, 0.0)), cut)
+    grown = expm1(time)
+    cut = minimum(cut, grown / (grown + 1.0))
+    span = where(cut < grown / (grown + 1.0), log1p(cut * (grown + 1.0)) + log1p(cut / (1.0 - cut)), time * 2.0)
+    store(setting, SPAN, 0, span)
+    return sqrt(fma(cut, fma(ksyn, grid.sizes[end - 1], kon + koff), top) * fma(span, 0.25, 1.0)) * 3.0 + fma(
+        span, 3.0, 6.0
+    )
+
+
+@part
+def _add_start(setting: Floats, grid: Grid, first: int, end: int, copies: int, out: Floats, column: int) -> None:
+    """At time 0 there is no molecule, and the copies are ON independently."""
+    for entry in range(first, end):
+        sites, row, value = grid.sites[entry], grid.rows[entry], splat(0.0)
+        possible = splat(1.0 if grid.counts[entry] == 0 else 0.0)
+        if sites != NO_SITE_CALL:
+            for copy in range(copies):
+                chance = load(setting, FIRST_ON if copy < sites else FIRST_OFF, 0)
+                value += log(chance * ((copies - copy) / (sites - copy) if copy < sites else 1.0))
+                possible *= chance > 0.0
+        store(out, row, column, where(possible, fma(value, grid.weights[entry], load(out, row, column)), -math.inf))
