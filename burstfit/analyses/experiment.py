@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from burstfit.counts import Cells, Floats
+from burstfit.counts import Cells, Floats, Ints
 from burstfit.errors import UsageError
 from burstfit.kinetics import beta_poisson, gillespie
 from burstfit.kinetics.grid import STEADY
@@ -14,6 +14,7 @@ from burstfit.kinetics.rates import Rates
 
 MOST_EVENTS = 2_000_000_000
 LARGEST_COUNT = 10_000_000
+LARGEST_SIZE_CV = 3
 
 
 @dataclass(frozen=True)
@@ -64,9 +65,13 @@ class Experiment:
             raise UsageError(f"This would take about {events:.2g} events; the limit is {MOST_EVENTS:,}. Use {remedy}.")
 
     def observe(self, rates: Rates, rng: np.random.Generator) -> Cells:
-        sampler, run = gillespie if self.method == "ssa" else beta_poisson, self._run(rates)
-        counts, on = np.sum([sampler.sample(rates, self.sizes, run, self.start, rng) for _ in range(self.copies)], 0)
+        counts, on = self.states(rates, rng)
         return Cells(counts, self.sizes, on if self.sites else None, self.times)
+
+    def states(self, rates: Rates, rng: np.random.Generator) -> Ints:
+        """(2, cells): the count, and the copies that are ON."""
+        sampler, run = gillespie if self.method == "ssa" else beta_poisson, self._run(rates)
+        return np.sum([sampler.sample(rates, self.sizes, run, self.start, rng) for _ in range(self.copies)], axis=0)
 
     def _run(self, rates: Rates) -> Floats:
         if self.times is not None:

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from burstfit.analyses.experiment import Experiment
+from burstfit.analyses.experiment import LARGEST_SIZE_CV, Experiment
 from burstfit.analyses.given import GivenRates, Numbers, checked_start, in_lifetimes, numbers
 from burstfit.counts import Floats
 from burstfit.errors import UsageError, require_between, require_choice, require_positive
@@ -20,7 +20,6 @@ from burstfit.samplers import named_rng
 DEFAULT_CELLS = 1000
 MOST_GENES, MOST_CELLS, MOST_ROWS = 200_000, 5_000_000, 20_000_000
 MOST_TRAJECTORY_EVENTS = 2_000_000
-LARGEST_SIZE_CV = 3
 
 
 def simulate(
@@ -58,7 +57,7 @@ def simulate(
             raise UsageError("--trajectory follows one gene in one cell; leave out --genes, --times and --size-cv.")
         require_positive("--trajectory", trajectory)
         duration = in_lifetimes("--trajectory", np.array([trajectory], float), time_unit, half_life)[0]
-        table = _one_cell(*rates.values(), copies, duration, start, rng)
+        table = _one_cell(next(iter(rates.values())), copies, duration, start, rng)
         table["time"] = table["time"] / duration * trajectory
     else:
         start = checked_start("--times", times is not None, start)
@@ -121,9 +120,7 @@ def _many_cells(setup: Experiment, genes: dict[str, Rates], times: Floats | None
 
 def _one_cell(rates: Rates, copies: int, duration: float, start: str | None, rng: np.random.Generator) -> pd.DataFrame:
     """Without a start, the cell is at steady state from time 0."""
-    first = Experiment(
-        np.ones(1), np.zeros(1) if start else None, checked_start("", bool(start), start), copies, sites=True
-    )
+    first = Experiment(np.ones(1), np.zeros(1) if start else None, checked_start("", bool(start), start), copies)
     events = copies * gillespie.expected_events(rates, np.array([duration]), first.start)
     if events > MOST_TRAJECTORY_EVENTS:
         raise UsageError(
@@ -131,8 +128,8 @@ def _one_cell(rates: Rates, copies: int, duration: float, start: str | None, rng
             "Follow the cell for a shorter time."
         )
     first.check([rates])
-    count, _, on, _ = first.observe(rates, rng)
-    history = gillespie.trajectory(rates, copies, int(np.sum(on)), int(count[0]), duration, rng)
+    count, on = first.states(rates, rng)
+    history = gillespie.trajectory(rates, copies, int(on[0]), int(count[0]), duration, rng)
     return pd.DataFrame(dict(zip(("time", "count", "site"), history, strict=True)))
 
 
