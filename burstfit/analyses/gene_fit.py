@@ -107,7 +107,7 @@ class Fitter:
 
     @cached_property
     def _default_model(self) -> Model:
-        return replace(self.model, prior=self.model.default_prior())
+        return replace(self.model, prior=self.model.with_prior(self.model.default_prior()).prior)
 
     def _identified(self, likelihood: Likelihood, posterior: Posterior, rng: np.random.Generator) -> list[str]:
         if self.model != self._default_model:

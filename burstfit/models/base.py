@@ -1,26 +1,30 @@
 """What every model provides."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from burstfit.counts import MAX_FITTED_COUNT, Cells, Floats
 from burstfit.kinetics.grid import Grid
-from burstfit.models.priors import LogNormal
+from burstfit.models.priors import LogNormal, Prior
 
 MAX_COPIES = 16
 BACKENDS = ("numba", "jax")
 
 
 @dataclass(frozen=True)
-class Model(ABC):
+class Model[P: Prior](ABC):
     """Named parameters, a prior and a batched log-likelihood. It holds no data.
 
-    Draws are arrays (parameters, draws), in two coordinate systems: `x`, the parameters' logarithms, in which the
-    prior is stated; and `z`, in which posteriors are nearly Gaussian and samplers move.
+    Draws are arrays (parameters, draws), in two coordinate systems: `x`, the parameters' logarithms (of a share, its
+    log odds), in which the prior is stated; and `z`, in which posteriors are nearly Gaussian and samplers move.
     """
 
-    prior: LogNormal
+    prior: P
     copies: int = 1
     backend: str = "numba"
 
@@ -32,7 +36,17 @@ class Model(ABC):
 
     @classmethod
     def default_prior(cls) -> LogNormal:
+        """Over the names that `--prior` takes."""
         return LogNormal.default(*cls.parameters)
+
+    @classmethod
+    def with_prior(cls, prior: Any, copies: int = 1, backend: str = "numba") -> Self:
+        """From a prior over the names of the default one."""
+        return cls(prior, copies, backend)
+
+    def x_from(self, estimates: Mapping[str, ArrayLike]) -> Floats:
+        """`x` from saved draws of the `parameters`, by name and of any one shape."""
+        return np.log([np.ravel(estimates[name]) for name in self.parameters], dtype=np.float64)
 
     @property
     def max_count(self) -> int:
@@ -62,4 +76,4 @@ class Model(ABC):
 
     @abstractmethod
     def guess(self, cells: Cells) -> tuple[Floats, Floats]:
-        """A rough mean and covariance of the posterior in `z`, for a sampler to start from."""
+        """A rough mean and covariance of the posterior in `z`, for a sampler to start from; or a stack of each."""

@@ -8,9 +8,10 @@ from burstfit.counts import Cells, Floats
 from burstfit.kinetics.closed_forms import poisson_log_pmf
 from burstfit.kinetics.grid import Grid
 from burstfit.models.base import Model
+from burstfit.models.priors import LogNormal
 
 
-class Poisson(Model):
+class Poisson(Model[LogNormal]):
     """The one parameter is the mean of the observed count, so the number of copies changes nothing."""
 
     name = "poisson"

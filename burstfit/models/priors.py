@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 
@@ -20,7 +20,16 @@ DEFAULT_PRIORS: PriorChanges = {
     "burst_size": (4.0, 1.5),
     "koff": (10.0, 2.0),
 }
+DEFAULT_R_MAX = 20.0
 _OTHER_NAMES = {"kon": "burst_frequency", "frequency": "burst_frequency", "size": "burst_size"}
+
+
+class Prior(Protocol):
+    """A distribution of a model's `x`. `LogNormal` explains each method."""
+
+    def log_density(self, x: Floats) -> Floats: ...
+    def sample(self, draws: int, rng: np.random.Generator) -> Floats: ...
+    def describe(self) -> dict[str, Any]: ...
 
 
 @dataclass(frozen=True)
@@ -78,6 +87,70 @@ class LogNormal:
         rows = zip(self.names, self.means, self.sds, strict=True)
         described = {name: {"median": float(f"{math.exp(mean):.12g}"), "log_sd": sd} for name, mean, sd in rows}
         return described | ({"correlation": self.correlation} if self.correlation else {})
+
+
+@dataclass(frozen=True)
+class Flat:
+    """For a negative binomial: its shape r, which is kon, ~ U(0, `r_max`), and p = 1 / (1 + burst size) ~ U(0, 1)."""
+
+    r_max: float = DEFAULT_R_MAX
+
+    names: ClassVar = ("burst_frequency", "burst_size")
+
+    def log_density(self, x: Floats) -> Floats:
+        share = x[0] - math.log(self.r_max)
+        return np.where(share <= 0, share + log_logistic_density(x[1]), -np.inf)
+
+    def sample(self, draws: int, rng: np.random.Generator) -> Floats:
+        return np.array([math.log(self.r_max) - rng.exponential(size=draws), rng.logistic(size=draws)])
+
+    def describe(self) -> dict[str, Any]:
+        return {"flat": {"r_max": self.r_max}}
+
+    @property
+    def nearest_log_normal(self) -> LogNormal:
+        """With the same means and variances of the logarithms."""
+        return LogNormal(self.names, (math.log(self.r_max) - 1, 0.0), (1.0, math.pi / math.sqrt(3)))
+
+
+@dataclass(frozen=True)
+class OrderedPair:
+    """Two negative binomials from one prior, the lower mean first, and the log odds of the first's uniform share."""
+
+    component: LogNormal | Flat
+
+    def log_density(self, x: Floats) -> Floats:
+        """For `x` that is in order. Half of all pairs are, so their density is doubled."""
+        each = self.component.log_density(x[:2]) + self.component.log_density(x[2:4])
+        return each + log_logistic_density(x[4]) + math.log(2)
+
+    def sample(self, draws: int, rng: np.random.Generator) -> Floats:
+        pair = [self.component.sample(draws, rng) for _ in range(2)]
+        return in_order(np.vstack([*pair, rng.logistic(size=draws)]))
+
+    def describe(self) -> dict[str, Any]:
+        return self.component.describe()
+
+
+def in_order(x: Floats) -> Floats:
+    """The same pairs of negative binomials, each with its lower mean first."""
+    swapped = x[[2, 3, 0, 1, 4]]
+    swapped[4] *= -1
+    return np.where(x[0] + x[1] > x[2] + x[3], swapped, x)
+
+
+def log_logistic_density(log_odds: Floats) -> Floats:
+    """The log density of the log odds of a uniform share."""
+    below = -np.abs(log_odds)
+    return below - 2 * np.log1p(np.exp(below))
+
+
+def prior_from(described: Mapping[str, Any], names: tuple[str, ...]) -> LogNormal | Flat:
+    """The reverse of `describe`."""
+    if "flat" in described:
+        return Flat(**described["flat"])
+    means = tuple(math.log(described[name]["median"]) for name in names)
+    return LogNormal(names, means, tuple(described[name]["log_sd"] for name in names), described.get("correlation", 0))
 
 
 def parse_priors(given: PriorChanges | str | Sequence[str] | None) -> PriorChanges:

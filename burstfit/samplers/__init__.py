@@ -1,7 +1,8 @@
 """The samplers.
 
 Each module has `sample(likelihood, draws, rng)`, which returns a `Posterior`; `DIAGNOSTICS`, the columns that it adds
-to a table; `CHAINS`, how many chains its saved draws have; and `SECONDS_PER_DRAW`, a rough cost.
+to a table; `CHAINS`, how many chains its saved draws have; and `SECONDS_PER_DRAW`, a rough cost. One that cannot
+sample every model has `check(model)`, which refuses the others.
 """
 
 import hashlib
@@ -19,7 +20,10 @@ SAMPLERS = ("importance", "nuts", "tempering")
 def choose_sampler(name: str, model: Model) -> str:
     """Check the user's choice. `auto` is the sampler that is right and quickest for the model."""
     require_choice("--sampler", name, ("auto", *SAMPLERS))
-    return "importance" if name == "auto" else name
+    name = "importance" if name == "auto" else name
+    if check := getattr(sampler_module(name), "check", None):
+        check(model)
+    return name
 
 
 def sampler_module(name: str) -> ModuleType:
