@@ -1,6 +1,7 @@
 """What `fit` does with one block of genes, in whichever process gets it."""
 
 import math
+from collections.abc import Container
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ import numpy as np
 
 from burstfit.analyses import saved
 from burstfit.analyses.identified import RATES, identified
+from burstfit.analyses.misleading import misleading_medians
 from burstfit.analyses.predictive import CHECK_DRAWS, fit_p
 from burstfit.analyses.summaries import OK, UNCONVERGED, intervals, observed_moments, unfit_status
 from burstfit.counts import Block, Cells, Floats
@@ -17,7 +19,7 @@ from burstfit.models.likelihood import Likelihood
 from burstfit.models.telegraph import Telegraph
 from burstfit.runs.batch import Batch
 from burstfit.runs.table import ESTIMATE_ENDINGS, Kind, Table, estimate_columns
-from burstfit.samplers import importance, named_rng, sampler_module
+from burstfit.samplers import named_rng, sample_posterior, sampler_module
 from burstfit.samplers.posterior import Posterior
 
 SENSITIVITY_PRIORS = {"short": {"koff": (100.0, 0.5)}, "long": {"koff": (1.0, 0.5)}}
@@ -68,11 +70,13 @@ class Fitter:
         columns: dict[str, Kind] = {"gene": "text", "group": "text", "model": "text", "cells": "whole"}
         columns |= {"missing": "real", "status": "text"}
         columns |= estimate_columns(*Telegraph.estimates, *self.model.estimates)
+        if self.model.multimodal:
+            columns["misleading_medians"] = "text"
         columns |= {"identified": "text", "fit_p": "real", "log_evidence": "real", "log_evidence_se": "real"}
         columns |= sampler_module(self.sampler).DIAGNOSTICS
         columns |= {"copies": "whole", "size_factor": "text", "observed_mean": "real", "observed_fano": "real"}
         if hours:
-            columns |= HOUR_COLUMNS
+            columns |= HOUR_COLUMNS | estimate_columns(*(f"{name}_per_h" for name in _frequencies(columns)))
         if self.sensitivity:
             columns |= estimate_columns(*(f"{rate}_{bursts}" for bursts in SENSITIVITY_PRIORS for rate in RATES))
         return columns
@@ -84,7 +88,7 @@ class Fitter:
         if status := unfit_status(cells, self.min_cells, model.max_count):
             return GeneFit(row | {"status": status})
         rng, likelihood = named_rng(self.seed, gene), Likelihood(model, cells)
-        posterior: Posterior = sampler_module(self.sampler).sample(likelihood, self.draws, rng)
+        posterior = sample_posterior(self.sampler, likelihood, self.draws, rng)
         row |= posterior.diagnostics
         if not posterior.converged:
             return GeneFit(row | {"status": UNCONVERGED})
@@ -92,6 +96,8 @@ class Fitter:
         row |= {"status": OK, "log_evidence": posterior.log_evidence, "log_evidence_se": posterior.log_evidence_se}
         row["fit_p"] = fit_p(model, cells, posterior.resample(CHECK_DRAWS, rng))
         row["identified"] = ",".join(self._identified(likelihood, posterior, rng))
+        if model.multimodal:
+            row["misleading_medians"] = ",".join(misleading_medians(model, posterior))
         if self.sensitivity:
             row |= self._under_other_priors(cells, rng)
         # Last, since how many draws are saved depends on the other genes, and the row must not.
@@ -112,14 +118,14 @@ class Fitter:
     def _identified(self, likelihood: Likelihood, posterior: Posterior, rng: np.random.Generator) -> list[str]:
         if self.model != self._default_model:
             likelihood = Likelihood(self._default_model, likelihood.cells)
-            posterior = importance.sample(likelihood, self.draws, rng)
+            posterior = sample_posterior("importance", likelihood, self.draws, rng)
         return identified(likelihood, posterior) if posterior.converged else []
 
     def _under_other_priors(self, cells: Cells, rng: np.random.Generator) -> dict[str, Any]:
         values: dict[str, Any] = {}
         for bursts, change in SENSITIVITY_PRIORS.items():
             model = replace(self.model, prior=self.model.prior.changed(change))
-            posterior = sampler_module(self.sampler).sample(Likelihood(model, cells), self.draws, rng)
+            posterior = sample_posterior(self.sampler, Likelihood(model, cells), self.draws, rng)
             if posterior.converged:
                 values |= intervals([f"{rate}_{bursts}" for rate in RATES], posterior.x, posterior.weights, self.ci)
         return values
@@ -140,11 +146,17 @@ HOUR_COLUMNS: dict[str, Kind] = {
 }
 
 
+def _frequencies(names: Container[str]) -> list[str]:
+    """A mixture's, where it is one that `names` are from."""
+    return [name for name in ("burst_frequency_1", "burst_frequency_2") if name in names]
+
+
 def in_hours(row: dict[str, Any], half_life: float) -> dict[str, float]:
     """The values of `HOUR_COLUMNS`. One lifetime is the half-life over ln 2."""
     lifetime, values = half_life / math.log(2), {"half_life_h": half_life}
     for ending, opposite in zip(ESTIMATE_ENDINGS, ("", "_upper", "_lower"), strict=True):
-        values[f"burst_frequency_per_h{ending}"] = row.get(f"burst_frequency{ending}", math.nan) / lifetime
+        for name in ("burst_frequency", *_frequencies(row)):
+            values[f"{name}_per_h{ending}"] = row.get(name + ending, math.nan) / lifetime
         values[f"ksyn_per_h{ending}"] = row.get(f"ksyn{ending}", math.nan) / lifetime
         values[f"burst_duration_h{ending}"] = lifetime / row.get(f"koff{opposite}", math.nan)
     return values

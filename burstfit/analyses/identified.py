@@ -3,6 +3,9 @@
 A rate is identified where its log has under half the default prior's standard deviation, and the best draw beats the
 best zero-inflated Poisson by over 2 in log-likelihood. That is the limit of a promoter that never switches: data which
 it describes hold no information on any rate, however narrow the prior's tails make a posterior.
+
+A rate of one kind of cell in a mixture needs two things more: a log evidence for two kinds that exceeds that for one
+by 2, and the same margin in log-likelihood over a mixture in which that kind is Poisson.
 """
 
 import math
@@ -15,11 +18,15 @@ from burstfit.kinetics.elementary import exp, log, log1p
 from burstfit.kinetics.grid import Grid
 from burstfit.kinetics.lanes import WIDTH, Lanes, fma, load, maximum, splat, store
 from burstfit.models.likelihood import Likelihood
+from burstfit.models.modes import climb
+from burstfit.models.nb_mixture import NbMixture
 from burstfit.models.priors import DEFAULT_PRIORS
+from burstfit.samplers import importance
 from burstfit.samplers.posterior import Posterior
 
 RATES = ("burst_frequency", "burst_size", "koff")
 _MARGIN = 2.0
+_LOG_POISSON_SHAPE = 20.0
 
 
 def identified(likelihood: Likelihood, posterior: Posterior) -> list[str]:
@@ -29,11 +36,32 @@ def identified(likelihood: Likelihood, posterior: Posterior) -> list[str]:
     narrow = [
         name
         for name, variance in zip(model.parameters, variances.tolist(), strict=True)
-        if name in RATES and variance < (DEFAULT_PRIORS[name][1] / 2) ** 2
+        if (rate := name.rstrip("_12")) in RATES and variance < (DEFAULT_PRIORS[rate][1] / 2) ** 2
     ]
-    if narrow and posterior.log_likelihood.max() > frozen_log_likelihood(likelihood.grid, model.copies) + _MARGIN:
+    best = np.nanmax(posterior.log_likelihood)
+    if not narrow or best <= frozen_log_likelihood(likelihood.grid, model.copies) + _MARGIN:
+        return []
+    if not isinstance(model, NbMixture):
         return narrow
-    return []
+    one_kind = importance.sample(Likelihood(model.component, likelihood.cells), 1000, np.random.default_rng(0))
+    if posterior.log_evidence <= one_kind.log_evidence + _MARGIN:
+        return []
+    bursty = tuple(f"_{kind + 1}" for kind in range(2) if _beats_poisson(likelihood, posterior, kind))
+    return [name for name in narrow if name.endswith(bursty)]
+
+
+def _beats_poisson(likelihood: Likelihood, posterior: Posterior, kind: int) -> bool:
+    """Whether the best draw beats the best mixture near it in which this kind, 0 or 1, is Poisson."""
+    best, shape = np.nanargmax(posterior.log_likelihood), 2 * kind
+
+    def log_likelihood(free: Floats) -> Floats:
+        x = np.insert(free, shape, _LOG_POISSON_SHAPE, axis=0)
+        x[shape + 1] -= _LOG_POISSON_SHAPE
+        return likelihood.total(x)
+
+    start = np.delete(posterior.x[:, best], shape)
+    start[shape] += posterior.x[shape, best]  # now the kind's log mean
+    return bool(posterior.log_likelihood[best] > climb(log_likelihood, start[None])[1][0] + _MARGIN)
 
 
 @kernel

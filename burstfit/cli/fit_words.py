@@ -9,7 +9,7 @@ from burstfit.runs.result import Result
 POOR_FIT = 0.01
 _NAMES = {"burst_frequency": "burst frequency", "burst_size": "burst size", "koff": "koff (how soon a burst ends)"}
 _UNITS = {"burst_frequency": "per mRNA lifetime", "burst_size": "detected molecules", "koff": "per mRNA lifetime"}
-_NOT_FITTED = {
+NOT_FITTED = {
     "all_zero": "No cell has a molecule, so there is nothing to say about bursts.",
     "too_few_cells": "Too few cells have a count; --min-cells sets the limit.",
     "too_large": "A count is above the largest that this model is solved for.",
@@ -20,9 +20,12 @@ _NOT_FITTED = {
 def explain(result: Result) -> Iterator[str]:
     if result.tables["summary.tsv"].columns and result.table["gene"].nunique() == 1:
         for row in result.table.to_dict("records"):
-            name = f"{row['gene']} in {row['group']}" if row["group"] else row["gene"]
-            sentences = [_NOT_FITTED[row["status"]]] if row["status"] != "ok" else _sentences(row, result.record)
-            yield f"\n{name}: " + " ".join(sentences)
+            sentences = [NOT_FITTED[row["status"]]] if row["status"] != "ok" else _sentences(row, result.record)
+            yield f"\n{unit_name(row)}: " + " ".join(sentences)
+
+
+def unit_name(row: Mapping[str, Any]) -> str:
+    return f"{row['gene']} in {row['group']}" if row["group"] else row["gene"]
 
 
 def _sentences(row: Mapping[str, Any], record: Mapping[str, Any]) -> Iterator[str]:
@@ -30,6 +33,8 @@ def _sentences(row: Mapping[str, Any], record: Mapping[str, Any]) -> Iterator[st
     fixed = [rate for rate in rates if rate in row["identified"].split(",")]
     share = f"{record['settings']['ci'] * 100:g}%"
     yield f"The mean count is {_estimate(row, 'mean')}; ranges are {share} intervals."
+    if "fraction_1" in row:
+        yield from _two_kinds(row)
     for rate in fixed:
         yield f"The data determine {_NAMES[rate]}: {_estimate(row, rate)} {_UNITS[rate]}."
     if loose := [_NAMES[rate] for rate in rates if rate not in fixed]:
@@ -44,8 +49,22 @@ def _sentences(row: Mapping[str, Any], record: Mapping[str, Any]) -> Iterator[st
         )
     if row["fit_p"] < POOR_FIT:
         yield f"The model describes these counts poorly (fit_p {row['fit_p']:.1g}); try `burstfit compare`."
-    if rates and row["copies"] == 1:
+    if row["model"] != "poisson" and row["copies"] == 1:
         yield "Rates treat the count as coming from one gene copy; for two alleles together, give --copies 2."
+
+
+def _two_kinds(row: Mapping[str, Any]) -> Iterator[str]:
+    yield (
+        f"A fraction {_estimate(row, 'fraction_1')} of the cells have the mean {_estimate(row, 'mean_1')}, "
+        f"and the rest {_estimate(row, 'mean_2')}."
+    )
+    if row["misleading_medians"]:
+        yield (
+            "The posterior is multimodal or far from even: the cells can be divided in more than one way, and the "
+            f"medians of {row['misleading_medians'].replace(',', ', ')} mislead. Go by the intervals or the draws."
+        )
+    yield f"The data determine {row['identified'].replace(',', ', ') or 'no rate of either kind'}."
+    yield "`burstfit compare --models nb,telegraph,nb-mixture` says whether two kinds are needed."
 
 
 def _estimate(row: Mapping[str, Any], name: str) -> str:

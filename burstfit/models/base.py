@@ -33,6 +33,8 @@ class Model[P: Prior](ABC):
     """The rows of `x`."""
     estimates: ClassVar[tuple[str, ...]]
     """The rows of `log_estimates`: what a fit reports."""
+    multimodal: ClassVar[bool] = False
+    """Whether posteriors often have several modes."""
 
     @classmethod
     def default_prior(cls) -> LogNormal:

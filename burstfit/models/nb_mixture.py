@@ -41,6 +41,7 @@ class NbMixture(Model[OrderedPair]):
     name = "nb-mixture"
     parameters = ("burst_frequency_1", "burst_size_1", "burst_frequency_2", "burst_size_2", "fraction_1")
     estimates = (*parameters[:2], "mean_1", *parameters[2:4], "mean_2", "fraction_1", "mean")
+    multimodal = True
 
     @classmethod
     def default_prior(cls) -> LogNormal:
@@ -102,7 +103,9 @@ class NbMixture(Model[OrderedPair]):
         order, whole = np.argsort((cells.counts + 0.1) / cells.sizes), self.component.guess(cells)[0]
 
         def kind(members: Ints) -> Floats:
-            return self.component.guess(Cells(cells.counts[members], cells.sizes[members]))[0] if len(members) else whole
+            return (
+                self.component.guess(Cells(cells.counts[members], cells.sizes[members]))[0] if len(members) else whole
+            )
 
         points = [[*whole, 0.0, whole[1] + 1, -1.0]]
         for low, high in _RARER_CELLS:

@@ -13,6 +13,8 @@ import numpy as np
 
 from burstfit.errors import require_choice
 from burstfit.models.base import Model
+from burstfit.models.likelihood import Likelihood
+from burstfit.samplers.posterior import Posterior
 
 SAMPLERS = ("importance", "nuts", "tempering")
 
@@ -29,6 +31,12 @@ def choose_sampler(name: str, model: Model) -> str:
 def sampler_module(name: str) -> ModuleType:
     """Imported on demand, since PyMC takes seconds to load."""
     return import_module(f"burstfit.samplers.{name}")
+
+
+def sample_posterior(name: str, likelihood: Likelihood, draws: int, rng: np.random.Generator) -> Posterior:
+    """With the named sampler, in the form that suits the model."""
+    staged = name == "importance" and likelihood.model.multimodal
+    return sampler_module("staged" if staged else name).sample(likelihood, draws, rng)
 
 
 def named_rng(seed: int, name: str) -> np.random.Generator:

@@ -39,6 +39,11 @@ class Round(NamedTuple):
     history: Floats
     """(temperatures, rows, states): some of the states visited."""
 
+    def followed_by(self, more: "Round") -> "Round":
+        rates = np.average([self.swap_rates, more.swap_rates], axis=0, weights=[len(self.cold), len(more.cold)])
+        log_likelihood = np.concatenate((self.log_likelihood, more.log_likelihood))
+        return Round(self.betas, rates, log_likelihood, np.concatenate((self.cold, more.cold)), more.history)
+
 
 class Ladder:
     """Moves take turns: a fresh draw from a mixture fitted to the temperature's past states, which can cross between

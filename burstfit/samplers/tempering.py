@@ -1,7 +1,7 @@
 """Parallel tempering, in rounds that adapt the ladder between them (Syed et al. 2022).
 
 Independent ladders of chains run from the prior (β = 0) to the posterior (β = 1). Nothing adapts within a round, and
-only the last round is kept.
+only the last round is kept, which is made as long as it needs to be.
 """
 
 import math
@@ -38,16 +38,19 @@ def sample(target: Target, draws: int, rng: np.random.Generator) -> Posterior:
         warm = ladder.run(steps)
         ladder.refine()
         ladder.adapt(warm)
-    steps = _LEAST_STEPS
+    last = ladder.run(_LEAST_STEPS)
     while True:
-        last = ladder.run(steps)
-        posterior = _posterior(target, last, draws)
-        if not ladder.refine():
-            precision = max(posterior.log_evidence_se**2 * draws, draws / posterior.diagnostics["ess"])
-            if (posterior.converged and precision <= 1) or steps == most:
-                return posterior
-            steps = min(2 * math.ceil(steps * (min(0.65 * precision, 4) if precision > 1.5 else 1)), most)
-        ladder.adapt(last)
+        posterior, steps = _posterior(target, last, draws), len(last.cold)
+        shortfall = max(posterior.log_evidence_se**2 * draws, draws / posterior.diagnostics["ess"])
+        refined = ladder.refine()
+        if not refined and (steps >= most or (posterior.converged and shortfall <= 1)):
+            return posterior
+        if refined or not _mixed(posterior.diagnostics):
+            ladder.adapt(last)
+            last = ladder.run(steps if refined else min(2 * steps, most))
+        else:
+            more = min(steps * min(max(1.1 * shortfall - 1, 0.25), 2), most - steps)
+            last = last.followed_by(ladder.run(2 * math.ceil(more / 2)))
 
 
 def stepping_stones(betas: Floats, log_likelihood: Floats) -> tuple[float, float]:
@@ -66,13 +69,17 @@ def stepping_stones(betas: Floats, log_likelihood: Floats) -> tuple[float, float
     return float(total), float(influence.std(ddof=1)) / math.sqrt(len(influence))
 
 
+def _mixed(diagnostics: dict[str, float]) -> bool:
+    return diagnostics["r_hat"] < MAX_R_HAT and diagnostics["swap_rate"] >= _LEAST_SWAP_RATE
+
+
 def _posterior(target: Target, last: Round, draws: int) -> Posterior:
     x = target.unfold(last.cold.transpose(1, 2, 0).reshape(last.cold.shape[1], -1))[0]
     log_likelihood = last.log_likelihood[:, -1].T.ravel()
     watched = np.vstack([x, log_likelihood]).reshape(len(x) + 1, CHAINS, -1)
     size, worst, swaps = float(ess(watched).min()), float(r_hat(watched).max()), float(last.swap_rates.min())
     diagnostics = {"ess": size, "r_hat": worst, "swap_rate": swaps, "temperatures": len(last.betas)}
-    converged = size >= draws and worst < MAX_R_HAT and swaps >= _LEAST_SWAP_RATE
+    converged = size >= draws and _mixed(diagnostics)
     weights = np.full(x.shape[1], 1 / x.shape[1])
     evidence = stepping_stones(last.betas, last.log_likelihood)
     return Posterior(x, weights, log_likelihood, converged, diagnostics, *evidence, CHAINS)

@@ -1,0 +1,164 @@
+"""What `compare` does with one block of genes, in whichever process gets it."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from burstfit.analyses import saved
+from burstfit.analyses.summaries import OK, UNCONVERGED, unfit_status
+from burstfit.counts import Block, Cells, Floats
+from burstfit.models.base import Model
+from burstfit.models.likelihood import Likelihood
+from burstfit.runs.batch import Batch, Variable
+from burstfit.runs.table import Kind, Table
+from burstfit.samplers import named_rng, sample_posterior, sampler_module
+from burstfit.samplers.loo import Loo, good_k, loo
+
+UNSIZED = ":unsized"
+_VALUES_AT_ONCE = 1 << 21
+"""Of the pointwise log-likelihood, so that memory does not grow with the number of cells."""
+_SCORES = ("log_evidence", "log_evidence_se", "probability", "elpd_loo", "elpd_diff", "dse", "p_loo")
+
+
+def draws_name(label: str, parameter: str) -> str:
+    """In `posterior.nc`. `label` is the model's name in the table."""
+    return f"{label}_{parameter}"
+
+
+def cells_for(label: str, cells: Cells) -> Cells:
+    """The cells as this model sees them."""
+    return cells._replace(sizes=np.ones(len(cells.sizes))) if label.endswith(UNSIZED) else cells
+
+
+class Score(NamedTuple):
+    """One model on one gene. Only where the status is `ok` is there more than the row."""
+
+    row: dict[str, Any]
+    likelihood: Likelihood | None = None
+    x: Floats | None = None
+    elpd: Floats | None = None
+    """Per cell."""
+
+
+@dataclass(frozen=True)
+class Comparer:
+    models: dict[str, Model]
+    """By their names in the table."""
+    sampler: str
+    draws: int
+    seed: int
+    min_cells: int
+    saved_draws: int
+    save_counts: bool = False
+    cell_names: list[str] | None = None
+    """Given for a single gene, whose pointwise log-likelihoods are then saved."""
+
+    def __call__(self, block: Block) -> Batch:
+        units = [self.compare(block.names(unit)[0], block.cells(unit)) for unit in range(len(block))]
+        rows = [score.row | _identity(block, unit) for unit, scores in enumerate(units) for score in scores.values()]
+        batch = Batch(Table.from_rows(self.columns(block.half_lives is not None), rows), labels=saved.labels(block))
+        for label in self.models:
+            batch.variables.update(self._draw_variables(block, label, [scores[label].x for scores in units]))
+        if self.save_counts:
+            batch.variables.update(saved.count_variables(block))
+        if self.cell_names is not None:
+            self._add_pointwise(batch, block, units, self.cell_names)
+        return batch
+
+    def columns(self, hours: bool) -> dict[str, Kind]:
+        columns: dict[str, Kind] = {"gene": "text", "group": "text", "model": "text", "status": "text"}
+        columns |= dict.fromkeys(_SCORES, "real")
+        columns |= {"high_k": "whole", "cells": "whole", "missing": "real"}
+        columns |= sampler_module(self.sampler).DIAGNOSTICS
+        return columns | {"half_life_h": "real"} if hours else columns
+
+    def compare(self, gene: str, cells: Cells) -> dict[str, Score]:
+        scores = {label: self._score(label, gene, cells_for(label, cells)) for label in self.models}
+        scored = [(row, elpd) for row, _, _, elpd in scores.values() if elpd is not None]
+        if scored:
+            best = max(scored, key=lambda pair: pair[0]["elpd_loo"])[1]
+            for row, elpd in scored:
+                gaps = elpd - best
+                row["elpd_diff"], row["dse"] = gaps.sum(), gaps.std() * math.sqrt(len(gaps))
+        # The model without an evidence might be the one with all the probability.
+        if len(scored) == len(scores):
+            evidences = np.array([row["log_evidence"] for row, _ in scored])
+            odds = np.exp(evidences - evidences.max())
+            for (row, _), probability in zip(scored, odds / odds.sum(), strict=True):
+                row["probability"] = probability
+        return scores
+
+    def _score(self, label: str, gene: str, cells: Cells) -> Score:
+        model = self.models[label]
+        row: dict[str, Any] = {"model": label, "cells": len(cells.counts)}
+        if status := unfit_status(cells, self.min_cells, model.max_count):
+            return Score(row | {"status": status})
+        # Each model starts the gene's stream afresh, as in `fit`, so that none depends on the others.
+        rng, likelihood = named_rng(self.seed, gene), Likelihood(model, cells)
+        posterior = sample_posterior(self.sampler, likelihood, self.draws, rng)
+        row |= posterior.diagnostics
+        if not posterior.converged:
+            return Score(row | {"status": UNCONVERGED})
+        x = posterior.saved(self.draws - self.draws % self._chains, rng)
+        scores = cell_scores(likelihood, x)
+        row |= {"status": OK, "log_evidence": posterior.log_evidence, "log_evidence_se": posterior.log_evidence_se}
+        row |= {"elpd_loo": scores.elpd.sum(), "p_loo": scores.p_loo.sum()}
+        row["high_k"] = np.count_nonzero(scores.pareto_k > good_k(x.shape[1]))
+        kept = x.reshape(len(x), self._chains, -1)[:, :, : self._kept_per_chain]
+        return Score(row, likelihood if self.cell_names else None, kept.copy().reshape(len(x), -1), scores.elpd)
+
+    @cached_property
+    def _chains(self) -> int:
+        return sampler_module(self.sampler).CHAINS
+
+    @property
+    def _kept_per_chain(self) -> int:
+        return self.saved_draws // self._chains
+
+    def _draw_variables(self, block: Block, label: str, xs: list[Floats | None]) -> dict[str, Variable]:
+        model = self.models[label]
+        rows = [model.estimates.index(name) for name in model.parameters]
+        draws = np.full((len(block), len(rows), self._chains * self._kept_per_chain), np.nan, np.float32)
+        for unit, x in enumerate(xs):
+            if x is not None:
+                draws[unit] = np.exp(model.log_estimates(x)[rows])
+        return saved.draw_variables(block, [draws_name(label, name) for name in model.parameters], draws, self._chains)
+
+    def _add_pointwise(self, batch: Batch, block: Block, units: list[dict[str, Score]], cell_names: list[str]) -> None:
+        """Over the groups that any model fitted, for the models that fitted them all."""
+        parts = [
+            {label: own.pointwise(x) for label, (_, own, x, _) in scores.items() if own is not None and x is not None}
+            for scores in units
+        ]
+        if fitted := [part for part in parts if part]:
+            entries = np.flatnonzero(np.repeat(list(map(bool, parts)), np.diff(block.starts)))
+            labels = [label for label in self.models if all(label in part for part in fitted)]
+            pointwise = {label: np.concatenate([part[label] for part in fitted], dtype=np.float32) for label in labels}
+            batch.variables.update(saved.loo_variables(block, entries, pointwise, self._chains))
+            batch.labels["cell"] = [cell_names[index] for index in block.cell_index[entries]]
+
+
+def cell_scores(likelihood: Likelihood, x: Floats) -> Loo:
+    """PSIS-LOO from equally weighted draws, with the likelihood's own accuracy."""
+    counts, sizes = likelihood.cells[:2]
+    step = max(_VALUES_AT_ONCE // x.shape[1], 1)
+    # Cells with the same count and size have the same scores.
+    distinct, inverse = np.unique(sizes + 1j * counts, return_inverse=True)
+    if len(distinct) == len(counts) <= step:
+        return loo(likelihood.pointwise(x))
+    parts = []
+    for start in range(0, len(distinct), step):
+        some = distinct[start : start + step]
+        part = Likelihood(likelihood.model, Cells(some.imag.astype(np.int64), some.real.copy()))
+        part.resolution = likelihood.resolution
+        parts.append(loo(part.pointwise(x)))
+    return Loo(*np.concatenate(parts, axis=1)[:, inverse])
+
+
+def _identity(block: Block, unit: int) -> dict[str, Any]:
+    gene, group = block.names(unit)
+    half_life = None if block.half_lives is None else block.half_lives[unit // len(block.groups)]
+    return {"gene": gene, "group": group, "missing": block.missing[unit], "half_life_h": half_life}
