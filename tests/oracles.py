@@ -29,8 +29,28 @@ def exact_log_pmf(count, kon, koff, ksyn):
     with mpmath.workdps(50):
         a, k, n = mpmath.mpf(kon), mpmath.mpf(ksyn), int(count)
         b = a + mpmath.mpf(koff)
-        series = mpmath.hyp1f1(a + n, b + n, -k, maxterms=10**7, maxprec=10**6)
+        if ksyn > 20_000 and koff > 10:
+            series = _by_quadrature(a + n, b - a, k)
+        else:
+            series = mpmath.exp(-k) * mpmath.hyp1f1(b - a, b + n, k, maxterms=10**7)  # Kummer's form does not cancel
         return float(mpmath.log(k**n / mpmath.factorial(n) * mpmath.rf(a, n) / mpmath.rf(b, n) * series))
+
+
+def _by_quadrature(a, c, k):
+    """1F1(a; a + c; -k) from Euler's integral, where its series would take minutes."""
+    with mpmath.workdps(22):
+        rate, spread = k + c, mpmath.sqrt(a + 1)
+        points = [max(a + steps * spread, 0) for steps in (-15, -4, 0, 4, 15, 60)]
+
+        def beyond_gamma(t):
+            return mpmath.expm1((c - 1) * mpmath.log1p(-t / rate) + c * t / rate)
+
+        # The integrand is a gamma density times a factor near 1, whose difference from 1 is smooth enough at 0.
+        rest = mpmath.quad(
+            lambda t: mpmath.exp((a - 1) * mpmath.log(t) - t - mpmath.loggamma(a)) * beyond_gamma(t),
+            sorted(set(points)),
+        )
+    return (1 + rest) * mpmath.rf(c, a) / rate**a
 
 
 def simulated_cells(seed, cells, kon, koff, ksyn, size_sd=0.0, copies=1):
