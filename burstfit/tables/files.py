@@ -18,7 +18,8 @@ import pyarrow as pa
 
 from burstfit.errors import BurstfitError, InputError, UsageError
 from burstfit.options import FilePath
-from burstfit.tables.limits import LIMITS, require_within_limit
+from burstfit.tables.delimited import as_utf8, text_sheet
+from burstfit.tables.limits import require_within_limit
 from burstfit.tables.sheet import Sheet, frame_sheet
 
 STDIN = "-"
@@ -80,11 +81,11 @@ def read_bytes(path: FilePath) -> bytes:
 
 
 def _read_limited(file: Any, source: str) -> bytes:
-    content = io.BytesIO()
-    while content.tell() <= LIMITS["bytes"] and (piece := file.read(1 << 24)):
-        content.write(piece)
-    require_within_limit(source, content.tell(), "bytes")
-    return content.getvalue()
+    pieces, size = [], 0
+    while piece := file.read(1 << 26):
+        pieces.append(piece)
+        require_within_limit(source, size := size + len(piece), "bytes")
+    return b"".join(pieces)
 
 
 def _unzip(data: bytes, source: str) -> bytes:
@@ -121,6 +122,4 @@ def read_sheet(table: FilePath | pd.DataFrame, sheet: str | None = None) -> Shee
         raise InputError(f"{source} is an HDF5 file, which cannot be piped or compressed. Give the file's own path.")
     if data.startswith(b"%%MatrixMarket"):
         raise InputError(f"{source} is a matrix without names. Give the 10x folder that holds it.")
-    from burstfit.tables.delimited import decode, text_sheet
-
-    return text_sheet(decode(data, source), source)
+    return text_sheet(as_utf8(data, source), source)

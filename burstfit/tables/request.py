@@ -1,5 +1,6 @@
 """The reading options, checked and in one form each."""
 
+import csv
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from os import PathLike
@@ -7,6 +8,7 @@ from typing import Any
 
 from burstfit.errors import InputError, UsageError, require_choice
 from burstfit.options import FilePath, ReadOptions
+from burstfit.tables.delimited import as_utf8
 from burstfit.tables.files import read_bytes, read_sheet, source_name
 from burstfit.tables.names import quote, tidy
 from burstfit.tables.sheet import Column, Sheet
@@ -112,12 +114,9 @@ def _conditions(where: Any) -> dict[str, list[str]]:
 
 def _read_gene_list(path: FilePath) -> list[str]:
     """The first field of each line, or the gene column of a table with a header."""
-    import csv
-
-    from burstfit.tables.delimited import decode
-
     source = source_name(path)
-    lines = [line for line in decode(read_bytes(path), source).split("\n") if tidy(line) and not line.startswith("#")]
+    text = as_utf8(read_bytes(path), source).decode()
+    lines = [line for line in text.split("\n") if tidy(line) and not line.startswith("#")]
     separator = next((mark for mark in "\t;," if lines and mark in lines[0]), "\t")
     rows = [[tidy(field) for field in row] for row in csv.reader(lines, delimiter=separator)]
     headed = [j for j, field in enumerate(rows[0]) if names_genes(field)] if rows else []

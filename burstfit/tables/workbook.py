@@ -25,7 +25,7 @@ def workbook_sheet(data: bytes, source: str, name: str | None) -> Sheet:
         grid = _grid(book, name)
     text = io.StringIO()
     csv.writer(text, delimiter="\t", lineterminator="\n").writerows(grid)
-    return text_sheet(text.getvalue(), source, "\t", "row")
+    return text_sheet(text.getvalue().replace("\r", "").encode(), source, "\t", "row")
 
 
 def _find_sheet(names: list[str], source: str, wanted: str) -> str:
