@@ -83,7 +83,7 @@ def elementwise(log_rates: Array, which: Array, counts: Array, floor: float, wid
 
 @partial(jax.custom_jvp, nondiff_argnums=(0,))
 def _with_gradient(function: Function, log_rates: Array, which: Array, data: Any) -> tuple[Array, Array]:
-    """`function(log_rates.T, data)`, whose value i depends on the row `which[i]` alone, and its gradient by that row."""
+    """`function(log_rates.T, data)`, whose value i depends on row `which[i]` alone, and its gradient by that row."""
     x = log_rates.T
     directions = jnp.broadcast_to(jnp.eye(3)[:, :, None], (3, *x.shape))
     return jax.vmap(lambda way: jax.jvp(lambda x: function(x, data), (x,), (way,)), out_axes=(None, 1))(directions)
@@ -91,7 +91,7 @@ def _with_gradient(function: Function, log_rates: Array, which: Array, data: Any
 
 @_with_gradient.defjvp
 def _linearised(function: Function, primals: tuple[Any, ...], tangents: tuple[Any, ...]) -> tuple[Any, Any]:
-    """Loops of varying length have only forward derivatives. This rule is free of them, so `jax.grad` can reverse it."""
+    """Loops of varying length have only forward derivatives. This rule is linear, so `jax.grad` can reverse it."""
     value, gradient = _with_gradient.fun(function, *primals)
     return (value, gradient), (jnp.sum(gradient * tangents[0][primals[1]], axis=1), jnp.zeros_like(gradient))
 

@@ -1,6 +1,7 @@
 """NUTS on any PyMC model, silently and reproducibly, with its diagnostics."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -9,10 +10,6 @@ import numpy as np
 
 from burstfit.counts import Floats
 from burstfit.samplers import convergence
-from burstfit.symbolic import quietly
-
-with quietly():
-    import nutpie
 
 CHAINS = 4
 MAX_R_HAT = 1.01
@@ -56,8 +53,8 @@ class Nuts:
     @classmethod
     def compile(cls, model: Any, backend: str, names: Sequence[str]) -> Self:
         """`names` are the variables to keep. Chains start within 1 of the model's initial values, once transformed."""
-        with quietly():
-            compiled = nutpie.compile_pymc_model(model, backend=backend, var_names=names, freeze_model=False)  # type: ignore[arg-type]
+        with _nutpie() as nutpie:
+            compiled = nutpie.compile_pymc_model(model, backend=backend, var_names=names, freeze_model=False)
         return cls(compiled, backend, tuple(names))
 
     def with_data(self, arrays: Mapping[str, Any]) -> Self:
@@ -74,7 +71,7 @@ class Nuts:
         """`draws` in each of `CHAINS` chains. They do not depend on `cores`."""
         settings: dict[str, Any] = {"draws": draws, "tune": tune, "chains": CHAINS, "target_accept": target_accept}
         settings |= {"seed": int(rng.integers(2**63)), "cores": cores, "save_warmup": False, "progress_bar": False}
-        with quietly():
+        with _nutpie() as nutpie:
             # If it blocked, nutpie would answer Ctrl-C with half-finished chains.
             running = nutpie.sample(self.compiled, blocking=False, **settings)
             try:
@@ -84,3 +81,14 @@ class Nuts:
                 raise
         kept = {name: trace["posterior"][name].to_numpy() for name in self.names}
         return Chains(kept, int(trace["sample_stats"]["diverging"].sum()))
+
+
+@contextmanager
+def _nutpie() -> Iterator[Any]:
+    """Imported on demand, since it takes seconds."""
+    from burstfit.symbolic import quietly
+
+    with quietly():
+        import nutpie
+
+        yield nutpie

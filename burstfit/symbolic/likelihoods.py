@@ -8,7 +8,8 @@ import pytensor.tensor as pt
 from numpy.typing import NDArray
 from scipy.special import gammaln
 
-from burstfit.kinetics.grid import Grid
+from burstfit.errors import UsageError
+from burstfit.kinetics.grid import STEADY, Grid
 from burstfit.kinetics.stack import Layout, Stack, bucket
 from burstfit.models.base import Model
 from burstfit.symbolic.ops import Tensor, Totals
@@ -27,15 +28,19 @@ def log_likelihood(model: Model, x: Tensor, grids: Sequence[Grid]) -> Tensor:
 
 
 def pack(model: Model, grids: Sequence[Grid]) -> Packed:
+    if any(np.any(grid.times != STEADY) for grid in grids):
+        raise UsageError("A time course has no gradient, which NUTS needs. Use --sampler importance or tempering.")
     stack = Stack.of(grids)
-    return Packed(stack._asdict(), stack.layout) if model.name == "telegraph" else Packed(_statistics(stack))
+    if model.name != "telegraph":
+        return Packed(_statistics(stack))
+    return Packed(stack._asdict(), stack.layout)
 
 
 def packed_log_likelihood(model: Model, x: Tensor, packed: Packed) -> Tensor:
     """As `log_likelihood`. The arrays may have been replaced by variables."""
     data = {name: pt.as_tensor(values) for name, values in packed.arrays.items()}
     if model.name == "telegraph":
-        return Totals(model.copies, packed.layout)(x, *(data[name] for name in Stack._fields))[0]
+        return Totals(model.copies, packed.layout).make_node(x, *(data[name] for name in Stack._fields)).outputs[0]
     log_scale = x[:, -1:] + pt.log(data["sizes"])
     shared = (data["molecules"] * log_scale).sum(axis=1) - data["log_factorials"]
     if model.name == "poisson":

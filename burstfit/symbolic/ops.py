@@ -6,7 +6,6 @@ Each takes log rates (rows, 3), the logs of kon, burst size and koff, and gives 
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
 import pytensor.tensor as pt
 from pytensor.gradient import DisconnectedType, disconnected_type, grad_not_implemented
 from pytensor.graph import Apply, Op
@@ -70,10 +69,10 @@ class Totals(_LogProbability):
         self.copies, self.layout = copies, layout
 
     def kernel(self) -> Callable[..., Any]:
-        copies = self.copies
+        copies = (self.copies,)
 
         def telegraph_totals(*inputs: Any) -> tuple[Any, Any]:
-            jets = totals(*inputs, np.int64(copies))
+            jets = totals(*(inputs + copies))
             return jets[:, 0].copy(), jets[:, 1:].copy()
 
         return telegraph_totals
@@ -85,7 +84,7 @@ class Totals(_LogProbability):
 
 
 class Elementwise(_LogProbability):
-    """Inputs: the distinct log rates, each count's row among them, the counts (none negative), and the largest count."""
+    """Inputs: the distinct log rates, each count's row among them, the counts (none negative), and their maximum."""
 
     def kernel(self) -> Callable[..., Any]:
         def telegraph_elementwise(log_rates: Any, which: Any, counts: Any, top: Any) -> tuple[Any, Any]:
