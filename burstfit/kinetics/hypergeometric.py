@@ -29,7 +29,8 @@ from burstfit.kinetics.lanes import (
 )
 
 VALUE, SLOPE, LOG_SCALE = 0, 1, 2
-_LONGEST = 400.0
+_J, _INVERSE, _LOG_INVERSE, _LOG_COEFFICIENT = range(4)
+_LONGEST = 300.0
 _STRIDE = 6
 _ONSET, _SOFTNESS = 20.0, 1.5
 _STIRLING = (1 / 1188, -1 / 1680, 1 / 1260, -1 / 360, 1 / 12)
@@ -41,48 +42,50 @@ def evaluate(a: Floats, b: Floats, odds: Floats, tolerance: float) -> Floats:
 
     Returns (3, points, WIDTH): F = `VALUE` × exp(`LOG_SCALE`), and F' likewise from `SLOPE`.
     """
-    out = np.empty((3, len(odds), WIDTH))
-    largest = splat(0.0)
+    out, long, log_w = np.empty((3, len(odds), WIDTH)), np.zeros(len(odds), np.bool_), np.empty(WIDTH)
+    first, second, largest = load(a, 0, 0), load(b, 0, 0), splat(0.0)
     for point in range(len(odds)):
-        largest = maximum(load(odds, point, 0), largest)
-    half = (load(a, 0, 0) + load(b, 0, 0)) * largest * 0.5
-    peak = half + sqrt(half * half + load(a, 0, 0) * load(b, 0, 0) * largest)
-    if any_lane(fma(largest, 20.0, peak) > _LONGEST):
-        log_w = np.empty(WIDTH)
+        own = load(odds, point, 0)
+        half = (first + second) * own * 0.5
+        peak = half + sqrt(fma(first * second, own, half * half))
+        long[point] = any_lane(fma(own, 20.0, peak) > _LONGEST)
+        if long[point]:
+            largest = maximum(own, largest)
+        else:
+            _put(out, point, *_sum_terms(first, second, own / (own + 1.0), tolerance))
+    if any_lane(largest):
         store(log_w, 0, 0, _log_w(largest))
-        _sum_strides(_strides(a, b, log_w, tolerance), odds, tolerance, out)
-    else:
-        _sum_terms(load(a, 0, 0), load(b, 0, 0), odds, tolerance, out)
+        table = _strides(a, b, log_w, tolerance)
+        for point in range(len(odds)):
+            if long[point]:
+                _put(out, point, *_sum_strides(table, _log_w(load(odds, point, 0)), math.log(tolerance / 100)))
     return out
 
 
 @part
-def _sum_terms(a: Lanes, b: Lanes, odds: Floats, tolerance: float, out: Floats) -> None:
-    for point in range(len(odds)):
-        w = load(odds, point, 0) / (load(odds, point, 0) + 1.0)
-        term, j, power = a * b, 0.0, splat(0.0)
-        slope, value, inverse, ratio = term, term, 1.0, w
-        while True:
-            for _ in range(_STRIDE):
-                j += 1.0
-                ratio = (a + j) * (b + j) * w * inverse
-                inverse = 1 / (j + 1)
-                ratio *= inverse
-                term *= ratio
-                slope, value = slope + term, fma(term, inverse, value)
+def _sum_terms(a: Lanes, b: Lanes, w: Lanes, tolerance: float) -> tuple[Lanes, Lanes, Lanes]:
+    term, j, power = a * b, 0.0, splat(0.0)
+    slope, value, inverse, ratio = term, term, 1.0, w
+    while True:
+        for _ in range(_STRIDE):
+            j += 1.0
+            next_inverse = 1 / (j + 1)
+            ratio, inverse = (a + j) * (b + j) * (w * (inverse * next_inverse)), next_inverse
+            term *= ratio
+            slope, value = slope + term, fma(term, inverse, value)
+        if any_lane(slope > 1e50):
             shift = maximum(exponent(slope), 0.0)
             scale = power_of_two(0.0 - shift)
             term, slope, value, power = term * scale, slope * scale, value * scale, power + shift
-            # Later ratios stay under the larger of this one and w, so the rest is under a geometric series.
-            if not any_lane(term > slope * (1.0 - maximum(ratio, w)) * tolerance):
-                break
-            term = where(term > slope * 1e-100, term, 0.0)  # subnormal numbers are slow
-        _put(out, point, fma(w, value, power_of_two(maximum(0.0 - power, -500.0))), slope, power * LN2)
+        # Later ratios stay under the larger of this one and w, so the rest is under a geometric series.
+        if not any_lane(term > slope * (1.0 - maximum(ratio, w)) * tolerance):
+            return fma(w, value, power_of_two(maximum(0.0 - power, -500.0))), slope, power * LN2
+        term = where(term > slope * 1e-100, term, 0.0)  # subnormal numbers are slow
 
 
 @kernel
 def _strides(a: Floats, b: Floats, log_w: Floats, tolerance: float) -> Floats:
-    """(points, 3, WIDTH): each point's j, 1 / (j + 1), and the log of Tⱼ / wʲ times the stride; far enough for w.
+    """(points, 4, WIDTH), far enough for w: j, 1 / (j + 1) and its log, and the log of Tⱼ / wʲ times the stride.
 
     The points j(u), for whole u, are the whole numbers at first and then spread smoothly, to three quarters of the
     terms' narrowest width apart. That makes the trapezoid rule good to about 1e-11.
@@ -91,11 +94,11 @@ def _strides(a: Floats, b: Floats, log_w: Floats, tolerance: float) -> Floats:
     breadth = first + second + 10.0
     pace = 0.375 / sqrt(breadth)
     offset = log(first * second) - _log_rise(splat(1.0), first) - _log_rise(splat(1.0), second)
-    table, used, best = np.empty((256, 3, WIDTH)), 0, splat(-math.inf)
+    table, used, best = np.empty((256, 4, WIDTH)), 0, splat(-math.inf)
     while True:
         if used == len(table):
-            table, shorter = np.empty((2 * used, 3, WIDTH)), table
-            for row in range(3 * used):
+            table, shorter = np.empty((2 * used, 4, WIDTH)), table
+            for row in range(4 * used):
                 store(table, row, 0, load(shorter, row, 0))
         past = (used - _ONSET) / _SOFTNESS
         ramp = _SOFTNESS * (max(past, 0.0) + math.log1p(math.exp(-abs(past))))
@@ -105,9 +108,10 @@ def _strides(a: Floats, b: Floats, log_w: Floats, tolerance: float) -> Floats:
         j = fma(breadth * 0.5, sinh * sinh, used)
         stride = fma(breadth * pace / (1 + math.exp(-past)), sinh * cosh, 1.0)
         coefficient = _log_rise(j + 1.0, first) + _log_rise(j + 1.0, second) + offset + log(stride / (j + 1.0))
-        store(table[used], 0, 0, j)
-        store(table[used], 1, 0, 1.0 / (j + 1.0))
-        store(table[used], 2, 0, coefficient)
+        store(table[used], _J, 0, j)
+        store(table[used], _INVERSE, 0, 1.0 / (j + 1.0))
+        store(table[used], _LOG_INVERSE, 0, 0.0 - log(j + 1.0))
+        store(table[used], _LOG_COEFFICIENT, 0, coefficient)
         used += 1
         term = fma(j, load(log_w, 0, 0), coefficient)
         best = maximum(term, best)
@@ -116,23 +120,23 @@ def _strides(a: Floats, b: Floats, log_w: Floats, tolerance: float) -> Floats:
 
 
 @part
-def _sum_strides(table: Floats, odds: Floats, tolerance: float, out: Floats) -> None:
-    negligible = math.log(tolerance / 100)
-    for point in range(len(odds)):
-        log_w, peak, rows = _log_w(load(odds, point, 0)), splat(-math.inf), 0
-        while rows < len(table):
-            term = fma(load(table, 3 * rows, 0), log_w, load(table, 3 * rows + 2, 0))
-            peak, rows = maximum(term, peak), rows + 1
-            if rows % 4 == 0 and not any_lane(term > peak + negligible):
-                break
-        best, slope, value = maximum(peak, 0.0), splat(0.0), splat(0.0)
-        for row in range(rows):
-            term = fma(load(table, 3 * row, 0), log_w, load(table, 3 * row + 2, 0))
-            # The terms of F fall faster than those of F' by the factor j + 1, which reaches e^-50.
-            if any_lane(term > peak + (negligible - 50.0)):
-                term = exp(term - best)
-                slope, value = slope + term, fma(term, load(table, 3 * row + 1, 0), value)
-        _put(out, point, fma(exp(log_w), value, exp(0.0 - best)), slope, best)
+def _sum_strides(table: Floats, log_w: Lanes, negligible: float) -> tuple[Lanes, Lanes, Lanes]:
+    peak, value_peak, rows = splat(-math.inf), splat(-math.inf), 0
+    while rows < len(table):
+        term = fma(load(table[rows], _J, 0), log_w, load(table[rows], _LOG_COEFFICIENT, 0))
+        peak, value_peak = maximum(term, peak), maximum(term + load(table[rows], _LOG_INVERSE, 0), value_peak)
+        rows += 1
+        if rows % 4 == 0 and not any_lane(term > peak + negligible):
+            break
+    log_scale, slope, value, past = maximum(peak, 0.0), splat(0.0), splat(0.0), False
+    for row in range(rows):
+        term = fma(load(table[row], _J, 0), log_w, load(table[row], _LOG_COEFFICIENT, 0))
+        # The terms of F peak before those of F', so they say where to begin.
+        past = past or any_lane(term + load(table[row], _LOG_INVERSE, 0) > value_peak + negligible)
+        if past:
+            term = exp(term - log_scale)
+            slope, value = slope + term, fma(term, load(table[row], _INVERSE, 0), value)
+    return fma(exp(log_w), value, exp(0.0 - log_scale)), slope, log_scale
 
 
 @part

@@ -9,12 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from burstfit.counts import Floats, Ints
+from burstfit.counts import NO_SITE_CALL, Floats, Ints
 from burstfit.kinetics.activity import ATOMS, LOG_SHARE, LOG_WEIGHT, SHARE
-from burstfit.kinetics.compiler import part
+from burstfit.kinetics.compiler import kernel, part
 from burstfit.kinetics.copies import OFF, ON, POWER
 from burstfit.kinetics.elementary import LN2, exp
+from burstfit.kinetics.grid import Grid
 from burstfit.kinetics.lanes import (
+    WIDTH,
     Lanes,
     absolute,
     any_lane,
@@ -30,9 +32,9 @@ from burstfit.kinetics.lanes import (
 
 _INTERVALS = tuple(base << doublings for doublings in range(10) for base in (16, 24))
 _BLOCK = 16
-SUM_ROWS = 4 * _BLOCK
-"""`sums` is scratch space, (SUM_ROWS, WIDTH): for each count of a block, each state's sum and its error."""
-_HEADROOM, _ROUNDER = 500.0, 1.5 * 2.0**52
+_HEADROOM, _RANGE, _ROUNDER = 500.0, 450.0, 1.5 * 2.0**52
+_NEGLIGIBLE, _RAREST_STATE = 32.0, 60.0
+"""Logs: of how far under the largest a term may be left out, and of how much rarer one state may be than the other."""
 
 
 class Rules(NamedTuple):
@@ -62,58 +64,92 @@ def _weights(intervals: int) -> Floats:
     return -np.fft.rfft(series).imag[1:-1] * np.sin(np.arange(1, intervals) * (math.pi / intervals)) / intervals
 
 
-@part
-def fill_joint(nodes: Floats, rules: Rules, rule: int, most: Lanes, top: int, sums: Floats, joint: Floats) -> Lanes:
-    """Fill `joint` up to the count `top`, where `most` is the mean count of a promoter that is always ON.
+@kernel
+def fill_joint(
+    nodes: Floats, rules: Rules, rule: int, most: Floats, grid: Grid, level: int, copies: int, joint: Floats
+) -> Floats:
+    """Fill as much of `joint` as the level's entries need. `most` is the mean count of a promoter that is always ON.
 
-    Returns the largest relative difference from the rule with half the nodes.
+    Returns the largest relative difference from the rule with half the nodes, (WIDTH,).
     """
-    error, factor, power = splat(0.0), splat(1.0), splat(0.0)  # mostⁿ / n! = factor × 2^power
-    for first in range(0, top + 1, _BLOCK):
-        length = min(_BLOCK, top + 1 - first)
-        whole = _sum_block(nodes, rules, rules.starts[rule], most, first, length, sums)
-        for step in range(length):
-            count = first + step
-            for state in (OFF, ON):
-                value = load(sums, 4 * step + state, 0)
-                error = maximum(absolute(load(sums, 4 * step + 2 + state, 0)) / value, error)
-                store(joint[state], count, 0, value * factor)
-            store(joint[POWER], count, 0, power + whole)
-            factor *= most * (1 / (count + 1))
+    entry, end, by_state = grid.starts[level], grid.starts[level + 1], False
+    for other in range(entry, end):
+        by_state |= grid.sites[other] != NO_SITE_CALL
+    kept, terms, errors = np.empty(nodes.shape[1], np.int64), np.empty((3, nodes.shape[1], WIDTH)), np.zeros(WIDTH)
+    mean, offset = load(most, 0, 0) * grid.sizes[level], rules.starts[rule]
+    factor, power, reached = splat(1.0), splat(0.0), 0  # meanⁿ / n! = factor × 2^power, at n = reached
+    while entry < end:
+        # One copy needs only the counts that were seen; a convolution needs them all.
+        first = grid.counts[entry] if copies == 1 else reached
+        while entry < end and grid.counts[entry] < first + _BLOCK:
+            entry += 1
+        last = grid.counts[entry - 1] if copies == 1 or entry == end else first + _BLOCK - 1
+        used, whole = _select(nodes, mean, first, last, _NEGLIGIBLE + by_state * _RAREST_STATE, kept, terms[2])
+        for state in range(1 + by_state):
+            for place in range(used):
+                term = load(terms[2], place, 0)
+                store(terms[state], place, 0, term * load(nodes[state], kept[place], 0) if by_state else term)
+            _sum_block(nodes, rules, offset, kept[:used], terms[state], first, last, joint[state], errors)
+        for count in range(reached, last + 1):
+            if count >= first:
+                store(joint[OFF], count, 0, load(joint[OFF], count, 0) * factor)
+                store(joint[ON], count, 0, load(joint[ON], count, 0) * factor if by_state else splat(0.0))
+                store(joint[POWER], count, 0, power + whole)
+            factor *= mean * (1 / (count + 1))
             shift = exponent(factor)
             factor, power = factor * power_of_two(0.0 - shift), power + shift
-    return error
+        reached = last + 1
+    return errors
 
 
 @part
-def _sum_block(nodes: Floats, rules: Rules, offset: int, most: Lanes, first: int, length: int, sums: Floats) -> Lanes:
-    """Σ weight × e^(-most × share) × shareⁿ for a few counts n from `first`, over 2 to the power that is returned.
+def _select(
+    nodes: Floats, mean: Lanes, first: int, last: int, margin: float, kept: Ints, terms: Floats
+) -> tuple[int, Lanes]:
+    """List the nodes that matter to a block of counts, with their weight × e^(-mean × share) × share^first.
 
-    The nodes that matter move up with n, from beyond the range of a double; so each block is scaled afresh.
+    Those move up with the count, from beyond the range of a double, so each block is scaled afresh. Returns how many
+    there are, and the power of two that was taken out.
     """
-    peak = splat(-math.inf)
+    peak, peak_log_share = splat(-math.inf), splat(0.0)
     for node in range(nodes.shape[1]):
-        peak = maximum(_log_term(nodes, node, most, first), peak)
-    whole = fma(peak - _HEADROOM, 1 / LN2, _ROUNDER) - _ROUNDER
-    for row in range(4 * length):
-        store(sums, row, 0, 0.0)
+        log_share = load(nodes[LOG_SHARE], node, 0)
+        log_term = fma(log_share, first, load(nodes[LOG_WEIGHT], node, 0)) - mean * load(nodes[SHARE], node, 0)
+        store(terms, node, 0, log_term)
+        peak, peak_log_share = maximum(log_term, peak), where(log_term > peak, log_share, peak_log_share)
+    whole, used = fma(peak - _HEADROOM, 1 / LN2, _ROUNDER) - _ROUNDER, 0
     for node in range(nodes.shape[1]):
-        log_term = fma(whole, -LN2, _log_term(nodes, node, most, first))
-        if not any_lane(log_term > 50.0):
-            continue
-        is_atom = node >= nodes.shape[1] - ATOMS
-        weight, excess = (1.0, 0.0) if is_atom else (rules.weights[offset + node], rules.excess[offset + node])
-        term, share = where(log_term > 50.0, exp(log_term), 0.0), load(nodes[SHARE], node, 0)
-        for state in (OFF, ON):
-            value = term * load(nodes[state], node, 0)
-            for row in range(state, 4 * length, 4):
-                store(sums, row, 0, fma(value, weight, load(sums, row, 0)))
-                store(sums, row + 2, 0, fma(value, excess, load(sums, row + 2, 0)))
-                value *= share
-    return whole
+        log_term = load(terms, node, 0)
+        gain = maximum(load(nodes[LOG_SHARE], node, 0) - peak_log_share, 0.0) * (last - first)
+        if any_lane(log_term + gain > peak - margin):
+            store(terms, used, 0, where(log_term > peak - _RANGE, exp(fma(whole, -LN2, log_term)), 0.0))
+            kept[used], used = node, used + 1
+    return used, whole
 
 
 @part
-def _log_term(nodes: Floats, node: int, most: Lanes, count: int) -> Lanes:
-    weighted = fma(load(nodes[LOG_SHARE], node, 0), count, load(nodes[LOG_WEIGHT], node, 0))
-    return weighted - most * load(nodes[SHARE], node, 0)
+def _sum_block(
+    nodes: Floats,
+    rules: Rules,
+    offset: int,
+    kept: Ints,
+    terms: Floats,
+    first: int,
+    last: int,
+    out: Floats,
+    errors: Floats,
+) -> None:
+    """Sum the terms at each count of a block, raising the power of the share as it goes."""
+    inner = nodes.shape[1] - ATOMS
+    for count in range(first, last + 1):
+        total, excess = splat(0.0), splat(0.0)
+        for place in range(len(kept)):
+            node, term = kept[place], load(terms, place, 0)
+            if node < inner:
+                total = fma(term, rules.weights[offset + node], total)
+                excess = fma(term, rules.excess[offset + node], excess)
+            else:
+                total += term
+            store(terms, place, 0, term * load(nodes[SHARE], node, 0))
+        store(out, count, 0, total)
+        store(errors, 0, 0, maximum(absolute(excess) / total, load(errors, 0, 0)))

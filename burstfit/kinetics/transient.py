@@ -4,7 +4,7 @@ Given the promoter's activity x, the count is Poisson(ksyn x), and x has a known
 integral of a positive function: it keeps its relative accuracy however far out it lies, fast rates cost no small
 steps, and all the sizes at one time share the nodes.
 
-Nodes are added until half of them give every probability to a tenth of the root of the tolerance; all of them then
+Nodes are added until half of them give every probability to half the root of the tolerance; all of them then
 about square that error. What is left out, namely large x and very old molecules, is bounded by the tolerance.
 """
 
@@ -32,7 +32,7 @@ from burstfit.kinetics.lanes import (
     store,
     where,
 )
-from burstfit.kinetics.quadrature import SUM_ROWS, Rules, fejer_rules, fill_joint
+from burstfit.kinetics.quadrature import Rules, fejer_rules, fill_joint
 from burstfit.kinetics.rates import STARTS
 
 LOG_RATE_RANGES = ((-30.0, 15.0), (-30.0, 30.0), (-30.0, 17.0))
@@ -61,7 +61,7 @@ def _log_pmf(log_rates: Floats, grid: Grid, copies: int, start: int, rules: Rule
         top = max(top, count)
     out, setting = np.zeros((grid.n_rows, log_rates.shape[1])), np.empty((7, WIDTH))
     work = np.empty((WORK_ROWS, top + 1 if copies > 1 else 0, WIDTH))
-    joint, sums = np.empty((3, top + 1, WIDTH)), np.empty((SUM_ROWS, WIDTH))
+    joint, most = np.empty((3, top + 1, WIDTH)), np.empty(WIDTH)
     tolerance, finest = max(grid.tolerance / copies, _BEST_TOLERANCE), len(rules.starts) - 2
     for column in range(0, log_rates.shape[1], WIDTH):
         level, failed = 0, splat(0.0)
@@ -78,13 +78,12 @@ def _log_pmf(log_rates: Floats, grid: Grid, copies: int, start: int, rules: Rule
             while rule < finest and any_lane(wanted > rules.starts[rule + 1] - rules.starts[rule]):
                 rule += 1
             grown = expm1(load(setting, TIME, 0))
-            most = load(setting, KSYN, 0) * grown / (grown + 1.0)
+            store(most, 0, 0, load(setting, KSYN, 0) * grown / (grown + 1.0))
             while level < end:
                 nodes = weighted_nodes(setting, rules.places[rules.starts[rule] : rules.starts[rule + 1]], tolerance)
                 while level < end:
-                    last = grid.counts[grid.starts[level + 1] - 1]
-                    error = fill_joint(nodes, rules, rule, most * grid.sizes[level], last, sums, joint)
-                    unsettled = error > math.sqrt(tolerance) / 10
+                    errors = fill_joint(nodes, rules, rule, most, grid, level, copies, joint)
+                    unsettled = load(errors, 0, 0) > math.sqrt(tolerance) / 2
                     if any_lane(unsettled) and rule < finest:
                         break
                     add_level(joint, splat(0.0), grid, level, copies, work, out, column)
@@ -134,9 +133,8 @@ def _cut_axis(setting: Floats, grid: Grid, first: int, end: int, tolerance: floa
     cut = minimum(cut, grown / (grown + 1.0))
     span = where(cut < grown / (grown + 1.0), log1p(cut * (grown + 1.0)) + log1p(cut / (1.0 - cut)), time * 2.0)
     store(setting, SPAN, 0, span)
-    return sqrt(fma(cut, fma(ksyn, grid.sizes[end - 1], kon + koff), top) * fma(span, 0.25, 1.0)) * 3.0 + fma(
-        span, 3.0, 6.0
-    )
+    steepness = fma(cut, fma(ksyn, grid.sizes[end - 1], kon + koff), top)
+    return sqrt(steepness * fma(span, 0.2, 1.0) * margin) * 1.3 + fma(span, 3.0, 4.0)
 
 
 @part
