@@ -40,7 +40,7 @@ def counts_up(column: Column) -> bool:
     """Whether the column numbers its rows, if with gaps or fresh starts. Sorted counts would have ties."""
     if len(column) < 6 or not column.is_numeric:
         return False
-    steps = np.diff(column.numbers(strict=False))
+    steps = np.diff(np.nan_to_num(column.numbers(strict=False), posinf=0, neginf=0))
     return bool((steps == 1).sum() >= max(5, 0.6 * len(steps)) and (steps > 0).mean() >= 0.85 and (steps != 0).all())
 
 

@@ -48,12 +48,18 @@ def size_factors(facts: CellFacts, choice: str, kept: Ints, totals: Floats, gene
         for name in SIZE_COLUMNS:
             if (column := facts.find(name)) is not None:
                 return _from_column(column, kept)
-        choice = "total" if genes >= MIN_GENES_FOR_TOTALS and facts.table.shares_cells else "none"
+        # Where each cell was probed for a few of the genes only, its total says little but what those counts are.
+        has_many = genes >= MIN_GENES_FOR_TOTALS and _genes_per_cell(facts.table) >= MIN_GENES_FOR_TOTALS / 2
+        choice = "total" if has_many else "none"
     if choice == "none":
         return Sizes("none", kept, np.ones(len(kept)))
     if choice == "total":
-        return _from_totals(facts.table, kept, totals, genes)
+        return _from_totals(facts.table, kept, totals)
     return _from_column(facts.get(choice, "--size-factor"), kept)
+
+
+def _genes_per_cell(table: Table) -> float:
+    return max(store.tally()[0] for store in table.counts.values()) / len(table.cell_names)
 
 
 def _is_near_median(values: Floats, fold: float) -> np.ndarray:
@@ -72,9 +78,9 @@ def _from_column(column: Column, kept: Ints) -> Sizes:
     return Sizes(column.name, kept, values, is_total)
 
 
-def _from_totals(table: Table, kept: Ints, totals: Floats, genes: int) -> Sizes:
+def _from_totals(table: Table, kept: Ints, totals: Floats) -> Sizes:
     remedy = "Give --size-factor none, or a column."
-    if genes == 1 or not table.shares_cells:
+    if _genes_per_cell(table) <= 1:
         raise InputError(f"{table.source} has one gene in each cell, so a cell's total is only its count. {remedy}")
     filled = kept[totals[kept] > 0]
     if not len(filled):

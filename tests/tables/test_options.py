@@ -71,6 +71,12 @@ def test_totals_are_over_all_genes_whichever_are_selected():
     assert read_counts(table[:99]).size_factor == "none"
 
 
+def test_genes_probed_in_cells_of_their_own_get_no_totals():
+    screen = pd.DataFrame({"cell": range(600), "gene": [f"g{i // 5}" for i in range(600)], "count": [0, 1, 5] * 200})
+    assert read_counts(screen).size_factor == "none"
+    assert "one gene in each cell" in refusal(screen, size_factor="total")
+
+
 def test_a_gene_too_large_to_fit_harms_no_other(notes):
     table = many_genes()
     spoilt = table.copy()
