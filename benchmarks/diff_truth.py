@@ -18,8 +18,8 @@ class Experiment(NamedTuple):
     """The true size factors, for `cell_info`."""
 
 
-def simulate(seed, genes=2000, cells=250, burst_size=4.0, spread=0.7, through="ksyn", upward=False):
-    """A tenth of the genes change 2- to 4-fold in frequency and a tenth in size. B is sequenced 0.7 times as deep.
+def simulate(seed, genes=2000, cells=250, burst_size=4.0, spread=0.7, through="ksyn", upward=False, depth_b=0.7):
+    """A tenth of the genes change 2- to 4-fold in frequency and a tenth in size. B is sequenced `depth_b` times as deep.
 
     Rates are log-normal about kon 1, `burst_size` and koff 10, and size factors about 1 with a log sd of 0.4.
     """
@@ -31,7 +31,7 @@ def simulate(seed, genes=2000, cells=250, burst_size=4.0, spread=0.7, through="k
     shortening = 2.0**-by_size if through == "koff" else 1.0
     after = kon * 2**by_frequency, koff * shortening, size * koff * 2**by_size * shortening
     names, tables, sizes, means = pd.Index([f"g{gene}" for gene in range(genes)], name="gene"), [], [], []
-    for side, depth, (on, off, ksyn) in (("a", 1.0, before), ("b", 0.7, after)):
+    for side, depth, (on, off, ksyn) in (("a", 1.0, before), ("b", depth_b, after)):
         factors = pd.Series(depth * rng.lognormal(0, 0.4, cells), [f"cell_{side}{cell}" for cell in range(cells)])
         counts = rng.poisson(np.outer(ksyn, factors) * rng.beta(on[:, None], off[:, None], (genes, cells)))
         tables.append(pd.DataFrame(counts, names, factors.index))

@@ -74,16 +74,17 @@ def diff(
         note("The cells' labels are shuffled, so every call is a false one.")
         sides = sides.permuted(named_rng(seed, "permute"))
 
+    paired = sides.pairs is not None
     settings = model.describe() | {"draws": draws, "seed": seed, "ci": ci, "min_cells": min_cells, "fdr": fdr}
     settings |= {"groups": sides.names, "permute": permute, "given_priors": sorted(changes)}
-    settings |= {"size_factor": sides.datasets[0].size_factor, "paired": sides.paired}
+    settings |= {"size_factor": sides.datasets[0].size_factor, "paired": paired}
     record = new_record("diff", sides.datasets[0].source, sides.checksum(genes), settings, read_options(options))
     record["input"]["source_b"] = sides.datasets[1].source
     with open_run(record, placement) as run:
         if (result := run.earlier_result()) is None:
             sampler = baseline.SideSampler(model, seed, min_cells)
             model = _with_baseline(run, sampler, sides, evenly(sides.shared(genes), _MOST_TO_LEARN), changes)
-            weigher = Weigher(model, draws, seed, ci, min_cells, sides.paired, saved_draws(draws, len(genes)))
+            weigher = Weigher(model, draws, seed, ci, min_cells, paired, saved_draws(draws, len(genes)))
             chunks = _chunks(sides, genes, _SECONDS_PER_DRAW * draws * model.relative_cost, "genes")
             result = _finish(run, list(run.map(weigher, chunks)), sides, model, fdr)
     made = Counter(filter(None, note_statuses(result).tables[SUMMARY].column("call"))).most_common()
@@ -136,7 +137,8 @@ def _finish(run: Run, batches: list[Batch], sides: Sides, model: Model, fdr: flo
     log_evidence = np.concatenate([batch.variables[EVIDENCE].values for batch in batches])
     compared = ~np.isnan(log_evidence[:, 0, 0])
     mixture = calls.learn_mixture(log_evidence[compared])
-    decided = calls.decide(mixture.probabilities, fdr)
+    means = [[mean for batch in batches for mean in batch.table.column(name)] for name in ("mean_a", "mean_b")]
+    decided = calls.decide(mixture.probabilities, (np.array(means) == "0").any(axis=0)[compared], fdr)
     decisions = (dict(zip(decided, values, strict=True)) for values in zip(*decided.values(), strict=True))
     return run.finish((_completed(batch, sides, decisions) for batch in batches), {LEARNED: _learned(model, mixture)})
 

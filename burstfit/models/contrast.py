@@ -1,7 +1,7 @@
 """One gene on two sides, A and B: what may differ between them, and the priors on that.
 
-Draws `x` have six rows: the logs of kon, burst size and koff at the midpoint of the sides, then B's less A's. The
-baseline prior is on the midpoint and every prior on a difference is even, so neither side is special.
+Draws `x` have six rows: the logs of kon, burst size and koff at the midpoint of the sides, then B's less A's.
+Either side is as likely to be the one at baseline, and every prior on a difference is even, so neither is special.
 """
 
 import math
@@ -19,7 +19,7 @@ CAUSES = {"kon": (1.0, 0.0, 0.0), "all_rates": (1.0, 0.0, 1.0), "ksyn": (0.0, 1.
 `all_rates` is also what a change of half-life does. Without it, a gene that is mostly ON could double only by size.
 """
 HYPOTHESES = ("none", *CAUSES, "both")
-SCALES = np.array([0.35, 0.5, 0.7, 1.0, 1.6, 2.8])
+SCALES = np.array([0.35, 0.5, 0.7, 1.0, 2.0, 5.0])
 """The values of τ in a change's prior, d² N(d; 0, τ) / τ², which keeps changes apart from no change."""
 
 _FREEDOM = 4
@@ -33,6 +33,12 @@ def _log_wide_prior(changes: Floats) -> Floats:
     power = (_FREEDOM + len(changes)) / 2
     constant = math.lgamma(power) - math.lgamma(_FREEDOM / 2) - len(changes) / 2 * math.log(_FREEDOM * math.pi)
     return constant - power * np.log1p(np.einsum("ij,ij->j", changes, changes) / _FREEDOM)
+
+
+def _log_baseline(model: Model, x: Floats) -> Floats:
+    """The model's prior on one side or the other. On the midpoint, it would spread a large change over both causes."""
+    own = _SIDES @ x
+    return np.logaddexp(model.prior.log_density(own[:3]), model.prior.log_density(own[3:])) - math.log(2)
 
 
 def log_scale_factors(changes: Floats, weights: Floats) -> Floats:
@@ -75,7 +81,7 @@ class Free:
         (a, a_jacobian), (b, b_jacobian) = self.model.unfold(own[:3]), self.model.unfold(own[3:])
         x = np.concatenate(((a + b) / 2, b - a))
         log_koff_prior = -0.5 * np.square(x[5] / _KOFF_SD) - math.log(_KOFF_SD * math.sqrt(2 * math.pi))
-        log_prior = self.model.prior.log_density(x[:3]) + _log_wide_prior(x[3:5]) + log_koff_prior
+        log_prior = _log_baseline(self.model, x) + _log_wide_prior(x[3:5]) + log_koff_prior
         return x, log_prior + a_jacobian + b_jacobian
 
     def total(self, x: Floats) -> Floats:
@@ -143,16 +149,15 @@ class Restricted:
     def unfold(self, z: Floats) -> tuple[Floats, Floats]:
         x = np.zeros((6, z.shape[1]))
         x[:3], log_jacobian = self.model.unfold(z[:3])
-        log_prior = self.model.prior.log_density(x[:3]) + log_jacobian
         if self.cause is None:
-            return x, log_prior
+            return x, self.model.prior.log_density(x[:3]) + log_jacobian
         change = z[3:]
         if self.cause in ("kon", "koff"):
             # Switching moves the mean only by the share of time spent OFF.
             stretch = 1 + np.exp(np.minimum(x[0] - x[2], 50.0))
-            change, log_prior = change * stretch, log_prior + np.log(stretch)
+            change, log_jacobian = change * stretch, log_jacobian + np.log(stretch)
         x[3:] = np.array(CAUSES[self.cause])[:, None] * change
-        return x, log_prior + _log_wide_prior(change)
+        return x, _log_baseline(self.model, x) + _log_wide_prior(change) + log_jacobian
 
     def refine(self, x: Floats) -> bool:
         """The size levels were settled on the free posterior, which covers every hypothesis that stands a chance."""

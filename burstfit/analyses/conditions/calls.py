@@ -15,7 +15,7 @@ COLUMNS: dict[str, Kind] = {
 }
 # Pseudo-genes, in the order of `contrast.HYPOTHESES` and `contrast.SCALES`.
 _PSEUDO_SHARES = 20 * np.array([0.5, 0.1, 0.1, 0.1, 0.1, 0.1])
-_PSEUDO_SCALES = 10 * np.array([0.25, 0.4, 0.2, 0.1, 0.04, 0.01])
+_PSEUDO_SCALES = 10 * np.array([0.25, 0.4, 0.2, 0.09, 0.04, 0.02])
 _MOST_STEPS = 2000
 _LARGEST_DOUBT = 0.5
 
@@ -61,14 +61,16 @@ def _accepted(doubts: Floats, among: NDArray[np.bool_], fdr: float) -> NDArray[n
     return accepted
 
 
-def decide(probabilities: Floats, fdr: float) -> dict[str, np.ndarray]:
-    """The `COLUMNS`, from the probabilities of the hypotheses.
+def decide(probabilities: Floats, silent: NDArray[np.bool_], fdr: float) -> dict[str, np.ndarray]:
+    """The `COLUMNS`, from the probabilities of the hypotheses and whether a side has no molecule.
 
     `both` and `unresolved` must each meet the rate by themselves. They are where the least certain genes would
     otherwise gather, carried in by sure genes with other calls.
     """
     none, kon, all_rates, ksyn, koff, both = probabilities.T
-    doubts = {"frequency": none + ksyn + koff, "size": none + kon + all_rates, "change": none}
+    least = silent * _LARGEST_DOUBT  # a silent side shows no bursts, so only the prior could name a cause
+    doubts = {"frequency": np.maximum(none + ksyn + koff, least), "size": np.maximum(none + kon + all_rates, least)}
+    doubts["change"] = none
     every = np.ones(len(none), bool)
     by_frequency, by_size = _accepted(doubts["frequency"], every, fdr), _accepted(doubts["size"], every, fdr)
     named = {

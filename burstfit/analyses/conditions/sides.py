@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,11 +13,14 @@ import numpy as np
 
 from burstfit.counts import Block, Cells, Floats, Ints
 from burstfit.errors import InputError, UsageError
+from burstfit.reporting import note
 from burstfit.tables import Dataset
 from burstfit.tables.genes import UNNAMED_GENE, select_genes
 from burstfit.tables.names import listing, quote, suggestion, tidy
 from burstfit.tables.sheet import Sheet
 from burstfit.tables.table import Table
+
+_NUMBERED = re.compile(r"(cell|c|v|x)?[ _.-]?\d+", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -30,13 +34,16 @@ class Sides:
     """Per cell: 0 if it counts for A, 1 for B."""
     sizes: Floats
     """Per cell."""
-    paired: bool
-    """Whether the sides are two counts of the same cells."""
+    pairs: Ints | None
+    """Per cell, where the sides are two counts of the same cells: a number that it shares with its partner."""
 
     @classmethod
-    def of(cls, a: Dataset, b: Dataset, names: list[str], paired: bool = False) -> "Sides":
+    def of(cls, a: Dataset, b: Dataset, names: list[str], pairs: Ints | None) -> "Sides":
+        for side, name in zip((a, b), names, strict=True):
+            if not side.entries:
+                raise InputError(f"{side.source}: {quote(name)} is empty, as all its counts are missing. Give another.")
         sizes = np.concatenate([side.cells["raw_size"].to_numpy() for side in (a, b)])
-        return cls((a, b), names, np.repeat([0, 1], [len(a.cells), len(b.cells)]), sizes / sizes.mean(), paired)
+        return cls((a, b), names, np.repeat([0, 1], [len(a.cells), len(b.cells)]), sizes / sizes.mean(), pairs)
 
     @cached_property
     def _places(self) -> list[dict[str, int]]:
@@ -65,10 +72,10 @@ class Sides:
 
     def permuted(self, rng: np.random.Generator) -> "Sides":
         """Each cell keeps its counts and size factor. Paired counts stay on opposite sides."""
-        if not self.paired:
+        if self.pairs is None:
             return replace(self, labels=rng.permutation(self.labels))
-        swapped = rng.permutation(len(self.labels) // 2) % 2
-        return replace(self, labels=np.concatenate([swapped, 1 - swapped]))
+        swapped = rng.permutation(self.pairs.max() + 1) % 2
+        return replace(self, labels=self.labels ^ swapped[self.pairs])
 
     def block(self, genes: Sequence[str]) -> Block:
         """With the groups A and B. Where they are paired, `cell_index` is the same for a cell's two counts."""
@@ -79,10 +86,10 @@ class Sides:
             parts.append([np.repeat(present, np.diff(own.starts)), own.cell_index + first, own.entries.counts])
         owners, cells, counts = np.concatenate(parts, axis=1)
         units = 2 * owners + self.labels[cells]
-        index = cells % (len(self.labels) // 2) if self.paired else cells
+        index = cells if self.pairs is None else self.pairs[cells]
         order = np.argsort(units * len(self.labels) + index, kind="stable")
         lengths = np.bincount(units, minlength=2 * len(genes))
-        missing = 1 - lengths / np.tile(np.bincount(self.labels), len(genes))
+        missing = 1 - lengths / np.tile(np.bincount(self.labels, minlength=2), len(genes))
         entries = Cells(counts[order], self.sizes[cells[order]])
         return Block(list(genes), self.names, np.append(0, np.cumsum(lengths)), missing, None, index[order], entries)
 
@@ -106,13 +113,24 @@ def from_tables(a: Dataset, b: Dataset) -> Sides:
                 f"{side.source} has the groups {listing(side.groups)}, but each of two tables is one side. Choose "
                 "one with --count or --where, or give one table and compare its groups."
             )
-    sides = Sides.of(a, b, _table_names(a.source, b.source))
+    sides = Sides.of(a, b, _table_names(a.source, b.source), _pairs_by_name(a, b))
     if not sides.shared(a.genes):
         raise InputError(
             f"{a.source} and {b.source} have no gene in common: the first has {listing(a.genes, 3)}, the second "
             f"{listing(b.genes, 3)}. Give the genes the same names in both."
         )
     return sides
+
+
+def _pairs_by_name(a: Dataset, b: Dataset) -> Ints | None:
+    """Two alleles often come as two tables. Cells that are merely numbered alike are not taken for the same."""
+    first, second = a.cells.index, b.cells.index
+    pairs, names = first.append(second).factorize()
+    mostly_shared = len(names) <= 1.1 * min(len(first), len(second))
+    if not (mostly_shared and first.is_unique and second.is_unique) or all(map(_NUMBERED.fullmatch, names)):
+        return None
+    note("The tables' cells have the same names, so they are taken as two counts of the same cells.")
+    return pairs
 
 
 def _table_names(*sources: str) -> list[str]:
@@ -126,7 +144,7 @@ def from_groups(dataset: Dataset, groups: str | Sequence[str] | None) -> Sides:
     levels = len(dataset.groups) // len(dataset.stores)
     (a_column, a_level), (b_column, b_level) = (divmod(dataset.groups.index(name), levels) for name in names)
     a, b = _one_group(dataset, a_column, a_level, names[0]), _one_group(dataset, b_column, b_level, names[1])
-    return Sides.of(a, b, names, paired=a_level == b_level)
+    return Sides.of(a, b, names, np.tile(np.arange(len(a.cells)), 2) if a_level == b_level else None)
 
 
 def _chosen_groups(dataset: Dataset, groups: str | Sequence[str] | None) -> list[str]:
@@ -153,17 +171,14 @@ def _chosen_groups(dataset: Dataset, groups: str | Sequence[str] | None) -> list
         raise UsageError(f"--groups is {quote(','.join(names))}; name two different groups, as A,B.")
     for name in names:
         if name not in known:
-            raise InputError(
-                f"{dataset.source}: no cell is in group {quote(name)}. {suggestion(name, known, 'groups')}"
-            )
+            hint = suggestion(name, known, "groups")
+            if len(dataset.stores) > 1 and any(group.endswith(f":{name}") for group in known):
+                hint = f"With several count columns, the groups are {listing(known)}. Name those, or give one --count."
+            raise InputError(f"{dataset.source}: no cell is in group {quote(name)}. {hint}")
     return names
 
 
 def _one_group(dataset: Dataset, column: int, level: int, name: str) -> Dataset:
     kept = np.flatnonzero(dataset.cell_groups == level)
-    cells = dataset.cells.iloc[kept]
     store = dataset.stores[column].select(np.arange(len(dataset.genes)), kept)
-    side = replace(dataset, groups=[name], cells=cells, stores=[store], cell_groups=np.zeros_like(kept))
-    if not side.entries:
-        raise InputError(f"{dataset.source}: group {quote(name)} is empty; all its counts are missing. Choose another.")
-    return side
+    return replace(dataset, groups=[name], cells=dataset.cells.iloc[kept], stores=[store], cell_groups=kept * 0)
