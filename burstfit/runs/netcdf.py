@@ -1,6 +1,6 @@
 """Writing `posterior.nc` a batch at a time."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import chain
 from typing import IO, Any
 
@@ -19,11 +19,13 @@ def write_netcdf(file: IO[bytes], batches: Iterable[Batch]) -> None:
     """The first batch sets the layout. Variables with no growing dimension are taken from it alone."""
     batches = iter(batches)
     first = next(batches)
-    with h5netcdf.File(file, "w") as netcdf:
+    guarded = _Guarded(file)
+    with h5netcdf.File(guarded, "w") as netcdf:
         for key, variable in _with_coordinates(first).items():
             _define(netcdf, key, variable)
+    guarded.check()
     # h5py appends in a twentieth of h5netcdf's time. NetCDF takes an unlimited dimension's length from its variables.
-    with h5py.File(file, "r+") as hdf:
+    with h5py.File(guarded, "r+") as hdf:
         stored = {key: hdf[key] for key, variable in _with_coordinates(first).items() if _axis(variable) is not None}
         for batch in chain([first], batches):
             variables = _with_coordinates(batch)
@@ -33,6 +35,30 @@ def write_netcdf(file: IO[bytes], batches: Iterable[Batch]) -> None:
                 end = dataset.shape[axis]
                 dataset.resize(end + values.shape[axis], axis)
                 dataset[(slice(None),) * axis + (slice(end, None),)] = values
+            guarded.check()
+    guarded.check()
+
+
+class _Guarded:
+    """A file that holds its errors back for `check`: HDF5 crashes the process after a failed write, as on a full disk."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._error: OSError | None = None
+        for method in ("read", "readinto", "write", "seek", "tell", "truncate", "flush"):
+            setattr(self, method, self._guard(getattr(file, method)))
+
+    def _guard(self, action: Callable[..., Any]) -> Callable[..., Any]:
+        def guarded(*arguments: Any) -> Any:
+            try:
+                return action(*arguments)
+            except OSError as error:
+                self._error = error
+
+        return guarded
+
+    def check(self) -> None:
+        if self._error is not None:
+            raise self._error
 
 
 def _axis(variable: Variable) -> int | None:

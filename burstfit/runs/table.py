@@ -90,5 +90,4 @@ class Table:
             dtype={name: types[kind] for name, kind in self.columns.items()},
             keep_default_na=False,
             na_values={name: [""] for name, kind in self.columns.items() if kind != "text"},
-            float_precision="round_trip",
         )
