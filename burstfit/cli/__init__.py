@@ -3,6 +3,8 @@
 Nothing here imports a numerical library until a command runs, so that `--help` and Tab completion are instant.
 """
 
+import atexit
+import gc
 import os
 from collections.abc import Sequence
 from importlib import import_module
@@ -42,6 +44,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run the program and return its exit status: 0 done, 1 bad input, 2 bad usage, 130 interrupted."""
     # Matrices here are tiny, and idle BLAS threads spin on cores that the workers need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    atexit.register(gc.freeze)  # spares a last collection of everything imported, a tenth of a short command
     try:
         app(arguments, prog_name="burstfit")
     except SystemExit as leaving:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
+from llvmlite.binding import get_host_cpu_name
 from numba.core import event
 
 from burstfit.cache import cache_folder
@@ -29,6 +30,13 @@ def source_stamp(module: str) -> str:
     for other in sorted(_compiled_modules & imported - {module}):
         digest.update(source_stamp(other).encode())
     return digest.hexdigest()[:16]
+
+
+def ready_mark(job: str) -> Path:
+    """A file to create once `job` has run, and so has left its machine code for this source and processor on disk."""
+    stamps = [source_stamp(module) for module in sorted(_compiled_modules)]
+    digest = hashlib.sha256(repr([job, stamps, numba.__version__, get_host_cpu_name()]).encode())
+    return cache_folder() / f"ready-{digest.hexdigest()[:16]}"
 
 
 def kernel[F: Callable[..., Any]](function: F) -> F:

@@ -40,7 +40,7 @@ def write_netcdf(file: IO[bytes], batches: Iterable[Batch]) -> None:
 
 
 class _Guarded:
-    """A file that holds its errors back for `check`: HDF5 crashes the process after a failed write, as on a full disk."""
+    """A file that holds its errors back for `check`: after a failed write, as on a full disk, HDF5 crashes."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._error: OSError | None = None

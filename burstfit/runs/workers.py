@@ -1,5 +1,7 @@
 """Running chunks in this process, on its machine's cores, or on a Dask cluster."""
 
+import atexit
+import gc
 import math
 import os
 import signal
@@ -43,10 +45,15 @@ def compute(
     elif jobs is not None and min(jobs, len(wanted)) > 1:
         from joblib import parallel_config
 
-        # One chunk here first, so that a first run compiles once and says so.
-        yield _numbered(work, wanted[0], chunks.make(wanted[0]))
+        from burstfit.kinetics.compiler import ready_mark
+
+        ready = ready_mark(f"{type(work).__qualname__} {chunks.stage}")
+        if not ready.exists():  # one chunk here first, so that the code is compiled once, and the user is told
+            yield _numbered(work, wanted[0], chunks.make(wanted[0]))
+            wanted = wanted[1:]
+            ready.touch()
         with parallel_config("loky", initializer=_serve, initargs=(os.getpid(),), inner_max_num_threads=1):
-            yield from _in_parallel(work, chunks, wanted[1:], min(jobs, len(wanted)))
+            yield from _in_parallel(work, chunks, wanted, min(jobs, len(wanted)))
     else:
         yield from (_numbered(work, index, chunks.make(index)) for index in wanted)
 
@@ -76,6 +83,7 @@ def _serve(parent: int) -> None:
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    atexit.register(gc.freeze)  # spares a last collection of everything imported
     if os.name == "posix":
         threading.Thread(target=watch, daemon=True).start()
 

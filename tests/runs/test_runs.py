@@ -40,8 +40,8 @@ def plain(matrix, tmp_path_factory):
 @pytest.fixture(scope="module")
 def slow(matrix, tmp_path_factory):
     """A run that lasts long enough to be cut off: its arguments, and its folder."""
-    folder = burstfit.fit(matrix, jobs=1, draws=10_000, out=tmp_path_factory.mktemp("slow")).folder
-    return ["fit", str(matrix), "--draws", "10000", "--out", "run"], folder
+    folder = burstfit.fit(matrix, jobs=1, draws=20_000, out=tmp_path_factory.mktemp("slow")).folder
+    return ["fit", str(matrix), "--draws", "20000", "--out", "run"], folder
 
 
 def assert_same_run(folder, expected):
