@@ -36,6 +36,7 @@ from burstfit.tables import Dataset
 from burstfit.tables.names import listing
 
 DEFAULT_POPULATION_DRAWS = 400
+MOST_NUTS_GENES = 1000
 NO_COVARIATE = "no_covariate"
 
 _SAMPLERS = ("auto", "gibbs", "nuts")
@@ -77,6 +78,10 @@ def hier(
     dataset = dataset_from(table, options, copies)
     _require_one_snapshot(dataset)
     genes = _choose_genes(dataset, chosen, min_cells, read_covariates(gene_info, names, dataset.genes))
+    if sampler == "nuts" and len(genes.pooled) > MOST_NUTS_GENES:
+        raise UsageError(
+            f"--sampler nuts takes up to {MOST_NUTS_GENES:,} genes, not {len(genes.pooled):,}. Leave it out."
+        )
 
     settings = {"model": model, "copies": chosen.copies, "backend": backend, "draws": draws, "seed": seed, "ci": ci}
     settings |= {"sampler": "gibbs" if sampler == "auto" else sampler, "min_cells": min_cells}
@@ -176,6 +181,10 @@ def _compute(run: Run, genes: _Genes, population: Population) -> Result:
 
 def _sample(run: Run, problem: Problem) -> Chains:
     settings, threads = run.record["settings"], run.placement.jobs or available_cpus()
+    if settings["sampler"] == "nuts":
+        from burstfit.samplers.hierarchy import nuts
+
+        return nuts.sample(problem, settings["draws"], settings["seed"], threads)
     stored = run.recall(_CHECKPOINT)
     earlier = None if stored is None else {name: variable.values for name, variable in stored.variables.items()}
 

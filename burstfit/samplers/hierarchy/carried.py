@@ -11,19 +11,21 @@ from burstfit.counts import Floats
 from burstfit.models.population import Population
 from burstfit.samplers.hierarchy.genes import Height
 
-_WANTED_ACCEPTANCE = 0.7
-_LONGEST_STEP = 1.6
-"""1 is a Newton step, and a fresh draw for a Gaussian. Beyond, the move overshoots, which speeds up the whole chain."""
+_WANTED_ACCEPTANCE = 0.75
+_TURN = 2.1
+"""In radians of a Gaussian's orbit. Going past the quarter turn that gives a fresh draw speeds up the whole chain."""
+_MOST_STEPS = 4
 
 
 @dataclass
 class Carried:
-    """A Langevin move that is exact for a Gaussian, which the target comes close to with many genes."""
+    """A Hamiltonian move whose steps are exact for a Gaussian, which the target comes close to with many genes."""
 
     population: Population
     root: Floats
     """The proposal's covariance is `root @ root.T`."""
     step: float = 1.0
+    """The angle of one leapfrog step."""
     _gradients: list[Floats] = field(default_factory=list)
     _information: list[Floats] = field(default_factory=list)
 
@@ -41,19 +43,22 @@ class Carried:
         if tuning:
             self._gradients.append(gradient)
             self._information.append(information(held))
-        noise, spread = rng.standard_normal(theta.shape), math.sqrt(self.step * (2 - self.step))
-        move = self.step * gradient @ self.root + spread * noise
-        proposed = theta + move @ self.root.T
-        allowed = self.population.allows(proposed) & (abs(proposed - theta).max(axis=1) < 5)
-        proposed = np.where(allowed[:, None], proposed, theta)
-        new_value, new_gradient = self._total(proposed, carry(proposed))
-        back = (move + self.step * new_gradient @ self.root) / spread
-        correction = np.sum(noise**2 - back**2, axis=1) / 2
-        gain = new_value - value + (np.maximum(correction, 0) if climbing else correction)
+        momentum = rng.standard_normal(theta.shape)
+        proposed, allowed, energy = theta, np.ones(len(theta), bool), np.sum(momentum**2, axis=1) / 2
+        angles = self.step * rng.uniform(0.7, 1.0, (len(theta), 1))
+        for _ in range(1 if climbing else min(round(_TURN / self.step), _MOST_STEPS)):
+            momentum = momentum + np.tan(angles / 2) * gradient @ self.root
+            move = np.sin(angles) * momentum @ self.root.T
+            allowed &= self.population.allows(proposed + move) & (abs(move).max(axis=1) < 5)
+            proposed = np.where(allowed[:, None], proposed + move, theta)
+            new_value, gradient = self._total(proposed, carry(proposed))
+            momentum += np.tan(angles / 2) * gradient @ self.root
+        slowing = energy - np.sum(momentum**2, axis=1) / 2
+        gain = new_value - value + (np.maximum(slowing, 0) if climbing else slowing)
         gain = np.where(allowed & np.isfinite(gain), gain, -np.inf)
         if tuning:
             surplus = np.exp(np.minimum(gain, 0)).mean() - _WANTED_ACCEPTANCE
-            self.step = min(self.step * math.exp(surplus * 1.5 / math.sqrt(len(self._gradients) + 3)), _LONGEST_STEP)
+            self.step = min(self.step * math.exp(surplus / math.sqrt(len(self._gradients) + 3)), _TURN)
         accepted = gain > np.log(rng.random(len(theta)))
         return np.where(accepted[:, None], proposed, theta), accepted
 
@@ -68,9 +73,6 @@ class Carried:
             trust = len(gradients) / (len(gradients) + 10 * len(curvature))
             curvature += trust * (np.cov(gradients.T) - curvature)
         self.root = covariance_root(self.population, curvature)
-        self.forget()
-
-    def forget(self) -> None:
         self._gradients, self._information = [], []
 
     def _total(self, theta: Floats, heights: Sequence[Height]) -> tuple[Floats, Floats]:

@@ -44,7 +44,7 @@ class Centred:
         return theta
 
     def _propose_covariance(self, theta: Floats, squares: Floats, sums: Floats, rng: np.random.Generator) -> Floats:
-        """From the inverse Wishart with one degree of freedom fewer than genes, as a regression of size on frequency."""
+        """From the inverse Wishart with genes - 1 degrees of freedom, as a regression of size on frequency."""
         coefficients, genes, chains = theta[:, self.population.coefficients], self.population.genes, len(theta)
         cross = coefficients @ sums.mT
         (first, both), (_, second) = (squares - cross - cross.mT + coefficients @ self._gram @ coefficients.mT).T

@@ -1,9 +1,11 @@
-"""Charts: coordinates `u` in which a gene's rates are nearly standard normal, whatever the population.
+"""A chart: coordinates `u` in which a gene's rates have nearly the same distribution, whatever the population.
 
-A gene's likelihood is approximated by a Gaussian factor, and its log rates `x` as linear, both in the chart's
-coordinates `z`. With the population's normal distribution that gives a Gaussian in `z`, which `u` standardises. Holding
-`u` while the population moves leaves a rate alone where the data fix it, and takes it along where they do not. The
-approximations decide only how well chains mix: every density that is accepted on is exact.
+Holding `u` while the population moves leaves a rate alone where the data fix it, and takes it along where they do not.
+
+At each of some *knots* of log koff, the gene's likelihood is approximated by a Gaussian factor in (log kon, log mean).
+With the population's normal distribution that gives a Gaussian at each log koff, which `u[:2]` standardise. Their
+masses, times the population's density of log koff, give its marginal, of any shape: `u[2]` is the log odds of lying
+lower. `nb` has one knot. The approximations decide only how well chains mix; what moves are accepted on is exact.
 
 Arrays are (rates, populations, genes), with genes in full `Lanes`.
 """
@@ -14,123 +16,160 @@ import numpy as np
 
 from burstfit.counts import Floats
 from burstfit.kinetics.compiler import kernel, part
-from burstfit.kinetics.elementary import log
-from burstfit.kinetics.lanes import WIDTH, fma, load, splat, sqrt, store
+from burstfit.kinetics.elementary import log, log_add_exp
+from burstfit.kinetics.lanes import WIDTH, Lanes, absolute, any_lane, fma, load, maximum, minimum, splat, sqrt, store
 from burstfit.models import population
-from burstfit.models.base import Model
-from burstfit.models.population import rate_mean, set_whitening
+from burstfit.models.population import MU_KOFF, SD_KOFF, rate_mean, set_whitening
+from burstfit.samplers.hierarchy.piecewise import NODES, from_logit, tabulate, to_logit
 
-STEP = 1e-6
-"""Of the finite differences."""
+KON_KON, KON_MEAN, MEAN_MEAN, KON, MEAN, SLOPE, INTERCEPT, HEIGHT = range(8)
+"""The rows of a factor. With w = (log kon, log mean), the log-likelihood is about HEIGHT + η·w - w·Λw / 2, the first
+three being Λ and the next two η; and log burst size is about log mean + SLOPE × log kon + INTERCEPT."""
+FIRST, SPACING, LOWEST, HIGHEST = range(4)
+"""The rows of `Chart.knots`. The last two bound the log koff that the gene's counts allow, and may be infinite."""
+
+_REACH = 4.0
+_INSTANT = 1e3
+"""A log koff that stands for the instant bursts of `nb`."""
 
 
 class Chart(NamedTuple):
-    straightening: Model | None
-    """The model whose `z` is used. None is for `x` itself, which suits a population narrower than the likelihoods."""
-    factor: Floats
-    """(rates + 1, rates, genes): the rows of Λ and then η, of the log-likelihood η·z - z·Λz / 2."""
-    line: Floats
-    """(rates + 1, rates, genes): dx/dz for each `z`, and then the `x` at z = 0."""
+    factors: Floats
+    """(rows, knots, genes)."""
+    knots: Floats
+    """(rows, genes)."""
+    log_masses: Floats
+    """(knots, genes), in the population that the chart was fitted to."""
 
-    def standardise(self, thetas: Floats, features: Floats, x: Floats) -> Floats:
-        """`u`."""
-        z = x if self.straightening is None else _fold(x)
-        return _convert(self.factor, self.line, thetas, features, z, False)[0]
+    def standardise(self, thetas: Floats, features: Floats, x: Floats) -> tuple[Floats, Floats]:
+        """`u`, and the log density that the population gives it."""
+        u, log_volume = _convert(self, thetas, features, x, False)
+        return u, population.log_density(thetas, features, x) + log_volume
 
     def place(self, thetas: Floats, features: Floats, u: Floats) -> tuple[Floats, Floats]:
         """`x`, and the log density that the population gives `u`."""
-        z, log_volume = _convert(self.factor, self.line, thetas, features, u, True)
-        x, log_jacobian = _unfold(self.straightening, z)
-        return x, population.log_density(thetas, features, x) + log_volume + log_jacobian
-
-
-def fit_chart(straightening: Model | None, x: Floats, slope: Floats) -> Chart:
-    """From posterior draws `x` (rates, draws, genes), and the log-likelihood's gradient at each.
-
-    A regression of gradients is far less noisy than the draws' own moments, and exact for a Gaussian likelihood.
-    """
-    rates = len(x)
-    z = x if straightening is None else _fold(x)
-    moved = [_unfold(straightening, z + step[:, None, None]) for step in STEP * np.eye(rates + 1, rates)]
-    tangents = np.array([(other - moved[-1][0]) / STEP for other, _ in moved[:-1]])
-    slope = np.einsum("zxdg,xdg->zdg", tangents, slope)
-    slope += np.reshape([(log_jacobian - moved[-1][1]) / STEP for _, log_jacobian in moved[:-1]], z.shape)
-    centre, tangent = z.mean(axis=1), tangents.mean(axis=2)
-    offsets = (z - centre[:, None]).transpose(2, 0, 1) / np.sqrt(z.shape[1])
-    root = np.linalg.cholesky(offsets @ offsets.mT + 1e-10 * np.eye(rates))
-    inverse = np.linalg.inv(root)
-    curvature = -root.mT @ slope.transpose(2, 0, 1) @ offsets.mT @ inverse.mT / np.sqrt(z.shape[1])
-    # Curving upward is left out, so that the factor is proper in every population.
-    values, vectors = np.linalg.eigh((curvature + curvature.mT) / 2)
-    axes = inverse.mT @ vectors
-    precision = ((axes * np.maximum(values, 0)[:, None]) @ axes.mT).transpose(1, 2, 0)
-    pull = slope.mean(axis=1) + np.einsum("ijg,jg->ig", precision, centre)
-    origin = x.mean(axis=1) - np.einsum("zxg,zg->xg", tangent, centre)
-    return Chart(straightening, np.array([*precision, pull]), np.array([*tangent, origin]))
-
-
-def _fold(x: Floats) -> Floats:
-    """The reverse of `Telegraph.unfold`."""
-    switching = np.exp(x[0]) + np.exp(x[2])
-    return np.array([x.sum(axis=0) - np.log(switching), x[2] - x[0] - np.log1p(switching), x[2]])
-
-
-def _unfold(straightening: Model | None, z: Floats) -> tuple[Floats, Floats]:
-    if straightening is None:
-        return z, np.zeros(z.shape[1:])
-    x, log_jacobian = straightening.unfold(z.reshape(len(z), -1))
-    return x.reshape(z.shape), np.reshape(log_jacobian, z.shape[1:])
+        x, log_volume = _convert(self, thetas, features, u, True)
+        return x, population.log_density(thetas, features, x) + log_volume
 
 
 @kernel
-def _convert(
-    factor: Floats, line: Floats, thetas: Floats, features: Floats, given: Floats, placing: bool
-) -> tuple[Floats, Floats]:
-    """`z` from `u` if placing, else the reverse; and log |dz/du|. With L and c from `_factorise`, u = Lᵀz - c."""
-    rates = len(given)
-    out, log_volume, whitening = np.empty(given.shape), np.empty(given.shape[1:]), np.zeros((rates, rates))
-    white, root = np.empty((rates + 1, rates, WIDTH)), np.empty((rates + 1, rates, WIDTH))
-    for row in range(len(thetas)):
-        set_whitening(thetas[row], whitening)
-        for column in range(0, given.shape[2], WIDTH):
-            _whiten(line, thetas[row], features, whitening, column, white)
-            _factorise(factor, white, column, root)
-            z, determinant = out if placing else given, splat(1.0)
-            for rate in range(rates - 1, -1, -1):
-                rest, diagonal = 0.0 - load(root[rates], rate, 0), load(root[rate], rate, 0)
-                for later in range(rate + 1, rates):
-                    rest = fma(load(root[later], rate, 0), load(z[later], row, column), rest)
-                value = load(given[rate], row, column)
-                store(out[rate], row, column, (value - rest) / diagonal if placing else fma(value, diagonal, rest))
-                determinant *= diagonal
-            store(log_volume, row, column, 0.0 - log(determinant))
-    return out, log_volume
+def slices(factors: Floats, theta: Floats, features: Floats) -> tuple[Floats, Floats]:
+    """At each knot, the Gaussian (five rows: its means, and its precision's Cholesky factor) and its log mass."""
+    out, whitening = np.empty((6, *factors.shape[1:])), np.zeros((2, 2))
+    set_whitening(theta, whitening)
+    for column in range(0, factors.shape[2], WIDTH):
+        means = rate_mean(theta, features, 0, column), rate_mean(theta, features, 1, column)
+        for knot in range(factors.shape[1]):
+            first, shear, second, kon_pull, mean_pull, offset = _gaussian(factors, knot, column, whitening, means)
+            log_mean = mean_pull / second
+            values = ((kon_pull - shear * log_mean) / first, log_mean, first, shear, second)
+            for row in range(5):
+                store(out[row], knot, column, values[row])
+            peak = (kon_pull * kon_pull + mean_pull * mean_pull - offset * offset) * 0.5
+            store(out[5], knot, column, load(factors[HEIGHT], knot, column) + peak - log(first * second))
+    return out[:5], out[5]
+
+
+@kernel
+def _convert(chart: Chart, thetas: Floats, features: Floats, given: Floats, placing: bool) -> tuple[Floats, Floats]:
+    """`x` from `u` if placing, else the reverse; and log |dx/du|."""
+    out, log_volumes, whitening = np.empty(given.shape), np.empty(given.shape[1:]), np.zeros((2, 2))
+    table, factor = np.empty((3, NODES, WIDTH)), np.empty((HEIGHT, 1, WIDTH))
+    for column in range(0, given.shape[2], WIDTH):
+        log_koff, converted, log_volume = splat(_INSTANT), splat(0.0), splat(0.0)
+        for row in range(len(thetas)):
+            theta = thetas[row]
+            if row == 0 or (len(given) == 3 and _other_koff(thetas, given[2], row, column)):
+                if len(given) == 3:
+                    value = load(given[2], row, column)
+                    converted, log_volume = _convert_koff(chart, column, theta, value, placing, table)
+                    log_koff = converted if placing else value
+                _factor_at(chart.factors, column, _among_knots(chart.knots, column, log_koff), factor)
+            if len(given) == 3:
+                store(out[2], row, column, converted)
+            set_whitening(theta, whitening)
+            means = rate_mean(theta, features, 0, column), rate_mean(theta, features, 1, column)
+            first, shear, second, kon_pull, mean_pull, _ = _gaussian(factor, 0, 0, whitening, means)
+            one, other = load(given[0], row, column), load(given[1], row, column)
+            if placing:
+                log_mean = (other + mean_pull) / second
+                one = (one + kon_pull - shear * log_mean) / first
+            log_size_over_mean = log_add_exp(0.0 - one, 0.0 - log_koff)
+            if placing:
+                other = log_mean + log_size_over_mean
+            else:
+                log_mean = other - log_size_over_mean
+                one, other = first * one + shear * log_mean - kon_pull, second * log_mean - mean_pull
+            store(out[0], row, column, one)
+            store(out[1], row, column, other)
+            store(log_volumes, row, column, log_volume - log(first * second))
+    return out, log_volumes
 
 
 @part
-def _whiten(line: Floats, theta: Floats, features: Floats, whitening: Floats, column: int, white: Floats) -> None:
-    """In the population's standard units: each dx/dz, and then the way from the `x` at z = 0 to its mean."""
-    rates = len(whitening)
-    for vector in range(rates + 1):
-        for rate in range(rates):
-            store(white[vector], rate, 0, 0.0)
-        for rate in range(rates):
-            value = load(line[vector], rate, column)
-            if vector == rates:
-                value = rate_mean(theta, features, rate, column) - value
-            for later in range(rate, rates):
-                store(white[vector], later, 0, fma(value, whitening[later, rate], load(white[vector], later, 0)))
+def _other_koff(thetas: Floats, given: Floats, row: int, column: int) -> bool:
+    """Whether koff, which is most of the work, differs from the last row's. In a gradient's rows it seldom does."""
+    moved = thetas[row, MU_KOFF] != thetas[row - 1, MU_KOFF] or thetas[row, SD_KOFF] != thetas[row - 1, SD_KOFF]
+    return moved or any_lane(load(given, row, column) - load(given, row - 1, column))
 
 
 @part
-def _factorise(factor: Floats, white: Floats, column: int, root: Floats) -> None:
-    """The Cholesky factor L of the Gaussian's precision, and as one more row c = Lᵀ times its mean."""
-    rates = root.shape[1]
-    for row in range(rates + 1):
-        for axis in range(min(row + 1, rates)):
-            value = load(factor[row], axis, column)
-            for rate in range(rates):
-                value = fma(load(white[row], rate, 0), load(white[axis], rate, 0), value)
-            for earlier in range(axis):
-                value -= load(root[row], earlier, 0) * load(root[axis], earlier, 0)
-            store(root[row], axis, 0, sqrt(value) if axis == row else value / load(root[axis], axis, 0))
+def _gaussian(
+    factors: Floats, knot: int, column: int, whitening: Floats, means: tuple[Lanes, Lanes]
+) -> tuple[Lanes, Lanes, Lanes, Lanes, Lanes, Lanes]:
+    """Of a factor times the population's density: the precision's Cholesky factor L, and c with Lᵀw - c standard.
+
+    Last comes how many of the population's conditional sds of log burst size lie between its mean and w = 0.
+    """
+    kon_scale, size_scale = whitening[0, 0], whitening[1, 1]
+    by_kon = fma(load(factors[SLOPE], knot, column), size_scale, whitening[1, 0])
+    offset = fma(means[1] - load(factors[INTERCEPT], knot, column), size_scale, means[0] * whitening[1, 0])
+    first = sqrt(fma(by_kon, by_kon, load(factors[KON_KON], knot, column) + kon_scale * kon_scale))
+    shear = fma(by_kon, size_scale, load(factors[KON_MEAN], knot, column)) / first
+    second = sqrt(load(factors[MEAN_MEAN], knot, column) + size_scale * size_scale - shear * shear)
+    kon_pull = fma(by_kon, offset, fma(means[0], kon_scale * kon_scale, load(factors[KON], knot, column))) / first
+    mean_pull = (fma(offset, size_scale, load(factors[MEAN], knot, column)) - shear * kon_pull) / second
+    return first, shear, second, kon_pull, mean_pull, offset
+
+
+@part
+def _convert_koff(
+    chart: Chart, column: int, theta: Floats, value: Lanes, placing: bool, table: Floats
+) -> tuple[Lanes, Lanes]:
+    """Through log koff's marginal, which is tabulated where both the gene and the population allow it."""
+    knots, masses, mean, sd = chart.knots, chart.log_masses, theta[MU_KOFF], theta[SD_KOFF]
+    least_width = minimum(load(knots, SPACING, column) * len(masses), 2 * sd)
+    lowest = maximum(load(knots, LOWEST, column), mean - _REACH * sd)
+    highest = minimum(load(knots, HIGHEST, column), mean + _REACH * sd)
+    spacing = maximum(highest - lowest, least_width) * (1 / (NODES - 1))
+    lowest = minimum(lowest, load(knots, HIGHEST, column) - least_width)
+    for node in range(NODES):
+        log_koff, log_mass = fma(spacing, node, lowest), load(masses, 0, column)
+        place, standard = _among_knots(knots, column, log_koff), (log_koff - mean) * (1 / sd)
+        for knot in range(1, len(masses)):
+            rise = load(masses, knot, column) - load(masses, knot - 1, column)
+            log_mass, place = fma(rise, minimum(maximum(place, 0.0), 1.0), log_mass), place - 1.0
+        store(table[0], node, 0, fma(standard * -0.5, standard, log_mass))
+    tabulate(table)
+    if placing:
+        place, log_volume = from_logit(table, value)
+        return fma(place, spacing, lowest), log_volume + log(spacing)
+    log_odds, log_volume = to_logit(table, (value - lowest) / spacing)
+    return log_odds, log_volume + log(spacing)
+
+
+@part
+def _among_knots(knots: Floats, column: int, log_koff: Lanes) -> Lanes:
+    return (log_koff - load(knots, FIRST, column)) / load(knots, SPACING, column)
+
+
+@part
+def _factor_at(factors: Floats, column: int, place: Lanes, out: Floats) -> None:
+    """Interpolate between the knots, each lane at its own place among them."""
+    place = minimum(maximum(place, 0.0), factors.shape[1] - 1.0)
+    for entry in range(HEIGHT):
+        store(out[entry], 0, 0, 0.0)
+    for knot in range(factors.shape[1]):
+        share = maximum(1.0 - absolute(place - knot), 0.0)
+        for entry in range(HEIGHT):
+            store(out[entry], 0, 0, fma(load(factors[entry], knot, column), share, load(out[entry], 0, 0)))

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,16 +11,32 @@ from numpy.typing import NDArray
 from burstfit.counts import Floats
 from burstfit.reporting import note, progress
 from burstfit.samplers.hierarchy import Chains, Problem, shortfall
-from burstfit.samplers.hierarchy.genes import GeneBlock
 from burstfit.samplers.hierarchy.sweeps import Arrays, Sweeper
 
 CHECKPOINT_SECONDS = 20.0
 MOST_SWEEPS_PER_DRAW = 25
 """For each effective draw asked for. After that the chains are returned unconverged."""
 
-_WARM_UP = (10, 10, 20, 40, 40, 60, 20)
-_CLIMBING, _CHARTING = 3, 5
-_ROUND, _LEAST_ROUNDS = 50, 5
+
+class _Window(NamedTuple):
+    """A round of warm-up, and what is tuned after it."""
+
+    sweeps: int
+    climbing: bool = False
+    levels: bool = False
+    charts: bool = False
+    settled: bool = False
+
+
+_WARM_UP = (
+    _Window(8, climbing=True, charts=True),
+    _Window(12, climbing=True, charts=True),
+    _Window(20, levels=True, charts=True),
+    _Window(10),
+    _Window(30, settled=True),
+    _Window(10, settled=True),
+)
+_ROUND, _LEAST_ROUNDS = 25, 10
 _FEW_GENES, _FEW_GENES_STRETCH = 200, 3
 
 
@@ -53,22 +70,25 @@ class _Schedule:
         note(f"Resuming the chains after round {self._rounds}.")
 
     def warm_up(self) -> None:
-        sweeper = self._sweeper
-        with progress("warm-up", sum(_WARM_UP) * self._stretch, sum(_WARM_UP[: self._rounds]) * self._stretch) as tick:
-            for window in range(self._rounds, len(_WARM_UP)):
-                sweeper.reseed(str(window))
-                for number in range(_WARM_UP[window] * self._stretch):
-                    sweeper.sweep(number, tuning=True, climbing=window < _CLIMBING)
-                    if window < _CHARTING:
-                        sweeper.each(GeneBlock.remember)
-                    tick(1)
-                if window == _CHARTING - 1:
-                    sweeper.each(GeneBlock.refine)
-                if window < _CHARTING:
-                    sweeper.each(GeneBlock.adapt)
-                for move in sweeper.moves:
-                    move.adapt(window >= _CHARTING) if window + 1 < len(_WARM_UP) else move.forget()
+        lengths = [window.sweeps * self._stretch for window in _WARM_UP]
+        with progress("warm-up", sum(lengths), sum(lengths[: self._rounds])) as advance:
+            for window, length in zip(_WARM_UP[self._rounds :], lengths[self._rounds :], strict=True):
+                self._sweeper.reseed(str(self._rounds))
+                thetas = []
+                for _ in range(length):
+                    self._sweeper.sweep(tuning=True, climbing=window.climbing)
+                    thetas.append(self._sweeper.theta)
+                    advance(1)
+                self._tune(window, np.concatenate(thetas[length // 2 :]))
                 self._end_round()
+
+    def _tune(self, window: _Window, thetas: Floats) -> None:
+        if window.levels:
+            self._sweeper.refine(thetas)
+        if window.charts:
+            self._sweeper.survey(thetas)
+        if window is not _WARM_UP[-1]:  # which only fits the step to the last covariance
+            self._sweeper.carried.adapt(window.settled)
 
     def draw(self, draws: int) -> Chains:
         shown = 0
@@ -87,8 +107,8 @@ class _Schedule:
 
     def _draw_round(self) -> None:
         self._sweeper.reseed(str(self._rounds))
-        for number in range(_ROUND * self._stretch):
-            self._sweeper.sweep(number)
+        for _ in range(_ROUND * self._stretch):
+            self._sweeper.sweep()
             if len(self._thetas) % self._stride == 0:
                 self._rates.append(self._sweeper.rates())
             self._thetas.append(self._sweeper.theta)

@@ -20,7 +20,7 @@ from burstfit.samplers.hierarchy import CHAINS, Problem
 from burstfit.samplers.hierarchy.carried import Carried, covariance_root, information
 from burstfit.samplers.hierarchy.centred import Centred
 from burstfit.samplers.hierarchy.chart import Chart
-from burstfit.samplers.hierarchy.genes import GeneBlock, Point
+from burstfit.samplers.hierarchy.genes import GeneBlock, Height, Point
 
 type Arrays = dict[str, NDArray[Any]]
 
@@ -31,8 +31,7 @@ class Sweeper:
     """Blocks and their random streams do not depend on the threads, and sums over blocks go in order."""
 
     theta: Floats
-    moves: list[Carried]
-    """One for each chart."""
+    carried: Carried
 
     def __init__(self, problem: Problem, seed: int, mapper: Callable[..., Iterable[Any]]) -> None:
         self.population, self._seed, self._map = problem.population, seed, mapper
@@ -66,29 +65,33 @@ class Sweeper:
         if self.population.rates == 3:
             self.theta[:, MU_KOFF] += np.linspace(-1, 1, CHAINS)
             self.theta[:, SD_KOFF] = self._rng.permutation(np.linspace(0.5, 1.5, CHAINS))
-        self.moves = []
-        for chart in range(len(self.blocks[0].charts)):
-            curvature = information(self._hold(chart))
-            self.moves.append(Carried(self.population, covariance_root(self.population, curvature)))
+        self.survey(self.theta)
+        self.carried = Carried(self.population, covariance_root(self.population, information(self._hold())))
 
-    def sweep(self, number: int, tuning: bool = False, climbing: bool = False) -> None:
-        chart = number % len(self.moves)
-        moments = np.sum(self.each(lambda block: block.refresh(self.theta, block.charts[chart])), axis=0)
+    def survey(self, thetas: Floats) -> None:
+        """Fit the charts to the middle of these populations."""
+        self.each(lambda block: block.survey(thetas.mean(axis=0)))
+
+    def refine(self, thetas: Floats) -> None:
+        """Choose the size levels for these populations."""
+        thetas = self._rng.choice(thetas, 2 * WIDTH)
+        self.each(lambda block: block.refine(thetas))
+
+    def sweep(self, tuning: bool = False, climbing: bool = False) -> None:
+        moments = np.sum(self.each(lambda block: block.refresh(self.theta)), axis=0)
         with np.errstate(all="ignore"):
             self.theta = self._centred.update(self.theta, moments, self._rng)
-            self.theta, accepted = self.moves[chart].update(
-                self.theta,
-                self._hold(chart),
-                lambda theta: self.each(lambda block: block.carry(theta, block.charts[chart])),
-                self._rng,
-                tuning,
-                climbing,
+            self.theta, accepted = self.carried.update(
+                self.theta, self._hold(), self._carry, self._rng, tuning, climbing
             )
         for block in self.blocks:
             block.settle(accepted)
 
-    def _hold(self, chart: int) -> list[Any]:
-        return self.each(lambda block: block.hold(self.theta, block.charts[chart]))
+    def _hold(self) -> list[Height]:
+        return self.each(lambda block: block.hold(self.theta))
+
+    def _carry(self, theta: Floats) -> list[Height]:
+        return self.each(lambda block: block.carry(theta))
 
     def rates(self) -> NDArray[np.float32]:
         """(rates, CHAINS, genes)."""
@@ -96,19 +99,15 @@ class Sweeper:
 
     def state(self) -> Arrays:
         """All that `restore` needs, between two rounds."""
-        state = {"theta": self.theta, "roots": np.array([move.root for move in self.moves])}
-        state["steps"] = np.array([move.step for move in self.moves])
+        state = {"theta": self.theta, "root": self.carried.root, "step": np.array(self.carried.step)}
         for place, block in enumerate(self.blocks):
-            own = block.point._asdict() | {"resolutions": block.resolutions}
-            own["charts"] = np.array([(chart.factor, chart.line) for chart in block.charts])
+            own = block.point._asdict() | block.chart._asdict() | {"resolutions": block.resolutions}
             state |= {f"{name}{place}": values for name, values in own.items()}
         return state
 
     def restore(self, state: Arrays) -> None:
-        self.theta = state["theta"]
-        self.moves = [Carried(self.population, *pair) for pair in zip(state["roots"], state["steps"], strict=True)]
+        self.theta, self.carried = state["theta"], Carried(self.population, state["root"], float(state["step"]))
         for place, block in enumerate(self.blocks):
             block.set_resolutions(state[f"resolutions{place}"])
             block.point = Point._make(state[f"{name}{place}"] for name in Point._fields)
-            charts = zip(block.straightenings, state[f"charts{place}"], strict=True)
-            block.charts = [Chart(model, *arrays) for model, arrays in charts]
+            block.chart = Chart._make(state[f"{name}{place}"] for name in Chart._fields)

@@ -1,0 +1,60 @@
+"""The population model in PyMC, non-centred, sampled by NUTS."""
+
+import math
+
+import numpy as np
+
+from burstfit.counts import Floats
+from burstfit.models.levels import level_grid
+from burstfit.models.population import ATANH_RHO, LKJ_SHAPE, MU_KOFF, SD_KOFF
+from burstfit.reporting import note
+from burstfit.samplers import named_rng
+from burstfit.samplers.chains import Nuts
+from burstfit.samplers.hierarchy import Chains, Problem, shortfall
+from burstfit.symbolic import quietly
+from burstfit.symbolic.likelihoods import log_likelihood
+
+with quietly():
+    import pymc as pm
+    import pytensor.tensor as pt
+
+_LEAST_DRAWS, _ATTEMPTS = 1000, 3
+
+
+def sample(problem: Problem, draws: int, seed: int, threads: int) -> Chains:
+    """Chains that fall short are run again, longer."""
+    note("Compiling the model for NUTS.")
+    nuts = Nuts.compile(pymc_model(problem), problem.population.model.backend, ("theta", "x"))
+    rng, length = named_rng(seed, "population"), max(draws, _LEAST_DRAWS)
+    for _ in range(_ATTEMPTS):
+        note(f"Running NUTS for {length:,} draws in each chain.")
+        run = nuts.run(length, rng, cores=threads)
+        theta: Floats = run.draws["theta"].transpose(2, 0, 1)
+        if (lacking := shortfall(theta, draws)) < 1:
+            break
+        length = math.ceil(length * min(2 * lacking, 4))
+    stride = math.ceil(theta.shape[2] / problem.most_kept)
+    x = run.draws["x"][:, ::stride].transpose(2, 3, 0, 1).astype(np.float32)
+    return Chains(theta, x, stride, problem.resolutions, run.divergences)
+
+
+def pymc_model(problem: Problem) -> pm.Model:
+    """With the deterministic variables `theta` and `x` (genes, rates)."""
+    population = problem.population
+    cells = problem.cells(slice(0, population.genes))
+    grids = [level_grid(*pair) for pair in zip(cells, problem.resolutions.tolist(), strict=True)]
+    means = np.setdiff1d(np.arange(len(population.prior_sds)), [*population.sds, ATANH_RHO])
+    with pm.Model() as model:
+        sds = pm.HalfNormal("sds", population.prior_sds[population.sds])
+        rho = 2 * pm.Beta("half_rho", LKJ_SHAPE, LKJ_SHAPE) - 1
+        theta = pt.zeros(len(population.prior_sds))[population.sds].set(sds)[ATANH_RHO].set(pt.arctanh(rho))
+        theta = theta[means].set(pm.Normal("means", population.prior_means[means], population.prior_sds[means]))
+        centres = theta[population.coefficients] @ np.vstack([np.ones(population.genes), population.features])
+        z = pm.Normal("z", shape=(population.rates, population.genes))
+        rates = [centres[0] + sds[0] * z[0], centres[1] + sds[1] * (rho * z[0] + pt.sqrt(1 - rho**2) * z[1])]
+        if population.rates == 3:
+            rates.append(theta[MU_KOFF] + theta[SD_KOFF] * z[2])
+        pm.Deterministic("theta", theta)
+        x = pm.Deterministic("x", pt.stack(rates, axis=1))
+        pm.Potential("counts", log_likelihood(population.model, x, grids).sum())
+    return model
