@@ -7,8 +7,9 @@ and the common factor (1 + ζ)^-kon (1 + ξ)^-koff:
     OFF to OFF:  w F' / ξ                       ON to OFF:  (koff F + w F') / (1 + ξ)
     OFF to ON:   (kon F + w F') / (1 + ζ)       ON to ON:   w F' / ζ
 
-A promoter that never switches adds an atom at either end. Nodes lie on the axis v = t + log((1 + ξ) / (1 + ζ)), from 0
-to 2t, which is linear in x for short times and logistic for long ones.
+A promoter that never switches adds an atom at either end. Nodes lie on the axis log((a + ξ) / (b + ζ)), which is
+linear in x for short times and logistic for long ones. The offsets a and b are the lengths of a few stays ON and OFF,
+or 1 if that is less: the finest scales that the density has at either end.
 """
 
 import math
@@ -27,6 +28,7 @@ KON, KOFF, KSYN, TIME, FIRST_OFF, FIRST_ON, SPAN = range(7)
 LOG_WEIGHT, SHARE, LOG_SHARE = 2, 3, 4
 """Rows of *nodes* after `OFF` and `ON`. `SHARE` is x over its largest value, 1 - e^-t."""
 ATOMS = 2
+_STAYS = 16.0
 _EXPM1_SERIES = tuple(1 / math.factorial(power) for power in range(9, 0, -1))
 
 
@@ -38,29 +40,43 @@ def weighted_nodes(setting: Floats, places: Floats, tolerance: float) -> Floats:
     """
     kon, koff, time = load(setting, KON, 0), load(setting, KOFF, 0), load(setting, TIME, 0)
     first_off, first_on, span = load(setting, FIRST_OFF, 0), load(setting, FIRST_ON, 0), load(setting, SPAN, 0)
-    decayed, inverse_range = exp(0.0 - time), 1.0 / expm1(time)
+    a, b, grown, decayed = _offset(koff), _offset(kon), expm1(time), exp(0.0 - time)
+    whole, lowest = axis_to(setting, grown), a / (b + grown)
     out = np.empty((5, len(places) + ATOMS, WIDTH))
     xis, zetas, odds = np.empty((len(places), WIDTH)), np.empty((len(places), WIDTH)), np.empty((len(places), WIDTH))
     for node in range(len(places)):
         rise = expm1(span * places[node])
-        ratio = (rise + 1.0) * decayed
-        xi, zeta = rise / (ratio + 1.0), expm1(time * 2.0 - span * places[node]) * ratio / (ratio + 1.0)
+        ratio = (rise + 1.0) * lowest
+        xi, zeta = a * rise / (ratio + 1.0), b * expm1(whole - span * places[node]) * ratio / (ratio + 1.0)
         store(xis, node, 0, xi)
         store(zetas, node, 0, zeta)
         store(odds, node, 0, xi * zeta * decayed)
     series = evaluate(setting[KON], setting[KOFF], odds, tolerance)
-    measure = span * decayed / (decayed + 1.0)  # dξ / dplace, over (1 + ξ)(1 + ζ)
     for node in range(len(places)):
         xi, zeta = load(xis, node, 0), load(zetas, node, 0)
+        # dξ / dplace, over (1 + ξ)(1 + ζ)
+        measure = span * (a + xi) * (b + zeta) / ((a + b + grown) * (xi + 1.0) * (zeta + 1.0))
         value, slope = load(series[VALUE], node, 0) * measure, load(series[SLOPE], node, 0) * measure
         moment = slope * xi * zeta / ((xi + 1.0) * (zeta + 1.0))
         off = fma(first_off, slope * zeta, first_on * fma(koff, value, moment) * (zeta + 1.0))
         on = fma(first_on, slope * xi, first_off * fma(kon, value, moment) * (xi + 1.0))
         log_weight = load(series[LOG_SCALE], node, 0) - kon * log1p(zeta) - koff * log1p(xi)
-        _put(out, node, off, on, log_weight, xi * inverse_range)
+        _put(out, node, off, on, log_weight, xi / grown)
     _put(out, len(places), first_off, splat(0.0), 0.0 - kon * time, splat(0.0))
     _put(out, len(places) + 1, splat(0.0), first_on, 0.0 - koff * time, splat(1.0))
     return out
+
+
+@part
+def axis_to(setting: Floats, xi: Lanes) -> Lanes:
+    """The length of the axis from 0 to this ξ, which is at most e^t - 1."""
+    a, b = _offset(load(setting, KOFF, 0)), _offset(load(setting, KON, 0))
+    return log1p(xi / a) + log1p(xi / (b + (expm1(load(setting, TIME, 0)) - xi)))
+
+
+@part
+def _offset(rate: Lanes) -> Lanes:
+    return _STAYS / (rate + _STAYS)
 
 
 @part

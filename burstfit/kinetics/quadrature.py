@@ -1,6 +1,7 @@
 """Poisson probabilities averaged over the promoter's activity, by Fejér's second rule.
 
-A rule holds the one of half its nodes, and their difference measures the error.
+A rule holds the one of half its nodes. Their difference is the coarser one's error; as the integrand is analytic,
+the finer one's relative error is about the square of that.
 """
 
 import math
@@ -18,7 +19,6 @@ from burstfit.kinetics.grid import Grid
 from burstfit.kinetics.lanes import (
     WIDTH,
     Lanes,
-    absolute,
     any_lane,
     exponent,
     fma,
@@ -70,7 +70,7 @@ def fill_joint(
 ) -> Floats:
     """Fill as much of `joint` as the level's entries need. `most` is the mean count of a promoter that is always ON.
 
-    Returns the largest relative difference from the rule with half the nodes, (WIDTH,).
+    Returns the largest estimate of a relative error, (WIDTH,).
     """
     entry, end, by_state = grid.starts[level], grid.starts[level + 1], False
     for other in range(entry, end):
@@ -142,14 +142,14 @@ def _sum_block(
     """Sum the terms at each count of a block, raising the power of the share as it goes."""
     inner = nodes.shape[1] - ATOMS
     for count in range(first, last + 1):
-        total, excess = splat(0.0), splat(0.0)
+        total, excess, atoms = splat(0.0), splat(0.0), splat(0.0)
         for place in range(len(kept)):
             node, term = kept[place], load(terms, place, 0)
             if node < inner:
                 total = fma(term, rules.weights[offset + node], total)
                 excess = fma(term, rules.excess[offset + node], excess)
             else:
-                total += term
+                atoms += term
             store(terms, place, 0, term * load(nodes[SHARE], node, 0))
-        store(out, count, 0, total)
-        store(errors, 0, 0, maximum(absolute(excess) / total, load(errors, 0, 0)))
+        store(out, count, 0, total + atoms)
+        store(errors, 0, 0, maximum((excess / total) * (excess / (total + atoms)), load(errors, 0, 0)))

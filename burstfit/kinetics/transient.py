@@ -4,8 +4,8 @@ Given the promoter's activity x, the count is Poisson(ksyn x), and x has a known
 integral of a positive function: it keeps its relative accuracy however far out it lies, fast rates cost no small
 steps, and all the sizes at one time share the nodes.
 
-Nodes are added until half of them give every probability to half the root of the tolerance; all of them then
-about square that error. What is left out, namely large x and very old molecules, is bounded by the tolerance.
+Nodes are added until every probability's estimated error is under the tolerance. What is left out, namely large x and
+very old molecules, is bounded by the tolerance too.
 """
 
 import math
@@ -13,7 +13,7 @@ import math
 import numpy as np
 
 from burstfit.counts import NO_SITE_CALL, Floats
-from burstfit.kinetics.activity import FIRST_OFF, FIRST_ON, KOFF, KON, KSYN, SPAN, TIME, expm1, weighted_nodes
+from burstfit.kinetics.activity import FIRST_OFF, FIRST_ON, KOFF, KON, KSYN, SPAN, TIME, axis_to, expm1, weighted_nodes
 from burstfit.kinetics.compiler import kernel, part
 from burstfit.kinetics.copies import WORK_ROWS, add_level
 from burstfit.kinetics.elementary import exp, log, log1p
@@ -83,7 +83,7 @@ def _log_pmf(log_rates: Floats, grid: Grid, copies: int, start: int, rules: Rule
                 nodes = weighted_nodes(setting, rules.places[rules.starts[rule] : rules.starts[rule + 1]], tolerance)
                 while level < end:
                     errors = fill_joint(nodes, rules, rule, most, grid, level, copies, joint)
-                    unsettled = load(errors, 0, 0) > math.sqrt(tolerance) / 2
+                    unsettled = load(errors, 0, 0) > tolerance / 4
                     if any_lane(unsettled) and rule < finest:
                         break
                     add_level(joint, splat(0.0), grid, level, copies, work, out, column)
@@ -102,7 +102,9 @@ def _begin(
     """Fill a setting but for its span. Before the time from which molecules survive, only the promoter is followed."""
     kon, koff = exp(load(log_rates, 0, column)), exp(load(log_rates, 2, column))
     ksyn = exp(load(log_rates, 1, column)) * koff
-    kept = minimum(minimum(log1p(fma(ksyn, size, top)) - math.log(tolerance), _LONGEST), max(time, _SHORTEST))
+    # Old molecules must be rare beside new ones, which a small kon makes rare too.
+    memory = log1p(fma(ksyn, size, top) * (1.0 + 1.0 / kon)) - math.log(tolerance)
+    kept = minimum(minimum(memory, _LONGEST), max(time, _SHORTEST))
     mixing = expm1(minimum((kon + koff) * maximum(time - kept, 0.0), 200.0))
     mixed, unmixed = (
         (splat(1.0), splat(0.0)) if start == _STATIONARY else (mixing / (mixing + 1.0), 1.0 / (mixing + 1.0))
@@ -130,8 +132,8 @@ def _cut_axis(setting: Floats, grid: Grid, first: int, end: int, tolerance: floa
         reach = shape + sqrt(shape * (2 * margin)) + margin
         cut = maximum(reach / fma(ksyn, grid.sizes[level], maximum(koff - 1.0, 0.0)), cut)
     grown = expm1(time)
+    span = axis_to(setting, minimum(cut * (grown + 1.0), grown))
     cut = minimum(cut, grown / (grown + 1.0))
-    span = where(cut < grown / (grown + 1.0), log1p(cut * (grown + 1.0)) + log1p(cut / (1.0 - cut)), time * 2.0)
     store(setting, SPAN, 0, span)
     steepness = fma(cut, fma(ksyn, grid.sizes[end - 1], kon + koff), top)
     return sqrt(steepness * fma(span, 0.2, 1.0) * margin) * 1.3 + fma(span, 3.0, 4.0)
