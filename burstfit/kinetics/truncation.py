@@ -30,7 +30,7 @@ def cut(kon: Array, koff: Array, k: Array, last: Array, log_tolerance: Array) ->
 
     def extend(state: tuple[Array, Array]) -> tuple[Array, Array]:
         end, log_error = state
-        step = jnp.where(log_error > target, jnp.maximum((end - last) / 4, 3), 0)
+        step = jnp.where(log_error > target, jnp.maximum((end - last) / 4, 8), 0)
         worst = jnp.clip(flat - koff, kon + end, kon + end + step)
         return end + step, log_error + step * jnp.log(k * (worst + 1) / jnp.maximum(worst + koff, flat) ** 2)
 

@@ -57,6 +57,36 @@ class Nuts:
             compiled = nutpie.compile_pymc_model(model, backend=backend, var_names=names, freeze_model=False)
         return cls(compiled, backend, tuple(names))
 
+    @classmethod
+    def compile_quickly(cls, model: Any, backend: str) -> Self:
+        """For a model whose one variable is an unbounded vector. Chains start within 1 of zero.
+
+        nutpie's own wrapper takes ten seconds to compile in every process. This one calls PyTensor's cached code from
+        Python, which suits short runs on one core.
+        """
+        (variable,), data = model.value_vars, {shared.name: shared.get_value() for shared in model.data_vars}
+        shape, name = variable.type.shape, variable.name
+        with _nutpie() as nutpie:
+            outputs = [model.logp(), model.dlogp()]
+            function = model.compile_fn(outputs, inputs=[variable], mode=backend.upper(), point_fn=False)
+        order, compiled_code = [shared.name for shared in function.get_shared()], function.vm.jit_fn
+
+        def log_density(point: Floats, **arrays: Any) -> tuple[float, Floats]:
+            value, gradient = compiled_code(point, *map(arrays.get, order))
+            return float(value), np.asarray(gradient)
+
+        compiled = nutpie.compiled_pyfunc.from_pyfunc(
+            ndim=shape[0],
+            make_logp_fn=lambda: log_density,
+            make_expand_fn=lambda *seeds: lambda point, **arrays: {name: point.copy()},
+            expanded_dtypes=[np.dtype(float)],
+            expanded_shapes=[shape],
+            expanded_names=[name],
+            shared_data=data,
+            make_initial_point_fn=lambda seed: np.random.default_rng(seed).uniform(-1, 1, shape),
+        )
+        return cls(compiled, backend, (name,))
+
     def with_data(self, arrays: Mapping[str, Any]) -> Self:
         """The same model with other values in its `pm.Data`, and no new PyTensor compilation."""
         if self.backend == "jax":

@@ -19,12 +19,12 @@ from burstfit.samplers.chains import CHAINS, MAX_R_HAT, Nuts
 from burstfit.samplers.posterior import Posterior
 
 DIAGNOSTICS = {"ess": "whole", "r_hat": "real", "divergences": "whole"}
-SECONDS_PER_DRAW = 2e-4
+SECONDS_PER_DRAW = 1.5e-3
 MAX_DIVERGENT_SHARE = 0.001
 
 _MODELS = ("telegraph", "nb", "poisson")
 _PILOT_DRAWS = 300
-_TUNE = 400
+_TUNE = 250
 _LEAST_DRAWS = 500
 """In each chain. With fewer, chance alone often lifts R-hat past its limit."""
 _ATTEMPTS = ((0.85, 1), (0.95, 2), (0.99, 4))
@@ -40,7 +40,7 @@ def check(model: Model) -> None:
 
 
 def sample(likelihood: Likelihood, draws: int, rng: np.random.Generator) -> Posterior:
-    """Chains of `draws` each; then longer ones with smaller steps, until they agree, have that ESS and none diverges."""
+    """Chains of `draws` each; then longer ones with smaller steps, until R-hat, ESS and divergences are all good."""
     pilot = importance.sample(_WithCoordinates(likelihood), _PILOT_DRAWS, rng)
     dimensions = len(likelihood.model.parameters)
     if not pilot.diagnostics["ess"] > dimensions:
@@ -75,7 +75,7 @@ def _sampler(likelihood: Likelihood, centre: Floats, spread: Floats) -> Nuts:
     packed = packed._replace(arrays={**packed.arrays, **prior_arrays(model), "centre": centre, "spread": spread})
     kind = model.name, type(model.prior), model.copies, model.backend, packed.layout if model.backend == "jax" else None
     if kind not in _compiled:
-        _compiled[kind] = Nuts.compile(gene_model(model, packed), model.backend, ["standard"])
+        _compiled[kind] = Nuts.compile_quickly(gene_model(model, packed), model.backend)
     return _compiled[kind].with_data(packed.arrays)
 
 
