@@ -1,0 +1,1 @@
+complete --command burstfit --no-files --arguments "(env _BURSTFIT_COMPLETE=complete_fish _TYPER_COMPLETE_FISH_ACTION=get-args _TYPER_COMPLETE_ARGS=(commandline -cp) burstfit)" --condition "env _BURSTFIT_COMPLETE=complete_fish _TYPER_COMPLETE_FISH_ACTION=is-args _TYPER_COMPLETE_ARGS=(commandline -cp) burstfit"
