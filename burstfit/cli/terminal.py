@@ -14,7 +14,6 @@ from burstfit.cli.messages import printable
 from burstfit.runs.table import Table
 
 _MOST_ROWS = 40
-_MOST_SIDE_BY_SIDE = 4
 _GAP = 2
 
 
@@ -31,7 +30,9 @@ def render(table: Table, essential: Sequence[str], saved_as: Path | None) -> str
     widths = {name: max(map(cell_len, [name, *values])) + _GAP for name, values in columns.items()}
     shown = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     remarks = [f"{len(table) - len(rows):,} more rows"] if len(rows) < len(table) else []
-    if sum(widths.values()) > console.width and 0 < len(rows) <= _MOST_SIDE_BY_SIDE:
+    sideways = [columns, *zip(*columns.values(), strict=True)]
+    fits_sideways = sum(max(map(cell_len, texts)) + _GAP for texts in sideways) <= console.width
+    if sum(widths.values()) > console.width and rows and (len(rows) == 1 or fits_sideways):
         _fill_sideways(shown, columns)
     else:
         kept = _fitting(widths, essential, console.width + _GAP)
