@@ -23,7 +23,7 @@ _VALUES_AT_ONCE = 1 << 15
 _SEARCH_RESOLUTION = 8
 # The rarer kind is first tried as the cells between these quantiles of count over size.
 _RARER_CELLS = (
-    *((0.0, share) for share in (0.02, 0.1, 0.25, 0.45)),
+    *((0.0, share) for share in (0.02, 0.05, 0.12, 0.25, 0.45)),
     *((1 - share, 1.0) for share in (0.02, 0.1, 0.25, 0.45)),
     *((low, low + 0.3) for low in (0.15, 0.35, 0.55)),
 )
@@ -34,8 +34,8 @@ class NbMixture(Model[OrderedPair]):
 
     `z` orders the kinds by share instead. Where one kind would do, the two cases of a spare kind above and below it
     are then one mode. Its rows are the share-weighted average of the log means; the commoner kind's second coordinate
-    as a negative binomial; the rarer's log mean less the commoner's; its second coordinate; and the log odds of twice
-    its share.
+    as a negative binomial; the rarer's log mean less the commoner's; its second coordinate; and log(-log(1 - 2f))
+    of its share f, which leaves no long tail where the shares are even.
     """
 
     name = "nb-mixture"
@@ -79,13 +79,13 @@ class NbMixture(Model[OrderedPair]):
         return np.vstack([first, second, log_share, log_share + np.logaddexp(first[2], second[2] - x[4])])
 
     def unfold(self, z: Floats) -> tuple[Floats, Floats]:
-        log_odds = -np.logaddexp(0, math.log(2) - z[4])
-        odds = np.exp(log_odds)
-        log_mean = z[0] - z[2] * odds / (1 + odds)
+        hazard = np.exp(z[4].clip(-600, 600))
+        share = -np.expm1(-hazard) / 2
+        log_share, log_rest, log_mean = np.log(share), np.log1p(-share), z[0] - z[2] * share
         rarer, rarer_jacobian = self.component.unfold(np.array([log_mean + z[2], z[3]]))
         commoner, commoner_jacobian = self.component.unfold(np.array([log_mean, z[1]]))
-        log_jacobian = log_odds + math.log(2) - z[4] + rarer_jacobian + commoner_jacobian
-        return in_order(np.vstack([rarer, commoner, log_odds])), log_jacobian
+        log_jacobian = z[4] - hazard - math.log(2) - log_share - log_rest + rarer_jacobian + commoner_jacobian
+        return in_order(np.vstack([rarer, commoner, log_share - log_rest])), log_jacobian
 
     def guess(self, cells: Cells) -> tuple[Floats, Floats]:
         grid = level_grid(cells, _SEARCH_RESOLUTION)
@@ -112,7 +112,7 @@ class NbMixture(Model[OrderedPair]):
             span = slice(math.floor(low * number), math.ceil(high * number))
             rarer, commoner = kind(order[span]), kind(np.delete(order, span)) if low * (1 - high) == 0 else whole
             gap, share = rarer[0] - commoner[0], high - low
-            points.append([commoner[0] + share * gap, commoner[1], gap, rarer[1], math.log(share / (0.5 - share))])
+            points.append([commoner[0] + share * gap, commoner[1], gap, rarer[1], math.log(-math.log1p(-2 * share))])
         return np.array(points)
 
 

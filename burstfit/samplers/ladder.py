@@ -113,9 +113,9 @@ class Ladder:
         self._past = np.stack(past, axis=1)
 
     def _fresh(self, each: int) -> Floats:
-        """(d, temperatures, each × walkers). The draws of one block are related, so they are shuffled."""
-        order = self._rng.permutation(each * WALKERS)
-        return np.stack([proposal.draw(own, len(order) // BLOCK, self._rng) for own in self._mixtures], 1)[:, :, order]
+        """(d, temperatures, each × walkers). The draws of one block are related, so a walker gets only one of them."""
+        chosen = (BLOCK * np.arange(each)[:, None] + self._rng.random((each, BLOCK)).argsort()[:, :WALKERS]).ravel()
+        return np.stack([proposal.draw(own, each, self._rng)[:, chosen] for own in self._mixtures], axis=1)
 
     def _jumps(self, each: int) -> Floats:
         ends = self._rng.integers(self._past.shape[2], size=(2, each * WALKERS))

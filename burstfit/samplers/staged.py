@@ -22,7 +22,7 @@ _LEARNED = 1500
 _ATTEMPTS = 5
 _ROUNDS = 10
 """The most for learning before each attempt."""
-_GUARDS = ((1.0, 0.72), (1.6, 0.2), (3.0, 0.08))
+_GUARDS = ((1.0, 0.55), (1.5, 0.35), (3.0, 0.1))
 """Widths and shares of the fitted proposal's copies. The wide ones find what it has missed."""
 _PATIENCE = 8
 
