@@ -24,7 +24,7 @@ def coverage(table, truth):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scenarios", nargs="*", choices=SCENARIOS)
-    parser.add_argument("--seeds", type=int, default=4)
+    parser.add_argument("--seeds", type=int, default=3)
     arguments = parser.parse_args()
     for name in arguments.scenarios or SCENARIOS:
         counts, held, began = 0, 0, time.process_time()

@@ -1,4 +1,4 @@
-"""Swapping the sides, changing the seed, and testing unchanged genes one at a time: python benchmarks/diff_stability.py"""
+"""Swapping the sides, and testing unchanged genes one at a time: python benchmarks/diff_stability.py"""
 
 import numpy as np
 from diff_truth import Experiment, run, share, simulate
@@ -13,7 +13,7 @@ def swap():
         gaps = np.abs(forward[names] + back[names]).to_numpy() / widths.to_numpy()
         print(
             f"swapped, with {label}: {(forward['call'] != back['call']).sum()} of {len(back):,} calls differ; fold "
-            f"changes miss their negatives by {np.median(gaps):.3f} of an interval's width, and {gaps.max():.3f} at most"
+            f"changes miss their negatives by {np.median(gaps):.3f} of an interval's width, {gaps.max():.3f} at most"
         )
 
 
@@ -21,9 +21,8 @@ def alone(cells):
     a, b, truth, sizes = simulate(cells, genes=500, cells=cells, spread=1.3)
     unchanged = truth.index[truth["mean_log2fc"] == 0]
     calls = [run(Experiment(a.loc[[g]], b.loc[[g]], truth, sizes), "size_factor")["call"].item() for g in unchanged]
-    print(
-        f"unchanged genes alone, {cells} cells a side: called {share(sum(c not in ('none', '') for c in calls), len(calls))}"
-    )
+    called = sum(call not in ("none", "") for call in calls)
+    print(f"unchanged genes alone, {cells} cells a side: called {share(called, len(calls))}")
 
 
 if __name__ == "__main__":

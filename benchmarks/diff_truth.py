@@ -19,7 +19,7 @@ class Experiment(NamedTuple):
 
 
 def simulate(seed, genes=2000, cells=250, burst_size=4.0, spread=0.7, through="ksyn", upward=False, depth_b=0.7):
-    """A tenth of the genes change 2- to 4-fold in frequency and a tenth in size. B is sequenced `depth_b` times as deep.
+    """A tenth of the genes change 2- to 4-fold in frequency and a tenth in size. B is `depth_b` times as deep.
 
     Rates are log-normal about kon 1, `burst_size` and koff 10, and size factors about 1 with a log sd of 0.4.
     """

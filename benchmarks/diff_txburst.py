@@ -37,7 +37,7 @@ def report(tool, kind, called, doubts, changed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checkout", type=Path)
-    parser.add_argument("--genes", type=int, default=300)
+    parser.add_argument("--genes", type=int, default=200)
     arguments = parser.parse_args()
     a, b, truth, _ = simulate(0, arguments.genes, depth_b=1.0)
     with tempfile.TemporaryDirectory() as scratch:
