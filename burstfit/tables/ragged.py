@@ -77,7 +77,7 @@ def read_ragged(sheet: Sheet, columns: list[Column], values: Counts, request: Re
 
 
 def _header_time(sheet: Sheet, header: str, request: Request) -> float:
-    time = convert_time(header, request) if sheet.has_header else None
+    time = convert_time(header, request)
     if time is None:
         raise InputError(
             f"{sheet.source}: the header {quote(header)} is not a time in {request.time_unit}, such as "

@@ -72,7 +72,9 @@ class Column:
             return True
         rows = np.array(sample(range(len(self)), 100), dtype=np.int64)
         texts = [text for text in self.take(rows).labels.tolist() if text not in MISSING_MARKS]
-        return 2 * sum(map(is_number, texts)) >= len(texts)
+        numbers = list(filter(is_number, texts))
+        # One word for "not detected" can be commoner than all the counts together.
+        return 2 * len(numbers) >= len(texts) or 4 * len(set(numbers)) >= 3 * len(set(texts))
 
     @cached_property
     def labels(self) -> Labels:
@@ -162,6 +164,10 @@ class Sheet:
 
     def take(self, rows: Ints) -> "Sheet":
         return replace(self, columns=[column.take(rows) for column in self])
+
+    def headed_by_first_row(self) -> "Sheet":
+        columns = [replace(column, name=column.text(0)) for column in self]
+        return Sheet(self.source, columns).take(np.arange(1, self.height))
 
     def without(self, *columns: Column | None) -> list[Column]:
         taken = set(columns)

@@ -25,6 +25,8 @@ from burstfit.tables.table import Table, combine, numbered
 
 
 def read_wide(sheet: Sheet, request: Request) -> Table:
+    if request.has_time_headers and not sheet.has_header:  # Bare numbers look like counts, until they are called times.
+        sheet = sheet.headed_by_first_row()
     names = _row_names(sheet)
     if names is None or names.is_numeric:
         refuse_histogram(sheet, request)
@@ -124,7 +126,7 @@ def _read_cell_rows(sheet: Sheet, names: Column | None, request: Request) -> Tab
         _refuse_hidden_genes(sheet, names, request)
     headers = [column.name for column in columns]
     as_groups = len(request.count) > 1
-    is_unnamed = as_groups or (len(columns) == 1 and not sheet.has_header)
+    is_unnamed = as_groups or (len(columns) == 1 and _lacks_gene_name(sheet, names, columns[0], request))
     layout = "a table with cells in rows" if len(sheet.columns) > 1 else "one column of counts"
     return Table(
         sheet.source,
@@ -136,6 +138,12 @@ def _read_cell_rows(sheet: Sheet, names: Column | None, request: Request) -> Tab
         gene_columns=Sheet(sheet.source, []),
         set_aside=sheet.without(names, *columns),
     )
+
+
+def _lacks_gene_name(sheet: Sheet, names: Column | None, counts: Column, request: Request) -> bool:
+    """`--gene` may name a column headed `count`, unless another column could be telling genes apart."""
+    is_alone = not sheet.without(names, counts, *request.cell_columns(sheet))
+    return not sheet.has_header or (bool(request.genes) and is_alone and vocabulary.names_counts(counts.name))
 
 
 def _refuse_hidden_genes(sheet: Sheet, names: Column, request: Request) -> None:

@@ -112,6 +112,8 @@ def test_orientation_by_options(notes):
         ("gene,chr,c1,c2|Nanog,6,1,2|Sox2,3,3,4", {"where": "chr=6"}, ["no column 'chr'", "--cell-info"]),
         ("cell,name,count|a,X,1|a,Y,2|b,X,3|b,Y,4", {}, ["--by 'name'"]),
         ("Time,Nanog|21,1|25,2", {"gene": "Time"}, ["set aside", "--count 'Time'"]),
+        ("name,count|X,1|X,2|Y,3|Y,4", {"gene": "X"}, ["no gene 'X'"]),
+        ("Nanog,Sox2|1,ND|2,ND|0,ND|1,ND|1,4|2,7|3,1", {}, ["line 2", "'ND' is not a number"]),
         ("cell,phase|a,G1|b,S", {}, ["no column of counts"]),
         ("cell,gene,count|a,X,1|b,X,2|a,X,3", {}, ["line 4", "'a' has a second row for the gene 'X'"]),
         ("cell,gene,count,day|a,X,1,1|a,X,3,2", {}, ["'day' tells them apart", "--by"]),
@@ -196,6 +198,8 @@ def test_times_in_headers():
     course = read(text, time="columns", time_unit="min", half_life=0.5)
     assert units(course) == {"gene": [0, 1, 4, 5, 8]}
     assert units(course, "times")["gene"] == pytest.approx(np.log(2) * np.array([0, 0, 1, 1, 2]))
+    bare = read("0,0.5,1|0,4,8|1,5,", time="columns", time_unit="lifetimes")
+    assert (units(bare), units(bare, "times")) == (units(course), {"gene": [0, 0, 0.5, 0.5, 1]})
     for wrong in ("time", "header"):
         assert_refused(text, {"time": wrong, "time_unit": "h", "half_life": 1}, "--time columns")
     assert_refused(text, {"time": "columns", "time_unit": "lifetimes"}, "'0min' is not a time in lifetimes")
@@ -212,6 +216,7 @@ def test_times_in_headers():
         ("# Myc|3|0|7", {}, {"Myc": [3, 0, 7]}),
         ("My best slide|Myc|3|0|7", {}, {"Myc": [3, 0, 7]}),
         ("2\t0|0\t1|1\t4", {"weight": "1"}, {"gene": [0, 0, 4]}),
+        ("count,cells|0,2|4,1", {"weight": "cells", "gene": "Myc"}, {"Myc": [0, 0, 4]}),
         ("mRNA,cells|0,2|1,0|4,1", {"weight": "cells"}, {"mRNA": [0, 0, 4]}),
     ],
 )
