@@ -30,7 +30,9 @@ def joint(rates: Rates, time: float = STEADY, start: str = "stationary") -> Floa
     top = cut(rates, time, start)
     matrix, given = generator(rates, top), np.zeros((2, top + 1))
     if time == STEADY:
-        matrix[-1], given[-1, -1] = 1.0, 1.0  # the one redundant balance gives way to Σp = 1
+        # One balance is redundant and gives way to Σp = 1. Rounding collects there, so it is that of a likely state.
+        row = (rates.on_share > 0.5) * (top + 1) + int(rates.mean if rates.kon > 1 else 0)
+        matrix[row], given.flat[row] = 1.0, 1.0
         solved = np.linalg.solve(matrix, given.ravel())
     else:
         given[:, 0] = 1 - rates.on_at(start), rates.on_at(start)

@@ -1,0 +1,44 @@
+"""Whether fits of transcription sites and time courses are calibrated, on genes drawn from the prior.
+
+python benchmarks/duration_calibration.py [GENES]
+"""
+
+import sys
+
+import numpy as np
+from scipy import stats
+
+from burstfit.analyses.experiment import Experiment
+from burstfit.analyses.identified import RATES
+from burstfit.analyses.replicates import STARTS
+from burstfit.kinetics.rates import Rates
+from burstfit.models import make_model
+from burstfit.models.likelihood import Likelihood
+from burstfit.models.time_course import TimeCourse
+from burstfit.samplers import importance
+
+TIMES, CELLS = np.array([0.125, 0.25, 0.5, 1.0]), 160
+SIZE_CV = {"site": 0.3, "time-course": 0.3, "labelling": 0.0}
+
+
+def calibrate(design: str, genes: int, rng: np.random.Generator) -> None:
+    start, steady = STARTS[design], make_model("telegraph")
+    model, ranks = TimeCourse.like(steady, start) if start else steady, []
+    for truth in model.prior.sample(genes, rng).T:
+        setup = Experiment.of(
+            CELLS, SIZE_CV[design], TIMES if start else None, start or "stationary", 1, not start, rng
+        )
+        cells = setup.observe(Rates.from_logs(truth), rng)
+        if cells.counts.max() <= model.max_count:
+            posterior = importance.sample(Likelihood(model, cells), 1000, rng)
+            if posterior.converged:
+                ranks.append((posterior.x < truth[:, None]) @ posterior.weights)
+    print(f"{design}, {CELLS} cells with a size CV of {SIZE_CV[design]}: {len(ranks)} of {genes} genes converged")
+    for rate, rank in zip(RATES, np.transpose(ranks), strict=True):
+        flat = stats.chisquare(np.histogram(rank, 10, (0, 1))[0]).pvalue
+        print(f"  {rate}: 89% intervals hold {np.mean(abs(rank - 0.5) < 0.445):.1%}; ranks are flat at p = {flat:.2f}")
+
+
+if __name__ == "__main__":
+    for seed, name in enumerate(SIZE_CV):
+        calibrate(name, int(sys.argv[1]) if len(sys.argv) > 1 else 2000, np.random.default_rng(seed))
