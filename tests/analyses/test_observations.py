@@ -74,8 +74,9 @@ def test_refusals(cli, tmp_path, first_cell, arguments, status, words):
     cells = burstfit.simulate(**TRUTH, cells=40, times="0,1", start="off", sites=True)
     for name, value in first_cell.items():
         cells.loc[0, name] = value
-    ran = cli("fit", "-", *arguments, stdin=cells.to_csv(index=False))
-    assert (ran.status, ran.out, list(tmp_path.iterdir())) == (status, "", [])
+    cells.to_csv("cells.csv", index=False)
+    ran = cli("fit", "cells.csv", *arguments)
+    assert (ran.status, ran.out, [path.name for path in tmp_path.iterdir()]) == (status, "", ["cells.csv"])
     assert words in ran.err
 
 
