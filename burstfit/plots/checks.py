@@ -1,0 +1,80 @@
+"""Panels that hold a gene's counts against what its posterior predicts. Without a posterior they show the counts."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from burstfit.counts import NO_SITE_CALL, Cells, Floats, Ints
+from burstfit.plots.points import cloud
+from burstfit.plots.replicas import Bins, Prediction
+from burstfit.plots.style import BLUE, COUNT, INK, PALE, SMALL_TYPE, logarithmic, percent, whole_numbers
+from burstfit.reporting import counted
+
+NOT_KEPT = "The table was too large for the run to keep its counts; run this gene alone to see them."
+_SIZES = 14
+
+
+@dataclass(frozen=True)
+class Check:
+    cells: Cells
+    bins: Bins
+    prediction: Prediction | None
+    colour: str = BLUE
+    sites: int = NO_SITE_CALL
+    """The histogram is of the cells that have this many, where it is given."""
+
+    def histogram(self, axes: Axes) -> None:
+        bins, edges = self.bins, self.bins.edges - 0.5
+        observed = bins.histogram(bins.below(self._counts))
+        axes.stairs(observed, edges, fill=True, facecolor=PALE, edgecolor=INK, linewidth=0.6, label="Observed")
+        axes.stairs(observed, edges, color=INK, linewidth=0.6, zorder=3)
+        if self._replicas is not None:
+            self._band(axes, edges, bins.histogram(self._replicas))
+        width = bins.edges[1]
+        axes.set(xlim=edges[[0, -1]], xlabel=COUNT, ylabel="Cells" if width == 1 else f"Cells per bin of {width:,}")
+        axes.set_ylim(0, max(1.06 * axes.dataLim.y1, 1))
+        whole_numbers(axes, "xy")
+        if len(strays := self._counts[self._counts > bins.top]):
+            text = f"{counted(len(strays), 'cell')} beyond,\nup to {strays.max():,} →"
+            axes.text(1, 0.98, text, transform=axes.transAxes, ha="right", va="top", size=SMALL_TYPE)
+
+    def ecdf(self, axes: Axes, label: str | None = None) -> None:
+        # A step's height is the share of cells up to its last count.
+        edges, number = np.append(self.bins.steps[1:] - 1, self.bins.top + 1), max(len(self._counts), 1)
+        if self._replicas is not None:
+            self._band(axes, edges, self._replicas[:, 1:] / number)
+        shares = self.bins.below(self._counts)[1:] / number
+        axes.stairs(shares, edges, baseline=None, color=INK, linewidth=0.9, zorder=4, label=label)
+        axes.set(xlim=(-0.5, edges[-1] - 0.5), ylim=(0, 1.03), xlabel=COUNT, ylabel="Share of cells ≤ count")
+        whole_numbers(axes, "x")
+
+    def against_size(self, axes: Axes) -> None:
+        counts, sizes, top = self.cells.counts, self.cells.sizes, self.bins.top
+        logarithmic(axes, "x")
+        cloud(axes, sizes, counts, 3 * len(counts), color=INK, zorder=3)
+        if self.prediction is not None:
+            levels = np.geomspace(sizes.min(), sizes.max(), _SIZES)
+            lower, middle, upper = self.prediction.counts_by_size(self.cells, levels, top)
+            axes.fill_between(levels, lower, upper, color=self.colour, alpha=0.3, linewidth=0)
+            axes.plot(levels, np.where(middle > top, np.nan, middle), color=self.colour)
+        axes.set(ylim=(-0.03 * top, top), xlabel="Size factor (1 is the mean)", ylabel=COUNT)
+        whole_numbers(axes, "y")
+
+    @cached_property
+    def _counts(self) -> Ints:
+        return self.cells.counts if self.sites == NO_SITE_CALL else self.cells.counts[self.cells.sites == self.sites]
+
+    @cached_property
+    def _replicas(self) -> Ints | None:
+        return None if self.prediction is None else self.prediction.replicas(self.cells, self.bins, self.sites)
+
+    def _band(self, axes: Axes, edges: Floats, replicas: np.ndarray) -> None:
+        assert self.prediction is not None
+        lower, middle, upper = self.prediction.band(replicas)
+        # Only the first colour has a key: the others are those of groups or models that the panels name.
+        label = f"Predicted, with {percent(self.prediction.ci)} band" if self.colour == BLUE else None
+        look = {"color": self.colour, "zorder": 2}
+        axes.stairs(upper, edges, baseline=lower, fill=True, alpha=0.3, linewidth=0, label=label, **look)
+        axes.stairs(middle, edges, baseline=None, linewidth=0.9, **look)

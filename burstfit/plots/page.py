@@ -1,0 +1,138 @@
+"""A figure two journal columns wide: a heading, one legend, and rows of panels; and the file that it goes to."""
+
+import io
+import os
+import textwrap
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.gridspec import SubplotSpec
+from matplotlib.legend import Legend
+from matplotlib.transforms import ScaledTranslation, Transform
+
+from burstfit.errors import InputError, UsageError
+from burstfit.options import FilePath
+from burstfit.plots.points import Names
+from burstfit.plots.style import house_style, shortened
+from burstfit.reporting import note
+from burstfit.runs.folder import whole_file
+
+WIDTH = 7.2
+"""In inches, like every length here."""
+_MARGIN, _TITLE_SIZE, _LINE = 0.08, 11, 0.14
+_UNDATED: dict[str, dict[str, None]] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
+
+
+class _Figure(Figure):
+    """Keeps its style when the caller saves or shows it later."""
+
+    def savefig(self, fname: Any, **options: Any) -> None:
+        with house_style(mention_glyphs=True):
+            super().savefig(fname, **options)
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(image := io.BytesIO(), format="png", dpi="figure")
+        return image.getvalue()
+
+
+class Page:
+    """A figure being drawn. Artists with a label go into the legend, once for each label."""
+
+    def __init__(self) -> None:
+        self.figure = _Figure(figsize=(WIDTH, WIDTH))
+        FigureCanvasAgg(self.figure)
+        self.title = ""
+        self.remarks: list[str] = []
+        """Sentences to stand under the title."""
+        self.names: list[Names] = []
+
+    def bands(self, *heights: float) -> list[SubplotSpec]:
+        """Divide the page from top to bottom, once."""
+        self.figure.set_figheight(sum(heights))
+        grid = self.figure.add_gridspec(len(heights), 1, height_ratios=heights)
+        return [grid[row] for row in range(len(heights))]
+
+    def panels(self, band: SubplotSpec, number: int, columns: int | None = None, **options: Any) -> list[Axes]:
+        """In reading order."""
+        columns = columns or number
+        grid = band.subgridspec(-(-number // columns), columns, **options)
+        return [self.figure.add_subplot(grid[divmod(place, columns)]) for place in range(number)]
+
+    def finish(self) -> None:
+        figure, lines = self.figure, textwrap.wrap(" ".join(self.remarks), 124)
+        heading = _MARGIN + 0.22 + _LINE * len(lines)
+        title = shortened(self.title, 0.85 * WIDTH, _TITLE_SIZE)  # bold type is wider
+        figure.text(0, 0, title, size=_TITLE_SIZE, weight="bold", va="top", transform=self._below_top(_MARGIN))
+        for place, line in enumerate(lines):
+            figure.text(0, 0, line, size=7.5, transform=self._below_top(_MARGIN + 0.31 + _LINE * place))
+        if (legend := self._legend(heading + 0.03)) is not None:
+            heading += legend.get_window_extent().height / figure.dpi + 0.06
+        height = figure.get_figheight() + heading + _MARGIN
+        figure.set_figheight(height)
+        figure.set_layout_engine("constrained", rect=(0.005, 0, 0.985, 1 - (heading + _MARGIN) / height))
+        # Laid out once and for all: names are placed by where things are, and saving is quicker.
+        figure.draw_without_rendering()
+        figure.set_layout_engine("none")
+        for names in self.names:
+            names.place()
+
+    def _below_top(self, inches: float) -> Transform:
+        corner = ScaledTranslation(0, 1, self.figure.transFigure)
+        return ScaledTranslation(_MARGIN, -inches, self.figure.dpi_scale_trans) + corner
+
+    def _legend(self, inches: float) -> Legend | None:
+        entries: dict[str, Any] = {}
+        for axes in self.figure.axes:
+            for handle, label in zip(*axes.get_legend_handles_labels(), strict=True):
+                entries.setdefault(label, handle)
+        for columns in range(min(len(entries), 6), 0, -1):
+            legend = self._legend_in(columns, list(entries.values()), list(entries), inches)
+            if columns == 1 or legend.get_window_extent().width / self.figure.dpi < WIDTH - 3 * _MARGIN:
+                return legend
+            legend.remove()
+        return None
+
+    def _legend_in(self, columns: int, handles: Sequence[Any], labels: Sequence[str], inches: float) -> Legend:
+        place = {"loc": "upper left", "bbox_to_anchor": (0, 0), "bbox_transform": self._below_top(inches)}
+        spacing = {"borderaxespad": 0, "borderpad": 0, "columnspacing": 1.4, "handlelength": 1.6, "handletextpad": 0.5}
+        legend = self.figure.legend(handles, labels, ncols=columns, **place, **spacing)
+        for handle in legend.legend_handles:
+            if hasattr(handle, "set_sizes"):  # the points of a dense cloud are too faint to serve as a key
+                handle.set(sizes=[16], alpha=1)
+        return legend
+
+
+@contextmanager
+def drawn(out: FilePath | None) -> Iterator[Page]:
+    """A page to draw on, which is then laid out and, with `out`, saved. A bad `out` is refused first."""
+    path = None if out is None else figure_file(out)
+    with house_style():
+        yield (page := Page())
+        page.finish()
+    if path is not None:
+        kind = path.suffix[1:].lower()
+        try:
+            with whole_file(path) as file:
+                page.figure.savefig(file, format=kind, metadata=_UNDATED[kind])
+        except OSError as error:
+            raise InputError(f"Cannot write the figure to {path}: {error.strerror or error}.") from None
+        note(f"The figure is in {path}")
+
+
+def figure_file(out: FilePath) -> Path:
+    """Refuses a file that no figure can go to. No file of a run has one of these endings, so none can be replaced."""
+    path = Path(out)
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give the figure a file name, such as {path / 'figure.png'}.")
+    if path.suffix[1:].lower() not in _UNDATED:
+        raise UsageError(f"The figure's file is {str(out)!r}; give a name that ends in .png, .svg or .pdf.")
+    if not path.parent.is_dir():
+        raise InputError(f"Cannot write the figure to {path}: there is no folder {path.parent}. Make it first.")
+    if not os.access(path.parent, os.W_OK):
+        raise InputError(f"Cannot write the figure to {path}: its folder is read-only. Name a file elsewhere.")
+    return path
