@@ -54,7 +54,7 @@ def _suspects(cells: Cells) -> list[int]:
     order = np.argsort(-cells.counts / (cells.sizes + 1), kind="stable")
     highest, counts, sizes = order[:number], cells.counts[order[number:]], cells.sizes[order[number:]]
     mean = (counts.sum() + 0.5) / sizes.sum()
-    shape = 1 / max(counts @ (counts - 1) / (mean**2 * (sizes @ sizes)) - 1, 0.01)
+    shape = 1 / max(float(counts @ (counts - 1) / (mean**2 * (sizes @ sizes))) - 1, 0.01)
     suspects = []
     for cell, as_stray in zip(highest.tolist(), log_stray(cells.counts[highest].astype(np.float64)), strict=True):
         molecules, burst = cells.counts[cell], mean * cells.sizes[cell] / shape

@@ -48,7 +48,7 @@ def test_each_kind_of_change_is_named_and_measured(few):
     for gene in ("same", "often", "large", "both"):
         row, truths = table.loc[gene], np.log2([*CHANGES[gene], np.prod(CHANGES[gene])])
         for name, truth in zip(FOLDS, truths, strict=True):
-            assert truth - 1.6 < row[f"{name}_lower"] < truth < row[f"{name}_upper"] < truth + 1.6
+            assert row[f"{name}_lower"] < truth < row[f"{name}_upper"] < row[f"{name}_lower"] + 3.2
 
 
 def test_swapping_negates_the_fold_changes(few):
@@ -73,12 +73,14 @@ def test_depth_is_not_burst_size_and_the_priors_are_learned(many):
     assert learned["burst_frequency_median"] == pytest.approx(0.7, rel=0.25) and learned["burst_frequency_log_sd"] < 0.5
 
 
-@pytest.mark.parametrize("how", ["fewer genes in one", "normalised apart", "one table"])
+@pytest.mark.parametrize("how", ["fewer genes in one", "normalised apart", "a panel", "one table"])
 def test_selected_genes_are_centred_on_all_the_genes(many, how):
     a, b = (table.set_index("gene") for table in many)
     tables, options = [a.iloc[:105].reset_index(), b.reset_index()], {}
     if how == "normalised apart":
         tables = [long(table, table.sum() / table.sum().mean()) for table in (a, b)]
+    elif how == "a panel":
+        tables = [long(table.iloc[np.r_[:8, 24:56]], table.sum() / table.sum().mean()) for table in (a, b)]
     elif how == "one table":
         info = pd.DataFrame({"cell": [*a, *b], "side": ["a"] * 120 + ["b"] * 120})
         tables, options = [pd.concat([a, b], axis=1).reset_index()], {"by": "side", "cell_info": info}

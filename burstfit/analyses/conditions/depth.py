@@ -17,7 +17,7 @@ from burstfit.tables.vocabulary import TOTAL_COLUMNS
 _MOST_GENES = 4000
 _WELL_EXPRESSED = 20
 """Molecules expected on each side, were the gene unchanged."""
-_FEWEST_TO_CENTRE = 30
+_FEWEST_TO_CENTRE = 10
 
 
 def evenly(genes: Sequence[str], most: int) -> list[str]:
@@ -32,14 +32,17 @@ def on_one_scale(sides: Sides, two_tables: bool) -> Sides:
     if key(kinds[0]) != key(kinds[1]) and ("none" in kinds or not many):
         a, b = (f"{side.source} has the size factor {quote(side.size_factor)}" for side in sides.datasets)
         raise InputError(f"{a} and {b}, which are not on one scale. Give one --size-factor that suits both.")
+    is_total = key(kinds[0]) in map(key, ("total", *TOTAL_COLUMNS))
+    # A column about 1 in both tables was normalised within each, and hides their depths. Only the counts show those.
+    hidden = two_tables and all(0.8 < side.cells["raw_size"].mean() < 1.25 for side in sides.datasets)
     if kinds[0] == "none":
         note("With no size factor, a difference in depth or cell size between the sides counts as burst size.")
-    elif many and (two_tables or key(kinds[0]) in map(key, ("total", *TOTAL_COLUMNS))):
+    elif (many and (two_tables or is_total)) or (hidden and len(shared) >= _FEWEST_TO_CENTRE):
         return _centred(sides, evenly(shared, _MOST_GENES), two_tables)
-    elif two_tables:
+    elif hidden:
         note(
-            f"The tables share fewer than {MIN_GENES_FOR_TOTALS} genes, too few to compare their depths, so size "
-            "factors are taken as they stand. They must be on one scale, not normalised within each table."
+            "The size factors seem normalised within each table, and the genes are too few to compare the tables' "
+            "depths. They are taken as equally deep; if they are not, give a --size-factor that is on one scale."
         )
     return sides
 
@@ -56,7 +59,7 @@ def _centred(sides: Sides, genes: list[str], two_tables: bool) -> Sides:
     exposures *= np.exp(np.array([[-0.5], [0.5]]) * by_totals)
     well = molecules.sum(axis=0) * exposures.min(axis=0) / exposures.sum(axis=0) >= _WELL_EXPRESSED
     if well.sum() < _FEWEST_TO_CENTRE:
-        note("Too few genes are well expressed to centre the sides on them; they are put on one scale by their totals.")
+        note("Too few genes are well expressed to centre the sides on them, so their totals set the scale.")
         return sides.rescaled(by_totals) if two_tables else sides
     log_means = np.log((molecules[:, well] + 0.5) / exposures[:, well])
     centre = typical(log_means[1] - log_means[0])
