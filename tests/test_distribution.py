@@ -14,6 +14,7 @@ IN_PYTHON = "FAST_COMPILE"
 exact = np.vectorize(exact_log_pmf)
 
 
+@pytest.mark.filterwarnings("ignore:Skipping Check")
 @pytest.mark.parametrize("mode", [IN_PYTHON, "JAX"])
 def test_rates_broadcast_against_the_counts_and_have_gradients(mode):
     counts, ksyn = np.array([[0, 7], [150, 2], [3, 3]]), np.array([[40.0], [300], [5]])

@@ -57,14 +57,14 @@ def test_chains_that_disagree_or_diverge_are_unconverged(monkeypatch, apart, div
 
 
 def test_the_mixture_is_refused_with_the_choices(cli):
-    ran = cli("fit", "-", "--model", "nb-mixture", "--sampler", "nuts", stdin="count\n1\n")
+    ran = cli("fit", "counts.csv", "--model", "nb-mixture", "--sampler", "nuts")
     assert ran.status == 2
     assert "importance or tempering" in ran.err
 
 
 def test_the_command_reports_diagnostics_and_nothing_of_pymcs(cli):
-    counts = pd.DataFrame({"A": CELLS.counts}).to_csv(index=False)
-    ran = cli("fit", "-", "--sampler", "nuts", "--draws", 200, "--quiet", stdin=counts)
+    pd.DataFrame({"gene": "A", "cell": range(80), "count": CELLS.counts}).to_csv("counts.csv", index=False)
+    ran = cli("fit", "counts.csv", "--sampler", "nuts", "--draws", 200, "--quiet")
     row = ran.table.iloc[0]
     assert (len(ran.table), row.status, ran.err) == (1, "ok", "")
     assert row.ess >= 200
