@@ -35,8 +35,8 @@ def calibrate(design: str, genes: int, rng: np.random.Generator) -> None:
                 ranks.append((posterior.x < truth[:, None]) @ posterior.weights)
     print(f"{design}, {CELLS} cells with a size CV of {SIZE_CV[design]}: {len(ranks)} of {genes} genes converged")
     for rate, rank in zip(RATES, np.transpose(ranks), strict=True):
-        flat = stats.chisquare(np.histogram(rank, 10, (0, 1))[0]).pvalue
-        print(f"  {rate}: 89% intervals hold {np.mean(abs(rank - 0.5) < 0.445):.1%}; ranks are flat at p = {flat:.2f}")
+        held, histogram = np.mean(abs(rank - 0.5) < 0.445), np.histogram(rank, 10, (0, 1))[0]
+        print(f"  {rate}: {held:.1%} in the 89% interval; ranks {histogram}, p = {stats.chisquare(histogram)[1]:.2f}")
 
 
 if __name__ == "__main__":

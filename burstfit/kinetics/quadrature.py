@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from burstfit.counts import NO_SITE_CALL, Floats, Ints
-from burstfit.kinetics.activity import ATOMS, LOG_SHARE, LOG_WEIGHT, SHARE
+from burstfit.kinetics.activity import ATOMS, KSYN, LOG_SHARE, LOG_WEIGHT, SHARE, TIME, expm1
 from burstfit.kinetics.compiler import kernel, part
 from burstfit.kinetics.copies import OFF, ON, POWER
 from burstfit.kinetics.elementary import LN2, exp
@@ -66,9 +66,9 @@ def _weights(intervals: int) -> Floats:
 
 @kernel
 def fill_joint(
-    nodes: Floats, rules: Rules, rule: int, most: Floats, grid: Grid, level: int, copies: int, joint: Floats
+    nodes: Floats, rules: Rules, rule: int, setting: Floats, grid: Grid, level: int, copies: int, joint: Floats
 ) -> Floats:
-    """Fill as much of `joint` as the level's entries need. `most` is the mean count of a promoter that is always ON.
+    """Fill as much of `joint` as the level's entries need.
 
     Returns the largest estimate of a relative error, (WIDTH,).
     """
@@ -76,7 +76,8 @@ def fill_joint(
     for other in range(entry, end):
         by_state |= grid.sites[other] != NO_SITE_CALL
     kept, terms, errors = np.empty(nodes.shape[1], np.int64), np.empty((3, nodes.shape[1], WIDTH)), np.zeros(WIDTH)
-    mean, offset = load(most, 0, 0) * grid.sizes[level], rules.starts[rule]
+    grown, offset = expm1(load(setting, TIME, 0)), rules.starts[rule]
+    mean = load(setting, KSYN, 0) * grid.sizes[level] * grown / (grown + 1.0)  # of a promoter that is always ON
     factor, power, reached = splat(1.0), splat(0.0), 0  # meanⁿ / n! = factor × 2^power, at n = reached
     while entry < end:
         # One copy needs only the counts that were seen; a convolution needs them all.

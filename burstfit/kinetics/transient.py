@@ -60,39 +60,53 @@ def _log_pmf(log_rates: Floats, grid: Grid, copies: int, start: int, rules: Rule
     for count in grid.counts:
         top = max(top, count)
     out, setting = np.zeros((grid.n_rows, log_rates.shape[1])), np.empty((7, WIDTH))
-    work = np.empty((WORK_ROWS, top + 1 if copies > 1 else 0, WIDTH))
-    joint, most = np.empty((3, top + 1, WIDTH)), np.empty(WIDTH)
-    tolerance, finest = max(grid.tolerance / copies, _BEST_TOLERANCE), len(rules.starts) - 2
+    joint, work = np.empty((3, top + 1, WIDTH)), np.empty((WORK_ROWS, top + 1 if copies > 1 else 0, WIDTH))
+    tolerance = max(grid.tolerance / copies, _BEST_TOLERANCE)
     for column in range(0, log_rates.shape[1], WIDTH):
-        level, failed = 0, splat(0.0)
-        while level < len(grid.sizes):
-            end = level + 1
-            while end < len(grid.sizes) and grid.times[end] == grid.times[level]:
-                end += 1
-            _begin(log_rates, column, start, grid.times[level], grid.sizes[end - 1], top, tolerance, setting)
-            if grid.times[level] == 0:
-                _add_start(setting, grid, grid.starts[level], grid.starts[end], copies, out, column)
-                level = end
-                continue
-            wanted, rule = _cut_axis(setting, grid, level, end, tolerance), 0
-            while rule < finest and any_lane(wanted > rules.starts[rule + 1] - rules.starts[rule]):
-                rule += 1
-            grown = expm1(load(setting, TIME, 0))
-            store(most, 0, 0, load(setting, KSYN, 0) * grown / (grown + 1.0))
-            while level < end:
-                nodes = weighted_nodes(setting, rules.places[rules.starts[rule] : rules.starts[rule + 1]], tolerance)
-                while level < end:
-                    errors = fill_joint(nodes, rules, rule, most, grid, level, copies, joint)
-                    unsettled = load(errors, 0, 0) > tolerance / 4
-                    if any_lane(unsettled) and rule < finest:
-                        break
-                    add_level(joint, splat(0.0), grid, level, copies, work, out, column)
-                    level, failed = level + 1, failed + unsettled
-                rule += 1
-        if any_lane(failed):
-            for row in range(grid.n_rows):
-                store(out, row, column, where(failed, -math.inf, load(out, row, column)))
+        first = 0
+        for end in range(1, len(grid.sizes) + 1):
+            if end == len(grid.sizes) or grid.times[end] != grid.times[first]:
+                _begin(log_rates, column, start, grid.times[first], grid.sizes[end - 1], top, tolerance, setting)
+                if grid.times[first] == 0:
+                    _add_start(setting, grid, grid.starts[first], grid.starts[end], copies, out, column)
+                else:
+                    _add_time(setting, rules, tolerance, grid, first, end, copies, joint, work, out, column)
+                first = end
     return out
+
+
+@kernel
+def _add_time(
+    setting: Floats,
+    rules: Rules,
+    tolerance: float,
+    grid: Grid,
+    level: int,
+    end: int,
+    copies: int,
+    joint: Floats,
+    work: Floats,
+    out: Floats,
+    column: int,
+) -> None:
+    """Add the levels of one time, going on to a finer rule whenever one needs it. A draw that none suits gets -inf."""
+    wanted, rule, finest = _cut_axis(setting, grid, level, end, tolerance), 0, len(rules.starts) - 2
+    while rule < finest and any_lane(wanted > rules.starts[rule + 1] - rules.starts[rule]):
+        rule += 1
+    failed = splat(0.0)
+    while level < end:
+        nodes = weighted_nodes(setting, rules.places[rules.starts[rule] : rules.starts[rule + 1]], tolerance)
+        while level < end:
+            errors = fill_joint(nodes, rules, rule, setting, grid, level, copies, joint)
+            unsettled = load(errors, 0, 0) > tolerance / 4
+            if any_lane(unsettled) and rule < finest:
+                break
+            add_level(joint, splat(0.0), grid, level, copies, work, out, column)
+            level, failed = level + 1, failed + unsettled
+        rule += 1
+    if any_lane(failed):
+        for row in range(grid.n_rows):
+            store(out, row, column, where(failed, -math.inf, load(out, row, column)))
 
 
 @part
