@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 from burstfit.counts import NO_SITE_CALL, Cells, Floats, Ints
 from burstfit.plots.points import cloud
 from burstfit.plots.replicas import Bins, Prediction
-from burstfit.plots.style import BLUE, COUNT, INK, PALE, SMALL_TYPE, logarithmic, percent, whole_numbers
+from burstfit.plots.style import BLUE, INK, PALE, SMALL_TYPE, logarithmic, whole_numbers
+from burstfit.plots.words import COUNT, percent
 from burstfit.reporting import counted
 
 NOT_KEPT = "The table was too large for the run to keep its counts; run this gene alone to see them."

@@ -17,7 +17,8 @@ from burstfit.plots.page import Page
 from burstfit.plots.points import cloud, forest
 from burstfit.plots.replicas import Bins, Prediction
 from burstfit.plots.selection import REASONS, Selection
-from burstfit.plots.style import COLOURS, INK, MARKERS, blank, named_rows, number, shortened
+from burstfit.plots.style import COLOURS, INK, MARKERS, blank, named_rows, whole_numbers
+from burstfit.plots.words import number, shortened, told_apart
 from burstfit.reporting import counted
 
 _MOST_GROUPS, _MOST_NAMED, _MOST_STRIPES, _COLUMNS = 4, 50, 1000, 4
@@ -80,8 +81,8 @@ def _gap_scale(axes: Axes, low: float, high: float) -> None:
     """One model may trail by 1 and another by 10,000."""
     axes.set_xscale("symlog", linthresh=1, linscale=0.6)
     axes.set_xlim(min(1.6 * low, -1.2), max(1.3 * high, 0.3))
-    powers = 10.0 ** np.arange(0, 10, 1 if low > -300 else 2)
-    axes.xaxis.set_major_locator(ticker.FixedLocator([*-powers[::-1], 0, *powers[1:]]))
+    powers = 10.0 ** np.arange(0, 10, 1 if low > -2000 else 2)
+    axes.xaxis.set_major_locator(ticker.FixedLocator([*-powers[::-1], 0, *powers]))
     axes.xaxis.set_major_formatter(lambda value, _: number(value))
     axes.xaxis.set_minor_locator(ticker.NullLocator())
     axes.axvline(0, color=INK, linewidth=0.6, zorder=0)
@@ -99,7 +100,7 @@ def draw_many(page: Page, chosen: Selection) -> None:
         blank(page.panels(page.bands(1.0)[0], 1)[0], "No gene was fitted by every model.")
         return
     order, few = scored[np.argsort(chances[scored] @ np.arange(len(labels)))], len(scored) <= _MOST_NAMED
-    left, right = page.panels(page.bands(0.8 + 0.17 * max(len(order), 4) if few else 3.4)[0], 2)
+    left, right = page.panels(page.bands(0.9 + 0.17 * max(len(order), 4) if few else 3.4)[0], 2)
     _draw_chances(left, chances[order], labels, few)
     for place in range(len(labels)):
         gap, error = gaps[order, place], errors[order, place]
@@ -109,12 +110,14 @@ def draw_many(page: Page, chosen: Selection) -> None:
             cloud(right, gap[gap < 0], error[gap < 0], len(order), color=COLOURS[place], marker=MARKERS[place])
     if few:
         units = rows.iloc[order * len(labels)]
-        pairs = zip(units["gene"], units["group"], strict=True)
+        genes = dict(zip(distinct := units["gene"].unique().tolist(), told_apart(distinct), strict=True))
+        pairs = zip(units["gene"].map(genes), units["group"].map(chosen.called), strict=True)
         named_rows(left, [", ".join(shortened(name, 1.0, 7) for name in pair if name) for pair in pairs], 2.2)
         named_rows(right, [""] * len(order))
-        right.set_xlabel("elpd_loo minus the best (nats), ± one standard error")
+        right.set_xlabel("elpd_loo minus the best (nats),\nwith one standard error")
     else:
         left.set_ylabel("Genes, once for each group" if rows["group"].nunique() > 1 else "Genes")
+        whole_numbers(left, "y")
         _mark_two_errors(right, errors[order].max())
     _gap_scale(right, (gaps - few * errors)[order].min(), (gaps + few * errors)[order].max())
 

@@ -12,7 +12,8 @@ from burstfit.counts import Floats
 from burstfit.models.base import Model
 from burstfit.plots.page import Page
 from burstfit.plots.points import cloud
-from burstfit.plots.style import logarithmic, with_unit
+from burstfit.plots.style import logarithmic
+from burstfit.plots.words import with_unit
 
 _PRIOR_DRAWS, _MOST_POINTS = 300_000, 2000
 _PRIOR_REGIONS, _PRIOR = (0.89, 0.5), "Prior, with 50% and 89% regions"

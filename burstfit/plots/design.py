@@ -4,7 +4,8 @@ from burstfit.analyses.design import SEARCH
 from burstfit.analyses.replicates import STARTS
 from burstfit.plots.page import Page
 from burstfit.plots.selection import Selection
-from burstfit.plots.style import COLOURS, INK, MARKERS, logarithmic, number, quantity
+from burstfit.plots.style import COLOURS, INK, MARKERS, logarithmic
+from burstfit.plots.words import number, quantity
 
 
 def draw(page: Page, chosen: Selection) -> None:

@@ -8,21 +8,8 @@ from burstfit.analyses.summaries import OK
 from burstfit.plots.page import Page
 from burstfit.plots.points import MOST_NAMED, Names, cloud, crosses, forest
 from burstfit.plots.selection import REASONS, Selection
-from burstfit.plots.style import (
-    BLUE,
-    GREEN,
-    GREY,
-    INK,
-    ORANGE,
-    RED,
-    blank,
-    chance,
-    estimate,
-    logarithmic,
-    named_rows,
-    number,
-    shortened,
-)
+from burstfit.plots.style import BLUE, GREEN, GREY, INK, ORANGE, RED, blank, logarithmic, named_rows
+from burstfit.plots.words import chance, estimate, number, shortened
 from burstfit.reporting import counted
 
 _CALLS = {
@@ -104,11 +91,11 @@ def _side(chosen: Selection, side: str) -> str:
 
 
 def _frame_plane(axes: Axes) -> None:
-    """Both changes over the same range, which includes no change."""
-    low, high = min(*axes.dataLim.min, -0.2), max(*axes.dataLim.max, 0.2)
-    limits = low - 0.06 * (high - low), high + 0.06 * (high - low)
+    """The view always includes no change."""
+    low, high = np.minimum(axes.dataLim.min, -0.2), np.maximum(axes.dataLim.max, 0.2)
+    across, up = np.transpose([low - 0.07 * (high - low), high + 0.07 * (high - low)])
     axes.axhline(0, color=INK, linewidth=0.5, zorder=0)
     axes.axvline(0, color=INK, linewidth=0.5, zorder=0)
     axes.axline((0, 0), slope=-1, color=INK, linewidth=0.6, linestyle=":", label="Frequency × size unchanged")
-    axes.set(xlim=limits, ylim=limits)
+    axes.set(xlim=across, ylim=up)
     axes.set(xlabel="Burst frequency (log₂ fold change)", ylabel="Burst size (log₂ fold change)")

@@ -14,7 +14,8 @@ from burstfit.analyses.pmf import pmf
 from burstfit.kinetics.rates import Rates
 from burstfit.options import FilePath
 from burstfit.plots.page import Page, drawn
-from burstfit.plots.style import BLUE, COUNT, INK, ORANGE, PALE, RED, logarithmic, number, whole_numbers
+from burstfit.plots.style import BLUE, INK, ORANGE, PALE, RED, logarithmic, whole_numbers
+from burstfit.plots.words import COUNT, number
 
 _SHOWN_MASS, _LEAST_SHOWN = 0.999, 1e-8
 
@@ -63,7 +64,7 @@ def in_words(rates: Rates, copies: int | None) -> str:
 def _when(options: dict[str, Any]) -> str:
     if options.get("time") is None:
         return "At steady state."
-    return f"At {number(options['time'])} {options.get('time_unit', 'lifetimes')} after the start {options['start']}."
+    return f"Time: {number(options['time'])} {options.get('time_unit', 'lifetimes')}. Start: {options['start']}."
 
 
 def plot_nb_map(table: pd.DataFrame, out: FilePath | None = None) -> Figure:

@@ -17,7 +17,8 @@ from burstfit.plots.many_genes import draw_rates
 from burstfit.plots.page import Page
 from burstfit.plots.points import forest
 from burstfit.plots.selection import Selection
-from burstfit.plots.style import INK, RED, logarithmic, named_rows, number, shortened
+from burstfit.plots.style import INK, RED, logarithmic, named_rows
+from burstfit.plots.words import number, shortened, told_apart
 from burstfit.reporting import counted
 
 _ELLIPSES = 30
@@ -86,7 +87,7 @@ def _draw_effects(panels: list[Axes], chosen: Selection) -> None:
     terms = Terms(chosen.settings["covariates"], values[~np.isnan(values).any(axis=1)].T)
     names = [
         shortened(name, 1.4, 7) + ("" if scale == 1 else f", per sd of {number(scale)}")
-        for name, scale in zip(terms.names, terms.scales, strict=True)
+        for name, scale in zip(told_apart(terms.names), terms.scales, strict=True)
     ]
     for axes, effect, rate in zip(panels, EFFECTS, ("frequency", "size"), strict=True):
         found = _population(chosen).loc[_effects(chosen, effect)]

@@ -8,7 +8,8 @@ from burstfit.analyses.summaries import OK
 from burstfit.plots.page import Page
 from burstfit.plots.points import MOST_NAMED, Names, cloud, crosses
 from burstfit.plots.selection import Selection
-from burstfit.plots.style import BLUE, GREY, INK, ORANGE, blank, logarithmic, shortened, with_unit
+from burstfit.plots.style import BLUE, GREY, INK, ORANGE, blank, logarithmic
+from burstfit.plots.words import shortened, with_unit
 from burstfit.reporting import counted
 
 _MOST_GROUPS, _SHOWN_INTERVALS = 6, 8
@@ -22,8 +23,8 @@ def draw(page: Page, chosen: Selection) -> None:
     page.remarks += [f"Model: {chosen.settings['model']}.", chosen.assumptions(), *chosen.left_out()]
     kinds, groups = _KINDS.get(chosen.settings["model"], ("",)), chosen.groups(_MOST_GROUPS, page.remarks)
     if kinds:
-        page.remarks.append("Points are posterior medians; where a rate is not identified, they lean on the prior.")
-    bands = page.bands(*[2.5 if len(kinds) > 1 else 3.4] * len(groups))
+        page.remarks.append("Points are medians; those not identified lean on the prior.")
+    bands = page.bands(*[2.7 if len(kinds) > 1 or len(groups) > 2 else 3.4] * len(groups))
     first: list[Axes] = []
     for band, (group, rows) in zip(bands, groups.items(), strict=True):
         panels, rows = page.panels(band, len(kinds) + 1), rows[rows["status"] == OK]
@@ -51,7 +52,7 @@ def draw_rates(page: Page, axes: Axes, rows: pd.DataFrame, level: str, kind: str
         label += f" ({len(own):,})" if tally else ""
         cloud(axes, own[x], own[y], len(rows), color=colour, marker=marker, label=label)
         if len(rows) <= MOST_NAMED:
-            crosses(axes, own, x, y, color=colour, alpha=0.5)
+            crosses(axes, own, x, y, color=colour, alpha=0.35)
     if len(rows) <= MOST_NAMED:
         axes.plot([], [], color=GREY, linewidth=0.6, label=f"{level} intervals")
         page.names.append(Names(axes, rows["gene"].tolist(), rows[[x, y]]))
@@ -81,9 +82,10 @@ def _draw_fano(page: Page, axes: Axes, rows: pd.DataFrame, kinds: tuple[str, ...
             cloud(axes, x[classes == known], y[classes == known], len(rows), color=colour, marker=marker)
     else:
         cloud(axes, x, y, len(rows), color=INK)
+    between = "\n" if len(kinds) > 1 else " "
     axes.axhline(1, color=INK, linestyle="--", linewidth=0.8, label="Poisson")
-    axes.set(xlabel="Observed mean (molecules per cell)")
-    axes.set(ylabel="Observed Fano factor (variance / mean)")
+    axes.set(xlabel=f"Observed mean{between}(molecules per cell)")
+    axes.set(ylabel=f"Observed Fano factor{between}(variance / mean)")
     if len(rows) <= MOST_NAMED:
         page.names.append(Names(axes, rows["gene"].tolist(), np.column_stack([x, y])))
 

@@ -18,22 +18,10 @@ from burstfit.plots.corner import Sample, draw_corner
 from burstfit.plots.hier import gene_model
 from burstfit.plots.page import WIDTH, Page
 from burstfit.plots.points import forest
-from burstfit.plots.replicas import Bins, Prediction, subset
+from burstfit.plots.replicas import MOST_BINS, MOST_BINS_IF_SMALL, Bins, Prediction, subset
 from burstfit.plots.selection import REASONS, Selection
-from burstfit.plots.style import (
-    BLUE,
-    COLOURS,
-    GREY,
-    blank,
-    chance,
-    estimate,
-    logarithmic,
-    named_rows,
-    number,
-    quantity,
-    shortened,
-    with_unit,
-)
+from burstfit.plots.style import BLUE, COLOURS, GREY, blank, logarithmic, named_rows
+from burstfit.plots.words import chance, estimate, number, quantity, shortened, with_unit
 from burstfit.reporting import counted
 
 _FEW_GROUPS, _MOST_GROUPS, _MOST_TIMES, _COLUMNS = 3, 24, 16, 4
@@ -73,6 +61,8 @@ def draw(page: Page, chosen: Selection) -> None:
     model = _model(chosen)
     page.title = str(chosen.gene)
     page.remarks += [f"Model: {model.name}.", chosen.assumptions()]
+    if chosen.command == "hier":
+        page.remarks.append("The prior is the population.")
     if "start" in chosen.settings:
         page.remarks.append(f"Start: {chosen.settings['start']}.")
     groups = _groups(page, chosen, model)
@@ -109,7 +99,7 @@ def _groups(page: Page, chosen: Selection, model: Model) -> list[_Group]:
     rows = chosen.groups(_MOST_GROUPS, page.remarks)
     cells = {name: own for name in rows if (own := chosen.cells(name)) is not None}
     counts = np.concatenate([np.zeros(0, np.int64), *(own.counts for own in cells.values())])
-    bins, groups = Bins.of(counts, 36 if len(rows) <= _FEW_GROUPS else 24), []
+    bins, groups = Bins.of(counts, MOST_BINS if len(rows) <= _FEW_GROUPS else MOST_BINS_IF_SMALL), []
     for place, (name, own) in enumerate(rows.items()):
         row, colour = own.iloc[0], COLOURS[place] if len(rows) <= _FEW_GROUPS else BLUE
         draws = {parameter: chosen.draws(parameter, name) for parameter in model.parameters}
@@ -127,6 +117,8 @@ def _checks(page: Page, chosen: Selection, group: _Group) -> list[_Section]:
     check = group.check
     assert check is not None
     sized = len(np.unique(check.cells.sizes)) > 1
+    times, sites = _by_time(chosen, group.row, check), _by_sites(check, chosen.settings["copies"])
+    when = ", at " + times[0][0].partition("\n")[0] if len(times) == 1 else ""
 
     def overall(band: SubplotSpec) -> None:
         panels = page.panels(band, 2 + sized)
@@ -135,13 +127,12 @@ def _checks(page: Page, chosen: Selection, group: _Group) -> list[_Section]:
         if sized:
             check.against_size(panels[2])
         name = f"{shortened(group.name, 2.5)}: " if group.name else ""
-        panels[0].set_title(name + group.caption)
+        panels[0].set_title(name + group.caption + when)
 
-    splits = (_by_time(chosen, group.row, check), _by_sites(check, chosen.settings["copies"]))
-    return [(2.0, overall), *(_histograms(page, split) for split in splits if split)]
+    return [(2.0, overall), *(_histograms(page, split) for split in (times, sites) if len(split) > 1)]
 
 
-def _by_time(chosen: Selection, row: Any, check: Check) -> list[tuple[str, Any]]:
+def _by_time(chosen: Selection, row: Any, check: Check) -> list[tuple[str, Check]]:
     """Many distinct times are gathered into spans."""
     times = check.cells.times
     if times is None or not len(times):
@@ -153,16 +144,18 @@ def _by_time(chosen: Selection, row: Any, check: Check) -> list[tuple[str, Any]]
     for span in np.array_split(distinct, len(distinct) if len(distinct) <= _MOST_TIMES else 2 * _COLUMNS):
         cells = subset(check.cells, np.isin(times, span))
         when = " to ".join(dict.fromkeys(number(time / per_unit) for time in span[[0, -1]]))
-        own = replace(check, cells=cells, bins=Bins.of(cells.counts, 24))
+        own = replace(check, cells=cells, bins=Bins.of(cells.counts, MOST_BINS_IF_SMALL))
         panels.append((f"{when} {unit}\n{counted(len(cells.counts), 'cell')}", own))
     return panels
 
 
-def _by_sites(check: Check, copies: int) -> list[tuple[str, Any]]:
+def _by_sites(check: Check, copies: int) -> list[tuple[str, Check]]:
     sites = check.cells.sites
     if sites is None or (sites == NO_SITE_CALL).all():
         return []
-    called = replace(check, cells=subset(check.cells, sites != NO_SITE_CALL), bins=Bins.of(check.cells.counts, 24))
+    called = replace(
+        check, cells=subset(check.cells, sites != NO_SITE_CALL), bins=Bins.of(check.cells.counts, MOST_BINS_IF_SMALL)
+    )
     return [
         (f"{counted(active, 'active site')}\n{counted((sites == active).sum(), 'cell')}", replace(called, sites=active))
         for active in range(copies + 1)
@@ -171,7 +164,7 @@ def _by_sites(check: Check, copies: int) -> list[tuple[str, Any]]:
 
 def _histograms(page: Page, checks: list[tuple[str, Any]]) -> _Section:
     rows = math.ceil(len(checks) / _COLUMNS)
-    columns = max(math.ceil(len(checks) / rows), 2)
+    columns = math.ceil(len(checks) / rows)
 
     def paint(band: SubplotSpec) -> None:
         for axes, (title, check) in zip(page.panels(band, len(checks), columns), checks, strict=True):

@@ -2,7 +2,6 @@
 
 import io
 import os
-import textwrap
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,13 +17,14 @@ from matplotlib.transforms import ScaledTranslation, Transform
 from burstfit.errors import InputError, UsageError
 from burstfit.options import FilePath
 from burstfit.plots.points import Names
-from burstfit.plots.style import house_style, shortened
+from burstfit.plots.style import house_style, thin_ticks
+from burstfit.plots.words import shortened, wrapped
 from burstfit.reporting import note
 from burstfit.runs.folder import whole_file
 
 WIDTH = 7.2
 """In inches, like every length here."""
-_MARGIN, _TITLE_SIZE, _LINE = 0.08, 11, 0.14
+_MARGIN, _LINE, _TITLE_SIZE, _REMARK_SIZE = 0.08, 0.14, 11, 7.5
 _UNDATED: dict[str, dict[str, None]] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
 
 
@@ -44,7 +44,7 @@ class Page:
     """A figure being drawn. Artists with a label go into the legend, once for each label."""
 
     def __init__(self) -> None:
-        self.figure = _Figure(figsize=(WIDTH, WIDTH))
+        self.figure = _Figure(figsize=(WIDTH, WIDTH), layout="constrained")
         FigureCanvasAgg(self.figure)
         self.title = ""
         self.remarks: list[str] = []
@@ -64,12 +64,12 @@ class Page:
         return [self.figure.add_subplot(grid[divmod(place, columns)]) for place in range(number)]
 
     def finish(self) -> None:
-        figure, lines = self.figure, textwrap.wrap(" ".join(self.remarks), 124)
+        figure, lines = self.figure, wrapped(" ".join(self.remarks), WIDTH - 2 * _MARGIN, _REMARK_SIZE)
         heading = _MARGIN + 0.22 + _LINE * len(lines)
         title = shortened(self.title, 0.85 * WIDTH, _TITLE_SIZE)  # bold type is wider
         figure.text(0, 0, title, size=_TITLE_SIZE, weight="bold", va="top", transform=self._below_top(_MARGIN))
         for place, line in enumerate(lines):
-            figure.text(0, 0, line, size=7.5, transform=self._below_top(_MARGIN + 0.31 + _LINE * place))
+            figure.text(0, 0, line, size=_REMARK_SIZE, transform=self._below_top(_MARGIN + 0.31 + _LINE * place))
         if (legend := self._legend(heading + 0.03)) is not None:
             heading += legend.get_window_extent().height / figure.dpi + 0.06
         height = figure.get_figheight() + heading + _MARGIN
@@ -78,6 +78,8 @@ class Page:
         # Laid out once and for all: names are placed by where things are, and saving is quicker.
         figure.draw_without_rendering()
         figure.set_layout_engine("none")
+        for axes in figure.axes:
+            thin_ticks(axes)
         for names in self.names:
             names.place()
 

@@ -9,10 +9,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from burstfit.plots.style import INK, SMALL_TYPE, shortened
+from burstfit.plots.style import INK, SMALL_TYPE
+from burstfit.plots.words import shortened
 
 MOST_NAMED = 40
 _MOST_VECTOR_POINTS = 500
+_BACKING = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.3}
 _SIDES = ((1, 1), (-1, 1), (1, -1), (-1, -1), (1, 0), (-1, 0), (0, 1), (0, -1))
 
 
@@ -52,7 +54,7 @@ class Names(NamedTuple):
         pixels, taken = axes.transData.transform(points), []
         for name, point in zip(self.names, points, strict=True):
             text = axes.annotate(shortened(name, 0.9, SMALL_TYPE), point, (0, 0), textcoords="offset points")
-            text.set(size=SMALL_TYPE, color=INK, in_layout=False)
+            text.set(size=SMALL_TYPE, color=INK, in_layout=False, bbox=_BACKING)
             for gap, (right, up) in product((2.5, 5), _SIDES):
                 text.set(ha=("center", "left", "right")[right], va=("center", "bottom", "top")[up])
                 text.xyann = (gap * right * (1 if up else 1.5), gap * up * (0.6 if right else 1.4))

@@ -11,6 +11,7 @@ from burstfit.counts import NO_SITE_CALL, Cells, Floats, Ints
 from burstfit.kinetics.grid import Grid
 from burstfit.models.base import Model
 
+MOST_BINS, MOST_BINS_IF_SMALL = 36, 24
 _REPLICAS, _SIZE_CLASSES, _MOST_STEPS = 1000, 10, 150
 _MOST_DRAWS, _FEWEST_DRAWS, _MOST_PROBABILITIES = 256, 32, 500_000
 
@@ -23,11 +24,15 @@ class Bins(NamedTuple):
     """Finer edges for an ECDF, which include the others."""
 
     @classmethod
-    def of(cls, counts: Ints, most: int = 36) -> Self:
+    def of(cls, counts: Ints, most: int = MOST_BINS) -> Self:
         """A few stray cells are left beyond the last bin, rather than squeeze the rest into the first."""
         ordered = np.sort(counts) if len(counts) else np.zeros(1)
-        top = max(math.ceil(1.05 * min(ordered[-1], 2 * ordered[int(0.99 * (len(ordered) - 1))] + 10)), 4)
-        width = math.ceil((top + 1) / min(most, max(15, 2.5 * math.sqrt(len(counts)))))
+        return cls.up_to(min(ordered[-1], 2 * ordered[int(0.99 * (len(ordered) - 1))] + 10), len(counts), most)
+
+    @classmethod
+    def up_to(cls, count: float, cells: int, most: int = MOST_BINS) -> Self:
+        top = max(math.ceil(1.05 * count), 4)
+        width = math.ceil((top + 1) / min(most, max(15, 2.5 * math.sqrt(cells))))
         edges = np.arange(0, top + width + 1, width)
         return cls(edges, np.union1d(edges, np.linspace(0, edges[-1], _MOST_STEPS).astype(np.int64)))
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import h5py
@@ -14,7 +15,7 @@ import pandas as pd
 from burstfit.analyses.summaries import OK
 from burstfit.counts import Cells, Floats
 from burstfit.errors import InputError, UsageError
-from burstfit.plots.style import percent
+from burstfit.plots.words import percent, told_apart
 from burstfit.runs.result import Result
 from burstfit.tables.names import quote, suggestion
 
@@ -80,7 +81,12 @@ class Selection:
     def called(self, group: str) -> str:
         """A group's name for a reader. A bare number gets the name of its column."""
         column = self.result.record["input"]["options"].get("by")
-        return f"{column} {group}" if column and re.fullmatch(r"[-+.\d]+", group) else group
+        return f"{column} {group}" if column and re.fullmatch(r"[-+.\d]+", group) else self._apart[group]
+
+    @cached_property
+    def _apart(self) -> dict[str, str]:
+        names = pd.unique(self.rows.filter(regex="^group").to_numpy().ravel()).tolist()
+        return dict(zip(names, told_apart(names), strict=True))
 
     def assumptions(self) -> str:
         copies = self.settings.get("copies", 1)

@@ -1,19 +1,18 @@
-"""Colours, type, axes and wording that all figures share."""
+"""Colours, type and axes that all figures share."""
 
 import math
-import re
-import unicodedata
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import count, pairwise
 from typing import Any
 
 import matplotlib.style
 import numpy as np
 from matplotlib import font_manager, ticker
 from matplotlib.axes import Axes
-from matplotlib.textpath import text_to_path
 
+from burstfit.plots.words import number, shortened
 from burstfit.reporting import note
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
@@ -23,14 +22,6 @@ COLOURS = (BLUE, RED, GREEN, PINK, ORANGE, SKY, INK, GREY)
 MARKERS = "os^DvPX*"
 TYPE_SIZE, SMALL_TYPE = 8, 6.5
 
-COUNT = "Count (molecules)"
-_QUANTITIES = {
-    "burst_frequency": ("Burst frequency", "per mRNA lifetime"),
-    "burst_size": ("Burst size", "molecules"),
-    "koff": ("koff", "per mRNA lifetime"),
-    "mean": ("Mean count", "molecules per cell"),
-    "fraction": ("Share", "of cells"),
-}
 # For scripts that matplotlib's own font lacks, where the system has one of these.
 _MORE_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "Arial Unicode MS", "Microsoft YaHei", "Malgun Gothic")
 _SETTINGS: dict[str, Any] = {
@@ -79,44 +70,6 @@ def house_style(mention_glyphs: bool = False) -> Iterator[None]:
         note("No font here has all the letters of these names, so some show as boxes. An SVG keeps them as text.")
 
 
-def quantity(name: str) -> str:
-    """A column's name in words: `burst_size_2` is `Burst size 2`."""
-    return _QUANTITIES[name.rstrip("_12")][0] + re.sub(r".*\D", " ", name).rstrip()
-
-
-def with_unit(name: str, between: str = " ") -> str:
-    return f"{quantity(name)}{between}({_QUANTITIES[name.rstrip('_12')][1]})"
-
-
-def number(value: float, digits: int = 3) -> str:
-    return (f"{value:,.0f}" if 10**digits - 0.5 <= abs(value) < 1e7 else f"{value + 0:.{digits}g}").replace("-", "−")
-
-
-def estimate(row: Any, name: str) -> str:
-    """`0.52 (0.41 to 0.66)`."""
-    return f"{number(row[name])} ({number(row[name + '_lower'])} to {number(row[name + '_upper'])})"
-
-
-def chance(value: float) -> str:
-    return "< 0.001" if value < 0.001 else f"= {value:.2g}"
-
-
-def percent(share: float) -> str:
-    return f"{100 * share:g}%"
-
-
-def shortened(name: str, inches: float, size: float = TYPE_SIZE) -> str:
-    """A user's name, without its middle if it is too wide. Control characters, which SVG forbids, are spelled out."""
-    name = "".join(repr(sign)[1:-1] if unicodedata.category(sign) in ("Cc", "Cs", "Cn") else sign for sign in name)
-    font, kept = font_manager.FontProperties(size=size), min(len(name), 200)
-    while True:
-        shown = name if kept == len(name) else f"{name[: kept - kept // 3]}…{name[len(name) - kept // 3 :]}"
-        excess = text_to_path.get_text_width_height_descent(shown, font, False)[0] / (72 * inches)
-        if excess <= 1 or kept <= 3:
-            return shown
-        kept = max(min(kept - 1, int(kept / excess)), 3)
-
-
 class _RoundNumbers(ticker.Locator):
     """On a log axis of any span, as many round numbers as there is room for."""
 
@@ -129,7 +82,13 @@ class _RoundNumbers(ticker.Locator):
                 low, high
             )
         powers = np.arange(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
-        steps = (1, 2, 5) if 3 * span <= room or span < 1.05 else (1, 3) if 2 * span <= room or span < 2 else (1,)
+        # The first that fits; a short span needs more than powers of ten to have two marks at all.
+        choices = {
+            (1, 2, 3, 5): 7 * span <= room,
+            (1, 2, 5): 3 * span <= max(room, 3.2),
+            (1, 3): 2 * span <= max(room, 4),
+        }
+        steps = next((steps for steps, fits in choices.items() if fits), (1,))
         return np.outer(10.0 ** powers[powers % math.ceil(span / room) == 0], steps).ravel().tolist()
 
     def nonsingular(self, v0: float, v1: float) -> tuple[float, float]:
@@ -153,6 +112,16 @@ def whole_numbers(axes: Axes, which: str) -> None:
         axis = getattr(axes, f"{name}axis")
         axis.set_major_locator(ticker.MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
         axis.set_major_formatter(lambda value, _: number(value))
+
+
+def thin_ticks(axes: Axes) -> None:
+    """After the layout: drop every other mark of the x axis until their numbers no longer touch."""
+    low, high = sorted(axes.get_xlim())
+    labels = [label for label in axes.get_xticklabels() if low <= label.get_position()[0] <= high]
+    boxes = [label.get_window_extent().padded(2) for label in labels]
+    step = next(k for k in count(1) if not any(a.overlaps(b) for a, b in pairwise(boxes[::k])))
+    if step > 1:
+        axes.xaxis.set_major_locator(ticker.FixedLocator([label.get_position()[0] for label in labels[::step]]))
 
 
 def named_rows(axes: Axes, names: Sequence[str], inches: float = 1.5) -> None:
