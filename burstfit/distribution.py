@@ -61,5 +61,5 @@ class Telegraph(Discrete):
         shape = tuple(log_rates.shape)[:-1]
         which, each = pt.broadcast_arrays(pt.arange(pt.prod(shape, dtype="int64")).reshape(shape), counts)
         node = Elementwise().make_node(log_rates.reshape((-1, 3)), which.ravel(), each.ravel(), counts.max())
-        result = pt.switch(possible, node.outputs[0].reshape(each.shape), -np.inf)
+        result = pt.switch(possible, pt.reshape(node.outputs[0], each.shape), -np.inf)
         return check_parameters(result, kon > 0, koff > 0, ksyn > 0, msg="kon > 0, koff > 0, ksyn > 0")

@@ -5,7 +5,6 @@ start; none of its draws is kept.
 """
 
 import math
-from collections.abc import Hashable
 from dataclasses import replace
 
 import numpy as np
@@ -29,7 +28,7 @@ _LEAST_DRAWS = 500
 """In each chain. With fewer, chance alone often lifts R-hat past its limit."""
 _ATTEMPTS = ((0.85, 1), (0.95, 2), (0.99, 4))
 """The target acceptance rate, and how many times as long the chains are."""
-_compiled: dict[Hashable, Nuts] = {}
+_compiled: dict[object, Nuts] = {}
 
 
 def check(model: Model) -> None:
