@@ -14,9 +14,10 @@ from burstfit.tables.table import Table
 from burstfit.tables.vocabulary import SIZE_COLUMNS, TOTAL_COLUMNS
 
 MIN_GENES_FOR_TOTALS = 100
-# How far from the median a size factor may lie. A failed well has almost no reads, but no cell has almost no volume.
 MAX_FOLD = 1e3
+"""How far from the median a size factor may lie. A giant one would set the scale, and so every gene's burst size."""
 MAX_TOTAL_FOLD = 1e6
+"""How far below the median a total may lie: a failed well has almost no reads, but no cell has almost no volume."""
 
 
 class Sizes(NamedTuple):
@@ -62,8 +63,12 @@ def _genes_per_cell(table: Table) -> float:
     return max(store.tally()[0] for store in table.counts.values()) / len(table.cell_names)
 
 
-def _is_near_median(values: Floats, fold: float) -> np.ndarray:
-    return np.abs(np.log(values) - np.log(np.median(values))) < np.log(fold) - 1e-9
+def _near_median(values: Floats, fold_below: float) -> tuple[np.ndarray, str]:
+    """Which values are near enough, and how far the first of the others is."""
+    ratios = values / np.median(values)
+    near = (ratios * fold_below > 1 + 1e-9) & (ratios < MAX_FOLD * (1 - 1e-9))
+    fold = MAX_FOLD if ratios[near.argmin()] > 1 else fold_below
+    return near, f"{fold:,.0f} times or more from the median"
 
 
 def _from_column(column: Column, kept: Ints) -> Sizes:
@@ -72,9 +77,8 @@ def _from_column(column: Column, kept: Ints) -> Sizes:
     remedy = "Correct it, remove the cell, or choose another --size-factor (a column, total or none)."
     column.require((values > 0) & (values < np.inf), f"is not a size factor, which must be positive. {remedy}")
     is_total = key(column.name) in map(key, TOTAL_COLUMNS)
-    fold = MAX_TOTAL_FOLD if is_total else MAX_FOLD
-    problem = f"is {fold:,.0f} times or more from the median size factor, {np.median(values):g}. {remedy}"
-    column.require(_is_near_median(values, fold), problem)
+    near, distance = _near_median(values, MAX_TOTAL_FOLD if is_total else MAX_FOLD)
+    column.require(near, f"is {distance} size factor, {np.median(values):g}. {remedy}")
     return Sizes(column.name, kept, values, is_total)
 
 
@@ -88,11 +92,11 @@ def _from_totals(table: Table, kept: Ints, totals: Floats) -> Sizes:
     if len(filled) < len(kept):
         empty = listing((table.cell_names[cell] for cell in kept[totals[kept] == 0]), 3)
         note(f"Left out {counted(len(kept) - len(filled), 'cell')} with a total of zero: {empty}.")
-    near = _is_near_median(totals[filled], MAX_TOTAL_FOLD)
+    near, distance = _near_median(totals[filled], MAX_TOTAL_FOLD)
     if not near.all():
         cell = filled[near.argmin()]
         raise InputError(
             f"{table.source}: the cell {quote(table.cell_names[cell])} totals {totals[cell]:,.0f}, which is "
-            f"{MAX_TOTAL_FOLD:,.0f} times or more from the median. Remove the cell, or give another --size-factor."
+            f"{distance}. Remove the cell or any empty droplets, or give another --size-factor."
         )
     return Sizes("total", filled, totals[filled], is_total=True)

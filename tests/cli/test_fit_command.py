@@ -53,6 +53,12 @@ def test_bad_input_gets_one_message_and_leaves_nothing(cli, first, arguments, st
     assert [path.name for path in Path().iterdir()] == ["counts.csv"]
 
 
+@pytest.mark.parametrize(("total", "status"), [(1, 0), (5_000_000, 1)])
+def test_one_giant_total_cannot_set_the_scale(cli, total, status):
+    rows = "".join(f"c{cell},Abc1,{count},{4000 if cell else total}\n" for cell, count in enumerate(COUNTS))
+    assert cli("fit", "-", "--no-save", stdin="cell,gene,count,n_counts\n" + rows).status == status
+
+
 def test_a_missing_file_is_named(cli):
     ran = cli("fit", "absent.csv")
     assert ran.status == 1 and "absent.csv" in ran.err
