@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from matplotlib.axes import Axes
 
-from burstfit.counts import NO_SITE_CALL, Cells, Floats, Ints
+from burstfit.counts import NO_SITE_CALL, Cells, Ints
 from burstfit.plots.points import cloud
 from burstfit.plots.replicas import Bins, Prediction
 from burstfit.plots.style import BLUE, INK, PALE, SMALL_TYPE, logarithmic, whole_numbers
@@ -71,11 +71,10 @@ class Check:
     def _replicas(self) -> Ints | None:
         return None if self.prediction is None else self.prediction.replicas(self.cells, self.bins, self.sites)
 
-    def _band(self, axes: Axes, edges: Floats, replicas: np.ndarray) -> None:
+    def _band(self, axes: Axes, edges: np.ndarray, replicas: np.ndarray) -> None:
         assert self.prediction is not None
         lower, middle, upper = self.prediction.band(replicas)
         # Only the first colour has a key: the others are those of groups or models that the panels name.
         label = f"Predicted, with {percent(self.prediction.ci)} band" if self.colour == BLUE else None
-        look = {"color": self.colour, "zorder": 2}
-        axes.stairs(upper, edges, baseline=lower, fill=True, alpha=0.3, linewidth=0, label=label, **look)
-        axes.stairs(middle, edges, baseline=None, linewidth=0.9, **look)
+        axes.stairs(upper, edges, baseline=lower, fill=True, alpha=0.3, linewidth=0, label=label, color=self.colour)
+        axes.stairs(middle, edges, baseline=None, linewidth=0.9, color=self.colour)

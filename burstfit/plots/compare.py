@@ -53,7 +53,7 @@ def _draw_ecdfs(page: Page, band: SubplotSpec, chosen: Selection, group: str, ro
         Check(cells_for(label, cells), bins, prediction, COLOURS[place]).ecdf(axes, "Observed")
         heading = f"{shortened(chosen.called(group), 1.3)}\n" if group else ""
         axes.set_title(heading + label + ("" if status == OK else f"\n{status}"))
-        axes.xaxis.label.set_size(7)
+        axes.xaxis.label.set_fontsize(7)
         if place % _COLUMNS:
             axes.set(ylabel="", yticklabels=[])
 
@@ -62,7 +62,7 @@ def _draw_scores(panels: list[Axes], rows: pd.DataFrame) -> None:
     evidence = rows["log_evidence"] - rows["log_evidence"].max()
     scores = ((rows["elpd_diff"], rows["dse"]), (evidence, rows["log_evidence_se"]))
     for axes, (gaps, errors) in zip(panels, scores, strict=True):
-        forest(axes, gaps, gaps - errors, gaps + errors, COLOURS[: len(rows)])
+        forest(axes, [gaps, gaps - errors, gaps + errors], COLOURS[: len(rows)])
         named_rows(axes, rows["model"].tolist() if axes is panels[0] else [""] * len(rows))
         _gap_scale(axes, (gaps - errors).min(), (gaps + errors).max())
         for place, (gap, error, chance) in enumerate(zip(gaps, errors, rows["probability"], strict=True)):
@@ -105,7 +105,7 @@ def draw_many(page: Page, chosen: Selection) -> None:
     for place in range(len(labels)):
         gap, error = gaps[order, place], errors[order, place]
         if few:
-            forest(right, gap, gap - error, gap + error, COLOURS[place], 0.6 * ((place + 0.5) / len(labels) - 0.5))
+            forest(right, [gap, gap - error, gap + error], COLOURS[place], 0.6 * ((place + 0.5) / len(labels) - 0.5))
         else:
             cloud(right, gap[gap < 0], error[gap < 0], len(order), color=COLOURS[place], marker=MARKERS[place])
     if few:
@@ -128,11 +128,11 @@ def _draw_chances(axes: Axes, chances: np.ndarray, labels: list[str], few: bool)
     stripes = np.add.reduceat(chances, edges[:-1]) / np.diff(edges)[:, None]
     wins = np.bincount(chances.argmax(axis=1), minlength=len(labels))
     for place, (label, ends) in enumerate(zip(labels, stripes.cumsum(axis=1).T, strict=True)):
-        look = {"color": COLOURS[place], "linewidth": 0, "label": f"{label} (likeliest for {wins[place]:,})"}
+        key, colour = f"{label} (likeliest for {wins[place]:,})", COLOURS[place]
         if few:
-            axes.barh(edges[:-1], stripes[:, place], left=ends - stripes[:, place], **look)
+            axes.barh(edges[:-1], stripes[:, place], left=ends - stripes[:, place], color=colour, label=key)
         else:
-            axes.stairs(ends, edges, orientation="horizontal", fill=True, zorder=-place, **look)
+            axes.stairs(ends, edges, orientation="horizontal", fill=True, zorder=-place, color=colour, label=key)
     axes.set(xlim=(0, 1), ylim=(len(chances), 0), xlabel="Posterior probability of each model")
 
 

@@ -1,7 +1,8 @@
 """The corner plot: each parameter, and each pair, under the posterior and the prior."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from itertools import combinations_with_replacement
+from typing import Literal, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -50,7 +51,7 @@ class _Scale(NamedTuple):
         view = np.clip(reach, [low - 0.6 * span, high + 0.05 * span], [low - 0.05 * span, high + 0.6 * span])
         return view.clip(0, 1) if self.is_share else view
 
-    def apply(self, axes: Axes, which: str, view: Floats, labelled: bool, size: float) -> None:
+    def apply(self, axes: Axes, which: Literal["x", "y"], view: Floats, labelled: bool, size: float) -> None:
         if not self.is_share:
             logarithmic(axes, which)
         axes.set(**{f"{which}lim": self.back(view)})
@@ -67,7 +68,7 @@ def draw_corner(page: Page, band: SubplotSpec, model: Model, samples: Sequence[S
     prior = estimates[[model.estimates.index(name) for name in model.parameters]]
     views = [scale.view([sample.values[k] for sample in samples], prior[k]) for k, scale in enumerate(scales)]
     grid, size = band.subgridspec(number, number, wspace=0, hspace=0), 8 if number <= 3 else 6.5
-    for row, column in zip(*np.tril_indices(number), strict=True):
+    for column, row in combinations_with_replacement(range(number), 2):
         axes = page.figure.add_subplot(grid[row, column])
         scales[column].apply(axes, "x", views[column], row == number - 1, size)
         if row == column:

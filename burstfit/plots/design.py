@@ -21,8 +21,8 @@ def draw(page: Page, chosen: Selection) -> None:
         logarithmic(axes)
         for place, design in enumerate(STARTS):
             if len(points := own[own["design"] == design].sort_values("cells")):
-                look = {"color": COLOURS[place], "marker": MARKERS[place], "label": design}
-                axes.plot(points["cells"].astype(float), points["fold_width"], **look)
+                cells, widths = points["cells"].astype(float), points["fold_width"]
+                axes.plot(cells, widths, color=COLOURS[place], marker=MARKERS[place], label=design)
         if parameter in settings["target"]:
             axes.axhline(settings["target"][parameter], color=INK, linestyle="--", linewidth=0.8, label="Target")
         axes.set(xlabel="Cells", ylabel="Fold width of the interval", ylim=(1, 1.03 * axes.get_ylim()[1]))

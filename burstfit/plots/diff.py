@@ -11,6 +11,7 @@ from burstfit.plots.selection import REASONS, Selection
 from burstfit.plots.style import BLUE, GREEN, GREY, INK, ORANGE, RED, blank, logarithmic, named_rows
 from burstfit.plots.words import chance, estimate, number, shortened
 from burstfit.reporting import counted
+from burstfit.runs.table import ESTIMATE_ENDINGS
 
 _CALLS = {
     "none": (GREY, "o"),
@@ -61,10 +62,10 @@ def draw_one(page: Page, chosen: Selection) -> None:
     page.remarks += [_side(chosen, side) for side in "ab"]
     plane, folds = page.panels(page.bands(3.2)[0], 2, width_ratios=(1.6, 1), wspace=0.06)
     colour, draws = _CALLS[row["call"]][0], [chosen.draws(name) for name in (_X, _Y)]
-    cloud(plane, *draws, len(draws[0]), color=colour, label="Posterior draws")
+    cloud(plane, draws[0], draws[1], len(draws[0]), color=colour, label="Posterior draws")
     crosses(plane, chosen.rows, _X, _Y, color=INK, linewidth=1, zorder=3, label=f"{chosen.level} intervals")
     _frame_plane(plane)
-    forest(folds, *([row[name + ending] for name in FOLDS] for ending in ("", "_lower", "_upper")), colour)
+    forest(folds, [[row[name + ending] for name in FOLDS] for ending in ESTIMATE_ENDINGS], colour)
     doubts = (row[name] for name in ("frequency_q", "size_q", "change_q"))
     names = zip(("Burst frequency", "Burst size", "Mean count"), FOLDS, doubts, strict=True)
     named_rows(folds, [""] * len(FOLDS))

@@ -23,7 +23,8 @@ _SHOWN_MASS, _LEAST_SHOWN = 0.999, 1e-8
 def plot_pmf(out: FilePath | None = None, **options: Any) -> Figure:
     """The figure of `burstfit.pmf(**options)`, on a linear and a log scale."""
     with drawn(out) as page:
-        table = pmf(**options | {"vs_nb": True})
+        options["vs_nb"] = True
+        table = pmf(**options)
         rates = given_rates(options).complete()
         page.title = "The distribution of the count"
         page.remarks += [in_words(rates, options.get("copies")), _when(options)]

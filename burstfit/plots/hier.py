@@ -72,8 +72,8 @@ def _draw_population(genes: Axes, correlation: Axes, chosen: Selection) -> None:
     middle = ellipse(found["estimate"][list(PARAMETERS[:5])].to_numpy(), share)
     genes.plot(*middle, color=RED, linewidth=1.6, zorder=5, label=f"Ellipse of {chosen.level} of genes")
     for place in np.linspace(0, draws.shape[1] - 1, _ELLIPSES).astype(int):
-        look = {"linewidth": 0.4, "alpha": 0.35, "label": "Its posterior draws"}
-        genes.plot(*ellipse(draws[:, place], share), color=RED, zorder=4, **look)
+        outline = ellipse(draws[:, place], share)
+        genes.plot(*outline, color=RED, zorder=4, linewidth=0.4, alpha=0.35, label="Its posterior draws")
     rho = found.loc["rho"]
     correlation.hist(draws[4], 25, density=True, histtype="stepfilled", color=RED, alpha=0.6)
     correlation.axvline(0, color=INK, linewidth=0.6)
@@ -92,7 +92,7 @@ def _draw_effects(panels: list[Axes], chosen: Selection) -> None:
     for axes, effect, rate in zip(panels, EFFECTS, ("frequency", "size"), strict=True):
         found = _population(chosen).loc[_effects(chosen, effect)]
         logarithmic(axes, "x")
-        forest(axes, *(np.exp(found[end] * terms.scales) for end in ("estimate", "lower", "upper")), INK)
+        forest(axes, np.exp(found[["estimate", "lower", "upper"]].to_numpy().T * terms.scales), INK)
         axes.axvline(1, color=INK, linewidth=0.6, linestyle="--")
         named_rows(axes, names if axes is panels[0] else [""] * len(names), 2.6)
         axes.set_xlabel(f"Fold change in burst {rate}\n(median, {chosen.level} interval)")

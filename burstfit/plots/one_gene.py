@@ -23,6 +23,7 @@ from burstfit.plots.selection import REASONS, Selection
 from burstfit.plots.style import BLUE, COLOURS, GREY, blank, logarithmic, named_rows
 from burstfit.plots.words import chance, estimate, number, quantity, shortened, with_unit
 from burstfit.reporting import counted
+from burstfit.runs.table import ESTIMATE_ENDINGS
 
 _FEW_GROUPS, _MOST_GROUPS, _MOST_TIMES, _COLUMNS = 3, 24, 16, 4
 
@@ -171,7 +172,7 @@ def _histograms(page: Page, checks: list[tuple[str, Any]]) -> _Section:
             check.histogram(axes)
             axes.set_title(title, size=7)
             for label in (axes.xaxis.label, axes.yaxis.label):
-                label.set_size(7)
+                label.set_fontsize(7)
 
     return 1.7 * rows, paint
 
@@ -180,9 +181,9 @@ def _intervals(page: Page, model: Model, groups: list[_Group]) -> _Section:
     def paint(band: SubplotSpec) -> None:
         panels = page.panels(band, len(model.parameters))
         for axes, name in zip(panels, model.parameters, strict=True):
-            ends = ([group.row[name + ending] for group in groups] for ending in ("", "_lower", "_upper"))
+            ends = [[group.row[name + ending] for group in groups] for ending in ESTIMATE_ENDINGS]
             logarithmic(axes, "x")
-            forest(axes, *ends, [GREY if group.lacks(name) else group.colour for group in groups])
+            forest(axes, ends, [GREY if group.lacks(name) else group.colour for group in groups])
             named_rows(axes, [group.name if axes is panels[0] else "" for group in groups], 1.0)
             axes.set_xlabel(with_unit(name, "\n"), size=8 if len(panels) <= 3 else 6.5)
         if any(group.lacks(name) for group in groups for name in model.parameters):

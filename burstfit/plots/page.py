@@ -12,7 +12,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.gridspec import SubplotSpec
 from matplotlib.legend import Legend
-from matplotlib.transforms import ScaledTranslation, Transform
+from matplotlib.transforms import Transform, offset_copy
 
 from burstfit.errors import InputError, UsageError
 from burstfit.options import FilePath
@@ -67,9 +67,9 @@ class Page:
         figure, lines = self.figure, wrapped(" ".join(self.remarks), WIDTH - 2 * _MARGIN, _REMARK_SIZE)
         heading = _MARGIN + 0.22 + _LINE * len(lines)
         title = shortened(self.title, 0.85 * WIDTH, _TITLE_SIZE)  # bold type is wider
-        figure.text(0, 0, title, size=_TITLE_SIZE, weight="bold", va="top", transform=self._below_top(_MARGIN))
+        figure.text(0, 1, title, size=_TITLE_SIZE, weight="bold", va="top", transform=self._below_top(_MARGIN))
         for place, line in enumerate(lines):
-            figure.text(0, 0, line, size=_REMARK_SIZE, transform=self._below_top(_MARGIN + 0.31 + _LINE * place))
+            figure.text(0, 1, line, size=_REMARK_SIZE, transform=self._below_top(_MARGIN + 0.31 + _LINE * place))
         if (legend := self._legend(heading + 0.03)) is not None:
             heading += legend.get_window_extent().height / figure.dpi + 0.06
         height = figure.get_figheight() + heading + _MARGIN
@@ -84,8 +84,8 @@ class Page:
             names.place()
 
     def _below_top(self, inches: float) -> Transform:
-        corner = ScaledTranslation(0, 1, self.figure.transFigure)
-        return ScaledTranslation(_MARGIN, -inches, self.figure.dpi_scale_trans) + corner
+        """Puts the figure's top left corner, (0, 1), at the margin and so far down."""
+        return offset_copy(self.figure.transFigure, self.figure, _MARGIN, -inches)
 
     def _legend(self, inches: float) -> Legend | None:
         entries: dict[str, Any] = {}
@@ -100,9 +100,8 @@ class Page:
         return None
 
     def _legend_in(self, columns: int, handles: Sequence[Any], labels: Sequence[str], inches: float) -> Legend:
-        place = {"loc": "upper left", "bbox_to_anchor": (0, 0), "bbox_transform": self._below_top(inches)}
-        spacing = {"borderaxespad": 0, "borderpad": 0, "columnspacing": 1.4, "handlelength": 1.6, "handletextpad": 0.5}
-        legend = self.figure.legend(handles, labels, ncols=columns, **place, **spacing)
+        legend = self.figure.legend(handles, labels, ncols=columns, loc="upper left")
+        legend.set_bbox_to_anchor((0, 1), self._below_top(inches))
         for handle in legend.legend_handles:
             if hasattr(handle, "set_sizes"):  # the points of a dense cloud are too faint to serve as a key
                 handle.set(sizes=[16], alpha=1)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.transforms import Bbox
 from numpy.typing import ArrayLike
 
 from burstfit.plots.style import INK, SMALL_TYPE
@@ -31,13 +32,15 @@ def crosses(axes: Axes, rows: pd.DataFrame, x: str, y: str, **look: Any) -> None
     if len(rows):
         look = {"linewidth": 0.6, "zorder": 1} | look
         axes.hlines(rows[y], rows[f"{x}_lower"], rows[f"{x}_upper"], **look)
-        axes.vlines(rows[x], rows[f"{y}_lower"], rows[f"{y}_upper"], **look | {"label": None})
+        look.pop("label", None)
+        axes.vlines(rows[x], rows[f"{y}_lower"], rows[f"{y}_upper"], **look)
 
 
-def forest(axes: Axes, middle: ArrayLike, lower: ArrayLike, upper: ArrayLike, colour: Any, shift: float = 0) -> None:
-    """An estimate and its interval in each of `named_rows`."""
-    places = np.arange(np.size(middle)) + shift
-    axes.hlines(places, np.asarray(lower), np.asarray(upper), color=colour)
+def forest(axes: Axes, ends: ArrayLike, colour: Any, shift: float = 0) -> None:
+    """An estimate and its interval in each of `named_rows`. `ends` is (middle, lower, upper) by rows."""
+    middle, lower, upper = np.asarray(ends)
+    places = np.arange(len(middle)) + shift
+    axes.hlines(places, lower, upper, color=colour)
     axes.scatter(middle, places, s=14, color=colour, linewidths=0, zorder=3)
 
 
@@ -51,9 +54,10 @@ class Names(NamedTuple):
 
     def place(self) -> None:
         axes, points = self.axes, np.asarray(self.points, float).reshape(-1, 2)
-        pixels, taken = axes.transData.transform(points), []
+        pixels = axes.transData.transform(points)
+        taken: list[Bbox] = []
         for name, point in zip(self.names, points, strict=True):
-            text = axes.annotate(shortened(name, 0.9, SMALL_TYPE), point, (0, 0), textcoords="offset points")
+            text = axes.annotate(shortened(name, 0.9, SMALL_TYPE), tuple(point), (0, 0), textcoords="offset points")
             text.set(size=SMALL_TYPE, color=INK, in_layout=False, bbox=_BACKING)
             for gap, (right, up) in product((2.5, 5), _SIDES):
                 text.set(ha=("center", "left", "right")[right], va=("center", "bottom", "top")[up])

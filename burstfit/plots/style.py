@@ -41,6 +41,11 @@ _SETTINGS: dict[str, Any] = {
     "lines.markersize": 4,
     "legend.frameon": False,
     "legend.fontsize": 7.5,
+    "legend.borderaxespad": 0,
+    "legend.borderpad": 0,
+    "legend.columnspacing": 1.4,
+    "legend.handlelength": 1.6,
+    "legend.handletextpad": 0.5,
     "figure.constrained_layout.h_pad": 0.06,
     "figure.constrained_layout.w_pad": 0.05,
     "figure.dpi": 144,
@@ -76,11 +81,9 @@ class _RoundNumbers(ticker.Locator):
     def __call__(self) -> Sequence[float]:
         axis: Any = self.axis
         low, high = sorted(axis.get_view_interval())
-        span, room = math.log10(high / low), int(np.clip(axis.get_tick_space(), 2, 8))
+        span, room = math.log10(high / low), int(np.clip(axis.get_tick_space(), 3, 8))
         if span < 0.75:
-            return ticker.MaxNLocator(max(room - (axis.axis_name == "x"), 2), steps=[1, 2, 5, 10]).tick_values(
-                low, high
-            )
+            return ticker.MaxNLocator(room - (axis.axis_name == "x"), steps=[1, 2, 5, 10]).tick_values(low, high)
         powers = np.arange(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
         # The first that fits; a short span needs more than powers of ten to have two marks at all.
         choices = {

@@ -1,9 +1,9 @@
 """Numbers, quantities and users' names as a figure shows them."""
 
-import os
 import re
 import unicodedata
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any
 
 from matplotlib.font_manager import FontProperties
@@ -74,7 +74,7 @@ def shortened(name: str, inches: float, size: float = 8) -> str:
 
 def told_apart(names: Sequence[str]) -> list[str]:
     """Names that would be alike once `shortened` to an inch lose the start that they share, or else get a number."""
-    shared = len(os.path.commonprefix(list(names)))
+    shared = len(list(takewhile(lambda signs: len(set(signs)) == 1, zip(*names, strict=False))))
     for choice in (list(names), ["…" + name[max(shared - 4, 0) :] for name in names]):
         if len({shortened(name, 1.0) for name in choice}) == len(names):
             return choice
