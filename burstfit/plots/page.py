@@ -9,6 +9,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
 from matplotlib.gridspec import SubplotSpec
 from matplotlib.legend import Legend
@@ -103,7 +104,7 @@ class Page:
         legend = self.figure.legend(handles, labels, ncols=columns, loc="upper left")
         legend.set_bbox_to_anchor((0, 1), self._below_top(inches))
         for handle in legend.legend_handles:
-            if hasattr(handle, "set_sizes"):  # the points of a dense cloud are too faint to serve as a key
+            if isinstance(handle, PathCollection):  # a dense cloud's points are too faint for a key
                 handle.set(sizes=[16], alpha=1)
         return legend
 

@@ -11,7 +11,8 @@ TABLE = "gene,cell,count\n" + "".join(f"{gene},c{cell},0\n" for gene in ("a/b", 
 
 @pytest.fixture
 def run(cli):
-    assert cli("fit", "-", "--out", "run", "--jobs", 1, stdin=TABLE).status == 0
+    Path("counts.csv").write_bytes(TABLE.encode())
+    assert cli("fit", "counts.csv", "--out", "run", "--jobs", 1).status == 0
     return Path("run")
 
 
@@ -53,7 +54,7 @@ def test_refusals(cli, run, arguments, status, message):
 
 
 def test_an_unfinished_or_damaged_run_is_refused(cli, run):
-    cli("fit", "-", "--out", "part", "--shard", "1/2", stdin=TABLE)
+    cli("fit", "counts.csv", "--out", "part", "--shard", "1/2")
     assert "not finished" in cli("plot", "part").err
     (run / "posterior.nc").write_bytes(b"cut short")
     assert "posterior.nc is damaged" in cli("plot", run, "--gene", "a/b").err
