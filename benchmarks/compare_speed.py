@@ -6,6 +6,7 @@ python benchmarks/compare_speed.py txburst CHECKOUT   the mESC matrix, against t
 
 import argparse
 import io
+import os
 import tempfile
 import time
 from pathlib import Path
@@ -43,7 +44,10 @@ def against_textbook(folder: str) -> None:
 def against_txburst(folder: str, checkout: Path, jobs: int, every: int) -> None:
     table = DATA / "larsson_mesc_matrix.csv"
     timed([*BURSTFIT, "compare", table, "--gene", "Txnrd1"], folder)  # compiles
+    before = os.times()
     ours = timed([*BURSTFIT, "compare", table, "--jobs", jobs, "--out", "run"], folder)
+    after = os.times()
+    print(f"CPU: {after.children_user + after.children_system - before.children_user - before.children_system:.0f} s")
     rows = pd.read_csv(io.BytesIO(ours.out), sep="\t")
     saved = (Path(folder) / "run" / "posterior.nc").stat().st_size / 1e6
     print(pd.crosstab(rows.model, rows.status))
