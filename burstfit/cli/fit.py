@@ -8,7 +8,22 @@ from burstfit.cli import options as shared
 from burstfit.cli.options import option
 from burstfit.cli.output import Output
 
-ESSENTIAL = ("gene", "group", "status", "burst_frequency", "burst_size", "mean", "identified", "koff", "fit_p", "cells")
+ESSENTIAL = (
+    "gene",
+    "group",
+    "status",
+    "burst_frequency",
+    "burst_size",
+    "mean",
+    "mean_1",
+    "mean_2",
+    "fraction_1",
+    "misleading_medians",
+    "identified",
+    "koff",
+    "fit_p",
+    "cells",
+)
 
 _MODELS = Literal["telegraph", "nb", "poisson", "nb-mixture"]
 _SAMPLERS = Literal["auto", "importance", "nuts", "tempering"]

@@ -10,6 +10,8 @@ import numpy as np
 
 from burstfit.counts import Floats
 from burstfit.errors import UsageError, require_between
+from burstfit.kinetics.compiler import kernel
+from burstfit.kinetics.lanes import WIDTH, fma, load, padded, splat, store
 
 type PriorChanges = Mapping[str, tuple[float, float]]
 """Parameter name to its median and the standard deviation of its natural logarithm."""
@@ -70,13 +72,11 @@ class LogNormal:
     def _standardiser(self) -> tuple[Floats, Floats, float]:
         whitening = np.linalg.inv(np.linalg.cholesky(self.covariance))
         constant = np.log(whitening.diagonal()).sum() - len(self.names) / 2 * math.log(2 * math.pi)
-        return np.array(self.means)[:, None], whitening / math.sqrt(2), float(constant)
+        return np.array(self.means, float), whitening / math.sqrt(2), float(constant)
 
     def log_density(self, x: Floats) -> Floats:
         """At `x` (parameters, draws), the parameters' logarithms."""
-        centre, whitening, constant = self._standardiser
-        standard = whitening @ (x - centre)
-        return constant - np.einsum("ij,ij->j", standard, standard)
+        return _log_normal_density(padded(x), *self._standardiser)[: x.shape[1]]
 
     def sample(self, draws: int, rng: np.random.Generator) -> Floats:
         """(parameters, draws)."""
@@ -87,6 +87,20 @@ class LogNormal:
         rows = zip(self.names, self.means, self.sds, strict=True)
         described = {name: {"median": float(f"{math.exp(mean):.12g}"), "log_sd": sd} for name, mean, sd in rows}
         return described | ({"correlation": self.correlation} if self.correlation else {})
+
+
+@kernel
+def _log_normal_density(x: Floats, centre: Floats, whitening: Floats, constant: float) -> Floats:
+    out = np.empty(x.shape[1])
+    for column in range(0, len(out), WIDTH):
+        squares = splat(0.0)
+        for row in range(len(x)):
+            standard = splat(0.0)
+            for axis in range(row + 1):
+                standard = fma(load(x, axis, column) - centre[axis], whitening[row, axis], standard)
+            squares = fma(standard, standard, squares)
+        store(out, 0, column, constant - squares)
+    return out
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ import numpy as np
 
 from burstfit.counts import Floats, Ints
 from burstfit.kinetics.compiler import kernel, part
-from burstfit.kinetics.elementary import exp, log1p
-from burstfit.kinetics.lanes import WIDTH, fma, lane_sum, load, splat, store
+from burstfit.kinetics.elementary import LN2, exp, log
+from burstfit.kinetics.lanes import WIDTH, exponent, fma, lane_sum, load, power_of_two, splat, store
 
 _BUCKETS = 512
 
@@ -124,10 +124,13 @@ def fit_pareto(excesses: Floats) -> tuple[float, float]:
     for point in range(points):
         thetas[point] = 1 / excesses[-1] + (1 - math.sqrt(points / (point + 0.5))) / (3 * quartile)
     for column in range(0, points, WIDTH):
-        theta, logs = load(thetas, 0, column), splat(0.0)
+        # The mean of log(1 - θ excess), from a product whose powers of two are set aside.
+        theta, product, power = load(thetas, 0, column), splat(1.0), splat(0.0)
         for excess in excesses:
-            logs += log1p(theta * -excess)
-        store(shapes, 0, column, logs * (1 / size))
+            product *= fma(theta, -excess, 1.0)
+            shift = exponent(product)
+            product, power = product * power_of_two(0.0 - shift), power + shift
+        store(shapes, 0, column, fma(power, LN2, log(product)) * (1 / size))
     profile, best = np.empty(points), -math.inf
     for point in range(points):
         profile[point] = size * (math.log(-thetas[point] / shapes[point]) - shapes[point] - 1)

@@ -22,7 +22,6 @@ from burstfit.tables.delimited import as_utf8, text_sheet
 from burstfit.tables.limits import require_within_limit
 from burstfit.tables.sheet import Sheet, frame_sheet
 
-STDIN = "-"
 IN_MEMORY = "data"
 _HDF5 = b"\x89HDF"
 _DECOMPRESSORS: dict[bytes, Callable[[io.BytesIO], Any]] = {
@@ -34,8 +33,12 @@ _DECOMPRESSORS: dict[bytes, Callable[[io.BytesIO], Any]] = {
 _DAMAGE = (OSError, EOFError, ValueError, KeyError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
+def is_stdin(path: FilePath) -> bool:
+    return os.fspath(path) == "-"
+
+
 def source_name(path: FilePath) -> str:
-    return "stdin" if path == STDIN else os.fspath(path)
+    return "stdin" if is_stdin(path) else os.fspath(path)
 
 
 @contextmanager
@@ -66,7 +69,7 @@ def read_bytes(path: FilePath) -> bytes:
     """A file's content, decompressed."""
     source = source_name(path)
     with opening(source):
-        if path != STDIN:
+        if not is_stdin(path):
             require_within_limit(source, Path(path).stat().st_size, "bytes")
             with Path(path).open("rb") as file:
                 data = _read_limited(file, source)

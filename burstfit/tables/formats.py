@@ -9,7 +9,7 @@ import pandas as pd
 from burstfit.errors import InputError, UsageError
 from burstfit.options import FilePath
 from burstfit.reporting import note
-from burstfit.tables.files import IN_MEMORY, STDIN, is_hdf5, opening, read_sheet
+from burstfit.tables.files import IN_MEMORY, is_hdf5, is_stdin, opening, read_sheet
 from burstfit.tables.histogram import expand_histogram
 from burstfit.tables.long import is_long, read_long
 from burstfit.tables.request import Request
@@ -26,7 +26,7 @@ _FOR_COLUMNS = ("count", "weight", "sheet", "genes_in")
 
 
 def open_table(table: Source, request: Request) -> Table:
-    if isinstance(table, pd.DataFrame) or (isinstance(table, str) and table == STDIN):
+    if isinstance(table, pd.DataFrame) or (isinstance(table, str | PathLike) and is_stdin(table)):
         return _open_columns(table, request)
     if not isinstance(table, str | PathLike):
         from burstfit.tables.annotated import read_anndata

@@ -59,6 +59,14 @@ def test_one_giant_total_cannot_set_the_scale(cli, total, status):
     assert cli("fit", "-", "--no-save", stdin="cell,gene,count,n_counts\n" + rows).status == status
 
 
+def test_simulated_counts_piped_in_give_back_their_rates(cli):
+    simulated = cli("simulate", "--kon", 0.5, "--koff", 2, "--ksyn", 30, "--cells", 4000, "--size-cv", 0.3).out
+    row = cli("fit", "-", "--ci", 0.999, stdin=simulated).table.iloc[0]
+    for name, truth in {"burst_frequency": 0.5, "koff": 2, "ksyn": 30}.items():
+        assert row[f"{name}_lower"] < truth < row[f"{name}_upper"] < 3 * row[f"{name}_lower"]
+    assert next(Path("burstfit-runs").iterdir()).name.startswith("fit-stdin-")
+
+
 def test_a_missing_file_is_named(cli):
     ran = cli("fit", "absent.csv")
     assert ran.status == 1 and "absent.csv" in ran.err
