@@ -56,7 +56,7 @@ class Names(NamedTuple):
         axes, points = self.axes, np.asarray(self.points, float).reshape(-1, 2)
         pixels = axes.transData.transform(points)
         taken: list[Bbox] = []
-        for name, point in zip(self.names, points, strict=True):
+        for name, point, own in zip(self.names, points, pixels, strict=True):
             text = axes.annotate(shortened(name, 0.9, SMALL_TYPE), tuple(point), (0, 0), textcoords="offset points")
             text.set(size=SMALL_TYPE, color=INK, in_layout=False, bbox=_BACKING)
             for gap, (right, up) in product((2.5, 5), _SIDES):
@@ -64,7 +64,10 @@ class Names(NamedTuple):
                 text.xyann = (gap * right * (1 if up else 1.5), gap * up * (0.6 if right else 1.4))
                 box = text.get_window_extent().padded(1)
                 inside = axes.bbox.count_contains(box.corners()) == 4
-                if inside and not box.count_overlaps(taken) and not box.padded(1).count_contains(pixels):
+                # A name that is as near to another point would be taken for that one's.
+                distances = np.hypot(*(pixels - pixels.clip(box.min, box.max)).T)
+                nearest = (pixels[distances.argmin()] == own).all()
+                if inside and nearest and not box.count_overlaps(taken):
                     taken.append(box)
                     break
             else:
