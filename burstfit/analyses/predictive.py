@@ -1,10 +1,11 @@
 """What a posterior predicts for the histogram of counts, and `fit_p`, which holds the data against that."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
-from burstfit.counts import Cells, Floats, Ints
+from burstfit.counts import NO_SITE_CALL, Cells, Floats, Ints
 from burstfit.kinetics.compiler import kernel, part
 from burstfit.kinetics.elementary import exp
 from burstfit.kinetics.grid import STEADY, table_grid
@@ -13,32 +14,59 @@ from burstfit.models.base import Model
 
 CHECK_DRAWS = 32
 _LEAST_EXPECTED = 5.0
+_MOST_TIMES = 16
 _MOST_BINS = 256
 _MOST_VALUES = 1 << 22
 
 
-def expected_histograms(model: Model, cells: Cells, x: Floats, max_count: int) -> Floats:
-    """How many of these cells each draw expects to have each count, (max_count + 1, draws)."""
+def expected_histograms(model: Model, cells: Cells, x: Floats, max_count: int, sites: int = NO_SITE_CALL) -> Floats:
+    """How many of these cells each draw expects to have each count (and so many sites), (max_count + 1, draws)."""
     sizes, times, weights = _representative_cells(cells)
     draws, x = x.shape[1], padded(x)
     expected = np.zeros((max_count + 1, x.shape[1]))
     step = max(1, _MOST_VALUES // expected.size)
     for start in range(0, len(sizes), step):
         some = slice(start, start + step)
-        grid = table_grid(max_count, sizes[some], times[some], tolerance=1e-6)
+        grid = table_grid(max_count, sizes[some], times[some], sites, tolerance=1e-6)
         _add_levels(np.ascontiguousarray(model.log_pmf(x, grid)), weights[some], expected)
     return expected[:, :draws]
 
 
 def fit_p(model: Model, cells: Cells, x: Floats) -> float:
     """A posterior predictive p-value from chi-square, over equally weighted draws `x`. NaN where one bin results."""
-    if len(cells.counts) < 2 * _LEAST_EXPECTED:
-        return math.nan
+    statistics, freedom = np.zeros(x.shape[1]), 0
+    for stratum in _strata(cells):
+        if len(stratum.counts) >= 2 * _LEAST_EXPECTED:
+            freedom += _add_chi_square(*_histograms(model, stratum, x), statistics)
+    return _mean_tail(statistics, freedom) if freedom else math.nan
+
+
+def _strata(cells: Cells) -> Iterator[Cells]:
+    """Cells by time, and by whether they have a site call. Pooled, a course that ran backwards would look right."""
+    if cells.times is None and cells.sites is None:
+        yield cells
+        return
+    labels = np.zeros(len(cells.counts), np.int64)
+    if cells.times is not None:
+        distinct, labels = np.unique(cells.times, return_inverse=True)
+        labels = labels if len(distinct) <= _MOST_TIMES else labels * 4 // len(distinct)
+    if cells.sites is not None:
+        labels = 2 * labels + (cells.sites == NO_SITE_CALL)
+    for label in np.unique(labels):
+        yield Cells._make(None if values is None else values[labels == label] for values in cells)
+
+
+def _histograms(model: Model, cells: Cells, x: Floats) -> tuple[Ints, Floats]:
+    """Observed and expected cells by count, for each number of sites in turn. The last observed entry is all the rest."""
     # The last bin is open and expects five cells, so a lone outlier need not stretch the table.
     ordered = np.partition(cells.counts, (-5, -1))
     top = int(min(ordered[-1], 2 * ordered[-5] + 10))
-    observed = np.bincount(np.minimum(cells.counts, top + 1), minlength=top + 2)
-    return _chi_square_p(observed, np.ascontiguousarray(expected_histograms(model, cells, x, top)))
+    if cells.sites is None or cells.sites[0] == NO_SITE_CALL:
+        places, expected = cells.counts, np.ascontiguousarray(expected_histograms(model, cells, x, top))
+    else:
+        places = cells.sites * (top + 1) + cells.counts
+        expected = np.concatenate([expected_histograms(model, cells, x, top, on) for on in range(model.copies + 1)])
+    return np.bincount(np.where(cells.counts > top, len(expected), places), minlength=len(expected) + 1), expected
 
 
 def _representative_cells(cells: Cells) -> tuple[Floats, Floats, Floats]:
@@ -94,12 +122,12 @@ def _add_levels(log_pmf: Floats, weights: Floats, expected: Floats) -> None:
 
 
 @kernel
-def _chi_square_p(observed: Ints, expected: Floats) -> float:
-    """Each bin expects 5 cells and a tenth of all; the last, which is open, needs only 5."""
+def _add_chi_square(observed: Ints, expected: Floats, statistics: Floats) -> int:
+    """Returns the degrees of freedom. Each bin expects 5 cells and a tenth of all; the last, open one needs only 5."""
     draws, cells = expected.shape[1], 0
     for number in observed:
         cells += number
-    statistics, in_bin, rest = np.zeros(draws), np.zeros(draws), np.zeros(draws)
+    in_bin, rest = np.zeros(draws), np.zeros(draws)
     rest[:] = cells
     closed, seen, unseen, mean_in_bin, mean_rest = 0, 0, cells, 0.0, float(cells)
     for count in range(len(expected)):
@@ -112,17 +140,22 @@ def _chi_square_p(observed: Ints, expected: Floats) -> float:
                 statistics[draw] += (seen - in_bin[draw]) ** 2 / max(in_bin[draw], 1e-12)
                 rest[draw], in_bin[draw] = rest[draw] - in_bin[draw], 0.0
             closed, unseen, seen, mean_rest, mean_in_bin = closed + 1, unseen - seen, 0, mean_rest - mean_in_bin, 0.0
-    if closed == 0:
-        return math.nan
-    p = 0.0
     for draw in range(draws):
-        p += _chi_square_tail(statistics[draw] + (unseen - rest[draw]) ** 2 / max(rest[draw], 1e-12), closed) / draws
+        statistics[draw] += (unseen - rest[draw]) ** 2 / max(rest[draw], 1e-12)
+    return closed
+
+
+@kernel
+def _mean_tail(statistics: Floats, freedom: int) -> float:
+    p = 0.0
+    for statistic in statistics:
+        p += _chi_square_tail(statistic, freedom) / len(statistics)
     return p
 
 
 @part
 def _chi_square_tail(value: float, freedom: int) -> float:
-    half, shape = value / 2, 0.5 if freedom % 2 else 1.0
+    half, shape = min(value / 2, 1e4), 0.5 if freedom % 2 else 1.0
     tail = math.erfc(math.sqrt(half)) if freedom % 2 else math.exp(-half)
     term = math.exp(-half) * half**shape / math.gamma(shape + 1)
     while shape < freedom / 2:

@@ -59,9 +59,8 @@ class Likelihood:
         if len(self.grid.sizes) == 1 or self.resolution == _FINEST or not error(self.resolution) > TOLERANCE:
             return False
         # With a margin, since whoever calls this must now evaluate all their draws again.
-        self.resolution += 1
-        while self.resolution < _FINEST and error(self.resolution) > TOLERANCE * 0.7:
-            self.resolution += 1
+        while self.resolution < _FINEST and (excess := error(self.resolution) / TOLERANCE) > 0.7:
+            self.resolution = finer(self.resolution) if excess > 6 else self.resolution + 1
         return True
 
     def _grid(self, resolution: int) -> Grid:

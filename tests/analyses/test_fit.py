@@ -101,6 +101,19 @@ def test_fit_p_is_rarely_small_under_the_model_and_catches_dropout():
     assert (burstfit.fit(long_table(dropped, sizes), model="nb").table.fit_p < 0.01).all()
 
 
+def test_fit_p_sees_times_and_sites():
+    rates = {"kon": 1.5, "koff": 3, "burst_size": 8, "genes": 12, "cells": 300}
+    course = burstfit.simulate(times=[0, 0.2, 0.5, 2], start="off", **rates)
+    backwards = course.assign(time=course.time.replace({0.2: 2, 2: 0.2}))
+    sited = burstfit.simulate(sites=True, **rates)
+    sited["site"] = sited.site.where(np.arange(len(sited)) % 5 > 0)
+    inverted = sited.assign(site=1 - sited.site)
+    timed = {"time": "time", "time_unit": "lifetimes", "start": "off"}
+    for right, wrong, options in ((course, backwards, timed), (sited, inverted, {"site": "site"})):
+        assert burstfit.fit(right, draws=200, **options).table.fit_p.median() > 0.15
+        assert burstfit.fit(wrong, draws=200, **options).table.fit_p.max() < 0.01
+
+
 @pytest.mark.parametrize("rates", [(1, 5, 20), (200, 1, 150)])
 def test_expected_histograms_match_the_sum_over_cells(rates):
     model, cells = make_model("telegraph"), simulated_cells(4, 400, *rates, size_sd=0.4)
