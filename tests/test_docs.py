@@ -11,14 +11,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # Set-up and maintenance: CI runs the first kind, and the benchmarks take minutes.
-NOT_RUN = (
-    "pip install",
-    "uv run pytest",
-    "uv tool install",
-    "uv run python benchmarks/",
-    ".ci/",
-    "source completions/",
-)
+NOT_RUN = ("uv run pytest", "uv run python benchmarks/", ".ci/")
 
 
 def run_line(cli, line):
@@ -42,7 +35,7 @@ def test_examples_run(page, cli):
         if language == "python":
             exec(compile(code, page.name, "exec"), namespace)
             continue
-        for line in code.replace("\\\n", " ").splitlines():
+        for line in code.replace("\\\n", " ").replace("pip install uv && ", "").splitlines():
             if line.strip() and not line.startswith(("#", *NOT_RUN)):
                 run_line(cli, line)
 

@@ -57,7 +57,7 @@ def _strata(cells: Cells) -> Iterator[Cells]:
 
 
 def _histograms(model: Model, cells: Cells, x: Floats) -> tuple[Ints, Floats]:
-    """Observed and expected cells by count, for each number of sites in turn. The last observed entry is all the rest."""
+    """Observed and expected cells by count, for each number of sites in turn; and last, the rest observed."""
     # The last bin is open and expects five cells, so a lone outlier need not stretch the table.
     ordered = np.partition(cells.counts, (-5, -1))
     top = int(min(ordered[-1], 2 * ordered[-5] + 10))
