@@ -5,6 +5,7 @@ from typing import Any, Literal
 import burstfit
 from burstfit.cli.options import command, option
 from burstfit.cli.output import Output
+from burstfit.cli.plot import PLOT, figures
 from burstfit.cli.rate_options import RATES, START, TIME_PANEL, TIME_UNIT
 from burstfit.errors import UsageError
 from burstfit.runs.table import Table
@@ -30,22 +31,28 @@ _MAP = (
 )
 
 
-@command(_DISTRIBUTION, _NB_MAP, _MAP)
+@command(_DISTRIBUTION, _NB_MAP, _MAP, PLOT)
 def pmf(**options: Any) -> Output:
     """Print the distribution of the count at given rates."""
-    mapped = options.pop("nb_map")
+    mapped, out = options.pop("nb_map"), options.pop("plot")
     own, others = (_MAP, _DISTRIBUTION) if mapped else (_DISTRIBUTION, _MAP)
     for other in others:
         if options[other.name] != other.default:
             fault = "does not go with --nb-map; leave it out" if mapped else "needs --nb-map"
             raise UsageError(f"--{other.name.replace('_', '-')} {fault}.")
     given = {option.name: options[option.name] for option in own if options[option.name] is not None}
+    plots = out and figures(out)
     if not mapped:
-        return Output(Table.from_frame(burstfit.pmf(**given), "exact"))
+        frame = burstfit.pmf(**given)
+        if plots:
+            plots.plot_pmf(out, **given)
+        return Output(Table.from_frame(frame, "exact"))
 
     from burstfit.analyses.nb_map import CLOSE
 
     frame = burstfit.nb_map(**given)
+    if plots:
+        plots.plot_nb_map(frame, out)
     share = (frame["tv_distance"] < CLOSE).mean()
     remark = f"\nThe negative binomial is within {CLOSE} of the telegraph on {share:.0%} of this grid."
     return Output(Table.from_frame(frame, "exact"), remarks=lambda: [remark])

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import burstfit
 from burstfit.cli.options import SEED, command, option
 from burstfit.cli.output import Output
+from burstfit.cli.plot import PLOT, figures
 from burstfit.cli.rate_options import CELL_PANEL, RATE_PANEL, RATES, SIZE_CV, START, TIME_PANEL, TIME_UNIT
 from burstfit.runs.table import Table
 
@@ -24,10 +25,14 @@ _OWN = (
 )
 
 
-@command(RATES, _OWN, SIZE_CV, START, TIME_UNIT, SEED)
+@command(RATES, _OWN, SIZE_CV, START, TIME_UNIT, SEED, PLOT)
 def simulate(**options: Any) -> Output:
     """Simulate counts from known rates, as a table that `fit` reads."""
+    out = options.pop("plot")
+    plots = out and figures(out)
     frame = burstfit.simulate(**options)
+    if plots:
+        plots.plot_simulation(frame, out, **options)
     # In pieces, since each value is a Python object on its way to text.
     pieces = (frame[first : first + _ROWS_AT_ONCE] for first in range(0, len(frame), _ROWS_AT_ONCE))
     return Output(Table.joined([Table.from_frame(piece, "exact") for piece in pieces]))

@@ -87,6 +87,7 @@ def _draw_fano(page: Page, axes: Axes, rows: pd.DataFrame, kinds: tuple[str, ...
     axes.set(xlabel=f"Observed mean{between}(molecules per cell)")
     axes.set(ylabel=f"Observed Fano factor{between}(variance / mean)")
     if len(rows) <= MOST_NAMED:
+        axes.margins(0.12)  # room for the outermost names
         page.names.append(Names(axes, rows["gene"].tolist(), np.column_stack([x, y])))
 
 

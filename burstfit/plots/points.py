@@ -58,7 +58,7 @@ class Names(NamedTuple):
         taken: list[Bbox] = []
         for name, point, own in zip(self.names, points, pixels, strict=True):
             text = axes.annotate(shortened(name, 0.9, SMALL_TYPE), tuple(point), (0, 0), textcoords="offset points")
-            text.set(size=SMALL_TYPE, color=INK, in_layout=False, bbox=_BACKING)
+            text.set(size=SMALL_TYPE, color=INK, in_layout=False, bbox=_BACKING, zorder=6)
             for gap, (right, up) in product((2.5, 5), _SIDES):
                 text.set(ha=("center", "left", "right")[right], va=("center", "bottom", "top")[up])
                 text.xyann = (gap * right * (1 if up else 1.5), gap * up * (0.6 if right else 1.4))

@@ -41,3 +41,19 @@ def test_the_map_has_kon_across_and_koff_up(legible):
     assert "mean of 5" in legible(figure)
     corner = table[(table["kon"] == table["kon"].max()) & (table["koff"] == table["koff"].min())]
     assert figure.axes[1].collections[0].get_array()[0, -1] == corner["shape_over_kon"].item()
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "simulate --kon 1 --koff 5 --burst-size 4 --cells 50 --capture 0.5",
+        "simulate --kon 1 --koff 5 --ksyn 20 --trajectory 3 --start off",
+        "pmf --kon 1 --koff 5 --ksyn 20",
+        "pmf --nb-map --grid 3",
+    ],
+)
+def test_the_option_adds_a_figure_and_leaves_the_table(cli, tmp_path, line):
+    assert cli(*line.split(), "--plot", "figure.svg").out == cli(*line.split()).out != ""
+    assert "mRNA lifetime" in (tmp_path / "figure.svg").read_text(encoding="utf-8")
+    refused = cli(*line.split(), "--plot", "figure.jpg")
+    assert (refused.status, refused.out) == (2, "")
