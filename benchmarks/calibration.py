@@ -1,7 +1,9 @@
 """Whether `fit` is calibrated and honest, on simulated genes.
 
-python benchmarks/calibration.py
+python benchmarks/calibration.py [GENES]
 """
+
+import sys
 
 import numpy as np
 import pandas as pd
@@ -15,7 +17,7 @@ from burstfit.models.likelihood import Likelihood
 from burstfit.samplers import importance
 
 
-def from_the_prior(rng: np.random.Generator, genes: int = 2000, cells: int = 150) -> None:
+def from_the_prior(rng: np.random.Generator, genes: int, cells: int = 150) -> None:
     """Coverage is that of the printed table; ranks come from the sampler's weighted draws."""
     model, sizes = make_model("telegraph"), rng.lognormal(0, 0.4, cells)
     sizes /= sizes.mean()
@@ -31,9 +33,8 @@ def from_the_prior(rng: np.random.Generator, genes: int = 2000, cells: int = 150
     for rate, truth, rank in zip(RATES, np.exp(truths), ranks, strict=True):
         held = ((table[rate + "_lower"] < truth) & (truth < table[rate + "_upper"]))[table.status == "ok"].mean()
         histogram = np.histogram(rank, 10, (0, 1))[0]
-        print(
-            f"  {rate}: 89% intervals hold {held:.1%}; ranks {histogram}, flat at p = {stats.chisquare(histogram)[1]:.2f}"
-        )
+        flat = stats.chisquare(histogram).pvalue
+        print(f"  {rate}: 89% intervals hold {held:.1%}; ranks {histogram}, flat at p = {flat:.2f}")
     print(f"  fit_p is under 0.01 for {(table.fit_p < 0.01).sum()} of {table.fit_p.count()}")
 
 
@@ -59,5 +60,5 @@ def fit(counts: np.ndarray, sizes: np.ndarray) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    from_the_prior(np.random.default_rng(0))
+    from_the_prior(np.random.default_rng(0), int(sys.argv[1]) if sys.argv[1:] else 2000)
     identified(np.random.default_rng(1))

@@ -8,9 +8,9 @@ import sys
 import numpy as np
 from scipy import stats
 
-from burstfit.analyses.experiment import Experiment
+from burstfit.analyses.experiments.replicates import STARTS
+from burstfit.analyses.experiments.simulated import Experiment
 from burstfit.analyses.identified import RATES
-from burstfit.analyses.replicates import STARTS
 from burstfit.kinetics.rates import Rates
 from burstfit.models import make_model
 from burstfit.models.likelihood import Likelihood

@@ -18,7 +18,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from burstfit.analyses.experiment import Experiment
+from burstfit.analyses.experiments.simulated import Experiment
 from burstfit.counts import Cells
 from burstfit.kinetics import fsp
 from burstfit.kinetics.rates import Rates

@@ -24,6 +24,9 @@ class Cells(NamedTuple):
     times: Floats | None = None
     """In mRNA lifetimes."""
 
+    def subset(self, kept: slice | NDArray[np.bool_]) -> "Cells":
+        return Cells._make([None if values is None else values[kept] for values in self])
+
 
 @dataclass(frozen=True)
 class Block:
@@ -54,8 +57,4 @@ class Block:
         return self.genes[gene], self.groups[group]
 
     def cells(self, unit: int) -> Cells:
-        span = slice(self.starts[unit], self.starts[unit + 1])
-        counts, sizes, sites, times = self.entries
-        return Cells(
-            counts[span], sizes[span], None if sites is None else sites[span], None if times is None else times[span]
-        )
+        return self.entries.subset(slice(self.starts[unit], self.starts[unit + 1]))

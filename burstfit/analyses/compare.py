@@ -5,12 +5,11 @@ from typing import Any, Unpack
 
 from burstfit.analyses.gene_compare import UNSIZED, Comparer
 from burstfit.analyses.inputs import check_sampling, dataset_from, note_statuses, read_options
-from burstfit.analyses.saved import MOST_SAVED_ENTRIES, saved_draws
+from burstfit.analyses.saved import Keeping, saved_draws
 from burstfit.errors import UsageError
 from burstfit.models import MODELS, Model, make_model
 from burstfit.models.priors import PriorChanges, parse_priors
 from burstfit.options import DEFAULT_CI, DEFAULT_DRAWS, DEFAULT_MIN_CELLS, DEFAULT_SEED, Options
-from burstfit.reporting import note
 from burstfit.runs.chunks import gene_chunks
 from burstfit.runs.folder import new_record
 from burstfit.runs.result import Result
@@ -58,13 +57,7 @@ def compare(
     _check_dataset(dataset, list(chosen))
 
     kept = draws if saved_draws(draws, len(dataset.genes)) == draws else _DRAWS_FOR_FIGURES
-    pointwise = len(dataset.genes) == 1 and dataset.entries * kept <= MOST_SAVED_ENTRIES
-    if len(dataset.genes) == 1 and not pointwise:
-        note("The pointwise log-likelihoods are too large to save; fewer --draws or cells would allow it.")
-    cell_names = [str(name) for name in dataset.cells.index] if pointwise else None
-    comparer = Comparer(
-        chosen, sampler, draws, seed, min_cells, kept, dataset.entries <= MOST_SAVED_ENTRIES, cell_names
-    )
+    comparer = Comparer(chosen, sampler, draws, seed, min_cells, Keeping.of(dataset, kept))
     # A list, because the order of the models is that of the rows.
     settings: dict[str, Any] = {"models": [{"label": label} | model.describe() for label, model in chosen.items()]}
     settings |= {"sampler": sampler, "draws": draws, "seed": seed, "min_cells": min_cells}

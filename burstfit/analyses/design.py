@@ -6,15 +6,15 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from burstfit.analyses import targets as search
-from burstfit.analyses.experiment import LARGEST_SIZE_CV
-from burstfit.analyses.fitted_rates import fitted_rates
+from burstfit.analyses.experiments import targets as search
+from burstfit.analyses.experiments.fitted_rates import fitted_rates
+from burstfit.analyses.experiments.replicates import STARTS, Plan, Replicator
+from burstfit.analyses.experiments.simulated import LARGEST_SIZE_CV
+from burstfit.analyses.experiments.targets import FEWEST_CELLS, MOST_CELLS, Targets
 from burstfit.analyses.given import GivenRates, Numbers, in_lifetimes, numbers
 from burstfit.analyses.identified import RATES
 from burstfit.analyses.inputs import check_sampling
 from burstfit.analyses.observations import time_course
-from burstfit.analyses.replicates import STARTS, Plan, Replicator
-from burstfit.analyses.targets import FEWEST_CELLS, MOST_CELLS, Targets
 from burstfit.counts import Floats
 from burstfit.errors import UsageError, require_between, require_choice
 from burstfit.kinetics.rates import count_bound

@@ -5,12 +5,11 @@ from typing import Any, Unpack
 
 from burstfit.analyses.gene_fit import Fitter
 from burstfit.analyses.inputs import check_sampling, dataset_from, note_statuses, read_options
-from burstfit.analyses.saved import MOST_SAVED_ENTRIES, saved_draws
+from burstfit.analyses.saved import Keeping, saved_draws
 from burstfit.errors import UsageError
 from burstfit.models import make_model
 from burstfit.models.priors import PriorChanges, parse_priors
 from burstfit.options import DEFAULT_CI, DEFAULT_DRAWS, DEFAULT_MIN_CELLS, DEFAULT_SEED, FilePath, Options
-from burstfit.reporting import note
 from burstfit.runs.chunks import gene_chunks
 from burstfit.runs.folder import new_record
 from burstfit.runs.result import Result
@@ -58,23 +57,8 @@ def fit(
 
         chosen = for_observations(chosen, sampler, dataset, start)
 
-    kept = saved_draws(draws, len(dataset.genes))
-    pointwise = len(dataset.genes) == 1 and dataset.entries * kept <= MOST_SAVED_ENTRIES
-    if len(dataset.genes) == 1 and not pointwise:
-        note("The pointwise log-likelihood is too large to save; fewer --draws or cells would allow it.")
-    fitter = Fitter(
-        chosen,
-        sampler,
-        draws,
-        seed,
-        ci,
-        min_cells,
-        sensitivity,
-        dataset.size_factor,
-        kept,
-        save_counts=dataset.entries <= MOST_SAVED_ENTRIES,
-        cell_names=[str(name) for name in dataset.cells.index] if pointwise else None,
-    )
+    keeping = Keeping.of(dataset, saved_draws(draws, len(dataset.genes)))
+    fitter = Fitter(chosen, sampler, draws, seed, ci, min_cells, sensitivity, dataset.size_factor, keeping)
     settings = chosen.describe() | {"sampler": sampler, "draws": draws, "seed": seed, "ci": ci, "min_cells": min_cells}
     settings |= {"sensitivity": sensitivity, "size_factor": dataset.size_factor}
     record = new_record("fit", dataset.source, dataset.checksum, settings, read_options(options))

@@ -37,8 +37,7 @@ class Score(NamedTuple):
     """One model on one gene. Only where the status is `ok` is there more than the row."""
 
     row: dict[str, Any]
-    likelihood: Likelihood | None = None
-    x: Floats | None = None
+    fitted: saved.Fitted | None = None
     elpd: Floats | None = None
     """Per cell."""
 
@@ -51,22 +50,17 @@ class Comparer:
     draws: int
     seed: int
     min_cells: int
-    saved_draws: int
-    save_counts: bool = False
-    cell_names: list[str] | None = None
-    """Given for a single gene, whose pointwise log-likelihoods are then saved."""
+    keeping: saved.Keeping
 
     def __call__(self, block: Block) -> Batch:
         units = [self.compare(block.names(unit)[0], block.cells(unit)) for unit in range(len(block))]
         rows = [score.row | _identity(block, unit) for unit, scores in enumerate(units) for score in scores.values()]
-        batch = Batch(Table.from_rows(self.columns(block.half_lives is not None), rows), labels=saved.labels(block))
+        fits = [{label: score.fitted for label, score in scores.items() if score.fitted} for scores in units]
+        variables: dict[str, Variable] = {}
         for label in self.models:
-            batch.variables.update(self._draw_variables(block, label, [scores[label].x for scores in units]))
-        if self.save_counts:
-            batch.variables.update(saved.count_variables(block))
-        if self.cell_names is not None:
-            self._add_pointwise(batch, block, units, self.cell_names)
-        return batch
+            variables |= self._draw_variables(block, label, [own[label][1] if label in own else None for own in fits])
+        table = Table.from_rows(self.columns(block.half_lives is not None), rows)
+        return self.keeping.batch(block, table, variables, fits, self._chains)
 
     def columns(self, hours: bool) -> dict[str, Kind]:
         columns: dict[str, Kind] = {"gene": "text", "group": "text", "model": "text", "status": "text"}
@@ -77,7 +71,7 @@ class Comparer:
 
     def compare(self, gene: str, cells: Cells) -> dict[str, Score]:
         scores = {label: self._score(label, gene, cells_for(label, cells)) for label in self.models}
-        scored = [(row, elpd) for row, _, _, elpd in scores.values() if elpd is not None]
+        scored = [(row, elpd) for row, _, elpd in scores.values() if elpd is not None]
         if scored:
             best = max(scored, key=lambda pair: pair[0]["elpd_loo"])[1]
             for row, elpd in scored:
@@ -108,7 +102,7 @@ class Comparer:
         row |= {"elpd_loo": scores.elpd.sum(), "p_loo": scores.p_loo.sum()}
         row["high_k"] = np.count_nonzero(scores.pareto_k > good_k(x.shape[1]))
         kept = x.reshape(len(x), self._chains, -1)[:, :, : self._kept_per_chain]
-        return Score(row, likelihood if self.cell_names else None, kept.copy().reshape(len(x), -1), scores.elpd)
+        return Score(row, (likelihood, kept.copy().reshape(len(x), -1)), scores.elpd)
 
     @cached_property
     def _chains(self) -> int:
@@ -116,7 +110,7 @@ class Comparer:
 
     @property
     def _kept_per_chain(self) -> int:
-        return self.saved_draws // self._chains
+        return self.keeping.draws // self._chains
 
     def _draw_variables(self, block: Block, label: str, xs: list[Floats | None]) -> dict[str, Variable]:
         model = self.models[label]
@@ -126,19 +120,6 @@ class Comparer:
             if x is not None:
                 draws[unit] = np.exp(model.log_estimates(x)[rows])
         return saved.draw_variables(block, [draws_name(label, name) for name in model.parameters], draws, self._chains)
-
-    def _add_pointwise(self, batch: Batch, block: Block, units: list[dict[str, Score]], cell_names: list[str]) -> None:
-        """Over the groups that any model fitted, for the models that fitted them all."""
-        parts = [
-            {label: own.pointwise(x) for label, (_, own, x, _) in scores.items() if own is not None and x is not None}
-            for scores in units
-        ]
-        if fitted := [part for part in parts if part]:
-            entries = np.flatnonzero(np.repeat(list(map(bool, parts)), np.diff(block.starts)))
-            labels = [label for label in self.models if all(label in part for part in fitted)]
-            pointwise = {label: np.concatenate([part[label] for part in fitted], dtype=np.float32) for label in labels}
-            batch.variables.update(saved.loo_variables(block, entries, pointwise, self._chains))
-            batch.labels["cell"] = [cell_names[index] for index in block.cell_index[entries]]
 
 
 def cell_scores(likelihood: Likelihood, x: Floats) -> Loo:

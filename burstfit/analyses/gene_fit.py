@@ -13,7 +13,7 @@ from burstfit.analyses.identified import RATES, identified
 from burstfit.analyses.misleading import misleading_medians
 from burstfit.analyses.predictive import CHECK_DRAWS, fit_p
 from burstfit.analyses.summaries import OK, UNCONVERGED, intervals, observed_moments, unfit_status
-from burstfit.counts import Block, Cells, Floats
+from burstfit.counts import Block, Cells
 from burstfit.models.base import Model
 from burstfit.models.likelihood import Likelihood
 from burstfit.models.telegraph import Telegraph
@@ -27,9 +27,8 @@ SENSITIVITY_PRIORS = {"short": {"koff": (100.0, 0.5)}, "long": {"koff": (1.0, 0.
 
 class GeneFit(NamedTuple):
     row: dict[str, Any]
-    likelihood: Likelihood | None = None
-    x: Floats | None = None
-    """The draws to save, where the status is `ok`."""
+    fitted: saved.Fitted | None = None
+    """Where the status is `ok`."""
 
 
 @dataclass(frozen=True)
@@ -40,31 +39,24 @@ class Fitter:
     seed: int
     ci: float
     min_cells: int
-    sensitivity: bool = False
-    size_factor: str = "none"
-    saved_draws: int = 200
-    save_counts: bool = False
-    cell_names: list[str] | None = None
-    """Given for a single gene, whose pointwise log-likelihood is then saved."""
+    sensitivity: bool
+    size_factor: str
+    keeping: saved.Keeping
 
     def __call__(self, block: Block) -> Batch:
         fits = [self.fit(block.names(unit)[0], block.cells(unit)) for unit in range(len(block))]
         draws = np.full((len(block), len(self.model.estimates), self._kept), np.nan, np.float32)
-        for unit, (row, _, x) in enumerate(fits):
+        for unit, (row, fitted) in enumerate(fits):
             row["gene"], row["group"] = block.names(unit)
             row["missing"] = block.missing[unit]
             if block.half_lives is not None:
                 row |= in_hours(row, block.half_lives[unit // len(block.groups)])
-            if x is not None:
-                draws[unit] = self.model.log_estimates(x)
+            if fitted is not None:
+                draws[unit] = self.model.log_estimates(fitted[1])
         table = Table.from_rows(self.columns(block.half_lives is not None), (fit.row for fit in fits))
-        batch = Batch(table, saved.draw_variables(block, self.model.estimates, np.exp(draws), self._chains))
-        batch.labels.update(saved.labels(block))
-        if self.save_counts:
-            batch.variables.update(saved.count_variables(block))
-        if self.cell_names is not None:
-            self._add_pointwise(batch, block, fits, self.cell_names)
-        return batch
+        variables = saved.draw_variables(block, self.model.estimates, np.exp(draws), self._chains)
+        by_name = [{} if fitted is None else {"count": fitted} for _, fitted in fits]
+        return self.keeping.batch(block, table, variables, by_name, self._chains)
 
     def columns(self, hours: bool) -> dict[str, Kind]:
         columns: dict[str, Kind] = {"gene": "text", "group": "text", "model": "text", "cells": "whole"}
@@ -101,7 +93,7 @@ class Fitter:
         if self.sensitivity:
             row |= self._under_other_priors(cells, rng)
         # Last, since how many draws are saved depends on the other genes, and the row must not.
-        return GeneFit(row, likelihood, posterior.saved(self._kept, rng))
+        return GeneFit(row, (likelihood, posterior.saved(self._kept, rng)))
 
     @cached_property
     def _chains(self) -> int:
@@ -109,7 +101,7 @@ class Fitter:
 
     @cached_property
     def _kept(self) -> int:
-        return self.saved_draws - self.saved_draws % self._chains
+        return self.keeping.draws - self.keeping.draws % self._chains
 
     @cached_property
     def _default_model(self) -> Model:
@@ -129,15 +121,6 @@ class Fitter:
             if posterior.converged:
                 values |= intervals([f"{rate}_{bursts}" for rate in RATES], posterior.x, posterior.weights, self.ci)
         return values
-
-    def _add_pointwise(self, batch: Batch, block: Block, fits: list[GeneFit], cell_names: list[str]) -> None:
-        fitted = np.repeat([fit.x is not None for fit in fits], np.diff(block.starts))
-        if fitted.any():
-            entries = np.flatnonzero(fitted)
-            parts = [own.pointwise(x) for _, own, x in fits if own is not None and x is not None]
-            pointwise = {"count": np.concatenate(parts, dtype=np.float32)}
-            batch.variables.update(saved.loo_variables(block, entries, pointwise, self._chains))
-            batch.labels["cell"] = [cell_names[index] for index in block.cell_index[entries]]
 
 
 HOUR_COLUMNS: dict[str, Kind] = {

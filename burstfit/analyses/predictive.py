@@ -53,7 +53,7 @@ def _strata(cells: Cells) -> Iterator[Cells]:
     if cells.sites is not None:
         labels = 2 * labels + (cells.sites == NO_SITE_CALL)
     for label in np.unique(labels):
-        yield Cells._make(None if values is None else values[labels == label] for values in cells)
+        yield cells.subset(labels == label)
 
 
 def _histograms(model: Model, cells: Cells, x: Floats) -> tuple[Ints, Floats]:

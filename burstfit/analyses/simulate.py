@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from burstfit.analyses.experiment import LARGEST_SIZE_CV, Experiment
+from burstfit.analyses.experiments.simulated import LARGEST_SIZE_CV, Experiment
 from burstfit.analyses.given import GivenRates, Numbers, checked_start, in_lifetimes, numbers
 from burstfit.counts import Floats
 from burstfit.errors import UsageError, require_between, require_choice, require_positive

@@ -7,22 +7,30 @@ import atexit
 import gc
 import os
 from collections.abc import Sequence
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
 from burstfit import __version__
+from burstfit.cli import compare, design, diff, fit, hier, merge, plot, pmf, simulate
 from burstfit.cli.messages import say
 from burstfit.errors import BurstfitError
 
 app = typer.Typer(
     no_args_is_help=True, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
 )
-for _name in ("fit", "compare", "diff", "hier", "design", "simulate", "pmf", "plot", "merge"):
-    if find_spec(f"burstfit.cli.{_name}"):
-        app.command(no_args_is_help=True)(getattr(import_module(f"burstfit.cli.{_name}"), _name))
+for _command in (
+    fit.fit,
+    compare.compare,
+    diff.diff,
+    hier.hier,
+    design.design,
+    simulate.simulate,
+    pmf.pmf,
+    plot.plot,
+    merge.merge,
+):
+    app.command(no_args_is_help=True)(_command)
 
 
 def _show_version(wanted: bool) -> None:

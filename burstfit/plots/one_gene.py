@@ -18,7 +18,7 @@ from burstfit.plots.corner import Sample, draw_corner
 from burstfit.plots.hier import gene_model
 from burstfit.plots.page import WIDTH, Page
 from burstfit.plots.points import forest
-from burstfit.plots.replicas import MOST_BINS, MOST_BINS_IF_SMALL, Bins, Prediction, subset
+from burstfit.plots.replicas import MOST_BINS, MOST_BINS_IF_SMALL, Bins, Prediction
 from burstfit.plots.selection import REASONS, Selection
 from burstfit.plots.style import BLUE, COLOURS, GREY, blank, logarithmic, named_rows
 from burstfit.plots.words import chance, estimate, number, quantity, shortened, with_unit
@@ -143,7 +143,7 @@ def _by_time(chosen: Selection, row: Any, check: Check) -> list[tuple[str, Check
         unit, per_unit = given, in_lifetimes("--time", np.ones(1), given, row["half_life_h"])[0]
     distinct, panels = np.unique(times), []
     for span in np.array_split(distinct, len(distinct) if len(distinct) <= _MOST_TIMES else 2 * _COLUMNS):
-        cells = subset(check.cells, np.isin(times, span))
+        cells = check.cells.subset(np.isin(times, span))
         when = " to ".join(dict.fromkeys(number(time / per_unit) for time in span[[0, -1]]))
         own = replace(check, cells=cells, bins=Bins.of(cells.counts, MOST_BINS_IF_SMALL))
         panels.append((f"{when} {unit}\n{counted(len(cells.counts), 'cell')}", own))
@@ -155,7 +155,7 @@ def _by_sites(check: Check, copies: int) -> list[tuple[str, Check]]:
     if sites is None or (sites == NO_SITE_CALL).all():
         return []
     called = replace(
-        check, cells=subset(check.cells, sites != NO_SITE_CALL), bins=Bins.of(check.cells.counts, MOST_BINS_IF_SMALL)
+        check, cells=check.cells.subset(sites != NO_SITE_CALL), bins=Bins.of(check.cells.counts, MOST_BINS_IF_SMALL)
     )
     return [
         (f"{counted(active, 'active site')}\n{counted((sites == active).sum(), 'cell')}", replace(called, sites=active))

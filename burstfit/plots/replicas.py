@@ -2,13 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple, Self, cast
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from burstfit.analyses.predictive import expected_histograms
 from burstfit.counts import NO_SITE_CALL, Cells, Floats, Ints
-from burstfit.kinetics.grid import Grid
 from burstfit.models.base import Model
 
 MOST_BINS, MOST_BINS_IF_SMALL = 36, 24
@@ -49,21 +48,6 @@ class Bins(NamedTuple):
         return np.diff(below[..., np.isin(self.steps, self.edges)])
 
 
-def subset(cells: Cells, kept: np.ndarray) -> Cells:
-    return Cells._make(None if values is None else values[kept] for values in cells)
-
-
-@dataclass(frozen=True)
-class _WithSites:
-    """Gives the probability of each count together with this number of active sites."""
-
-    model: Model
-    sites: int
-
-    def log_pmf(self, x: Floats, grid: Grid) -> Floats:
-        return self.model.log_pmf(x, grid._replace(sites=np.full_like(grid.sites, self.sites)))
-
-
 @dataclass(frozen=True)
 class Prediction:
     model: Model
@@ -81,7 +65,7 @@ class Prediction:
         limits = np.quantile(cells.sizes, np.linspace(0, 1, _SIZE_CLASSES + 1)[1:-1])
         classes = np.searchsorted(limits, cells.sizes)
         for members in (classes == value for value in np.unique(classes)):
-            shares = np.add.reduceat(self._shares(subset(cells, members), bins.top, sites), bins.steps[:-1]).T
+            shares = np.add.reduceat(self._shares(cells.subset(members), bins.top, sites), bins.steps[:-1]).T
             # The last outcome is that of all other cells, and gets what probability is left.
             shares = np.pad(shares / np.maximum(shares.sum(axis=1, keepdims=True) * (1 + 1e-12), 1), ((0, 0), (0, 1)))
             found[:, 1:] += rng.multinomial(members.sum(), shares[np.arange(_REPLICAS) % len(shares)])[:, :-1]
@@ -108,4 +92,4 @@ class Prediction:
         """Of the cells, with each count up to `top`, (counts, draws)."""
         draws = min(int(np.clip(_MOST_PROBABILITIES // (top + 1), _FEWEST_DRAWS, _MOST_DRAWS)), self.x.shape[1])
         x = self.x.take(np.linspace(0, self.x.shape[1] - 1, draws).astype(int), axis=1)
-        return expected_histograms(cast(Model, _WithSites(self.model, sites)), cells, x, top) / len(cells.counts)
+        return expected_histograms(self.model, cells, x, top, sites) / len(cells.counts)

@@ -47,10 +47,6 @@ class Dataset:
     def has_times(self) -> bool:
         return self.time_unit is not None
 
-    @property
-    def has_half_lives(self) -> bool:
-        return self.half_lives is not None
-
     @cached_property
     def _tally(self) -> tuple[int, int]:
         stored, present = np.sum([store.tally() for store in self.stores], axis=0).tolist()

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import burstfit
-from burstfit.analyses import targets
-from burstfit.analyses.replicates import information_bits
+from burstfit.analyses.experiments import targets
+from burstfit.analyses.experiments.replicates import information_bits
 from burstfit.models.telegraph import Telegraph
 from burstfit.samplers.posterior import Posterior
 

@@ -99,7 +99,7 @@ def test_sites():
     filled = read("cell,gene,count,site|a,X,1,0|b,Y,2,1", site="site", absent="zero")
     assert units(filled, "sites") == {"X": [0, -1], "Y": [-1, 1]}
     assert units(read("Myc,TS|3,1|,0|4,", site="ts"), "sites") == {"Myc": [1, -1]}
-    assert (long.has_sites, long.has_times, long.has_half_lives) == (True, False, False)
+    assert (long.has_sites, long.has_times) == (True, False)
 
 
 def test_times_follow_each_genes_half_life():

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from burstfit.analyses.experiment import Experiment
+from burstfit.analyses.experiments.simulated import Experiment
 from burstfit.counts import Floats
 from burstfit.kinetics.rates import Rates
 from burstfit.models.base import Model

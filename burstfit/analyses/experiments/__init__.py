@@ -1,0 +1,1 @@
+"""Simulated experiments, for `simulate` and `design`."""
