@@ -97,12 +97,6 @@ def _column_terms(name: str, column: pd.Series) -> dict[str, Floats]:
         )
     if pd.api.types.is_numeric_dtype(column):
         return {name: column.to_numpy(np.float64)}
-    text = [level for level, number in zip(levels, pd.to_numeric(levels, "coerce"), strict=True) if np.isnan(number)]
-    if len(levels) - len(text) > max(len(text), 4) and text:
-        raise InputError(
-            f"Covariate {quote(name)} mixes numbers with text such as {listing(text, 3)}. "
-            "Correct those values, or leave them empty."
-        )
     if len(levels) > min(MOST_TERMS, len(column) - LEAST_GENES) + 1:
         raise InputError(
             f"Covariate {quote(name)} is text with {len(levels):,} levels among {len(column):,} genes, such as "

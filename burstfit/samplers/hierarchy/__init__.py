@@ -44,5 +44,5 @@ class Chains(NamedTuple):
 
 def shortfall(theta: Floats, draws: int) -> float:
     """Roughly, how many times longer the chains (theta, CHAINS, draws) must be. Under 1, they have converged."""
-    worst = max(draws / ess(theta).min(), (r_hat(theta).max() - 1) / (MAX_R_HAT - 1))
+    worst = np.max([draws / ess(theta), (r_hat(theta) - 1) / (MAX_R_HAT - 1)])
     return float(np.nan_to_num(worst, nan=np.inf))

@@ -28,7 +28,8 @@ three being Λ and the next two η; and log burst size is about log mean + SLOPE
 FIRST, SPACING, LOWEST, HIGHEST = range(4)
 """The rows of `Chart.knots`. The last two bound the log koff that the gene's counts allow, and may be infinite."""
 
-_REACH = 4.0
+_BELOW, _ABOVE = 3.5, 2.5
+"""How many of the population's sds from its mean are tabulated. Likelihoods flatten out as koff rises."""
 _INSTANT = 1e3
 """A log koff that stands for the instant bursts of `nb`."""
 
@@ -38,8 +39,8 @@ class Chart(NamedTuple):
     """(rows, knots, genes)."""
     knots: Floats
     """(rows, genes)."""
-    log_masses: Floats
-    """(knots, genes), in the population that the chart was fitted to."""
+    bends: Floats
+    """(knots - 1, genes): the change in slope of the log mass at each knot, in the population that was charted."""
 
     def standardise(self, thetas: Floats, features: Floats, x: Floats) -> tuple[Floats, Floats]:
         """`u`, and the log density that the population gives it."""
@@ -94,7 +95,7 @@ def _convert(chart: Chart, thetas: Floats, features: Floats, given: Floats, plac
             if placing:
                 log_mean = (other + mean_pull) / second
                 one = (one + kon_pull - shear * log_mean) / first
-            log_size_over_mean = log_add_exp(0.0 - one, 0.0 - log_koff)
+            log_size_over_mean = _gap(factor, whitening[1, 1], one, log_koff)
             if placing:
                 other = log_mean + log_size_over_mean
             else:
@@ -104,6 +105,17 @@ def _convert(chart: Chart, thetas: Floats, features: Floats, given: Floats, plac
             store(out[1], row, column, other)
             store(log_volumes, row, column, log_volume - log(first * second))
     return out, log_volumes
+
+
+@part
+def _gap(factor: Floats, size_scale: float, log_kon: Lanes, log_koff: Lanes) -> Lanes:
+    """Log burst size less log mean: exact where the counts fix the mean, and linear where the population fixes size.
+
+    The factor takes it as exact and the population's Gaussian as linear, so the looser of the two bears the error.
+    """
+    linear = fma(load(factor[SLOPE], 0, 0), log_kon, load(factor[INTERCEPT], 0, 0))
+    precision = load(factor[MEAN_MEAN], 0, 0)
+    return fma(log_add_exp(0.0 - log_kon, 0.0 - log_koff) - linear, precision / (precision + size_scale**2), linear)
 
 
 @part
@@ -137,18 +149,18 @@ def _convert_koff(
     chart: Chart, column: int, theta: Floats, value: Lanes, placing: bool, table: Floats
 ) -> tuple[Lanes, Lanes]:
     """Through log koff's marginal, which is tabulated where both the gene and the population allow it."""
-    knots, masses, mean, sd = chart.knots, chart.log_masses, theta[MU_KOFF], theta[SD_KOFF]
-    least_width = minimum(load(knots, SPACING, column) * len(masses), 2 * sd)
-    lowest = maximum(load(knots, LOWEST, column), mean - _REACH * sd)
-    highest = minimum(load(knots, HIGHEST, column), mean + _REACH * sd)
+    knots, bends, mean, sd = chart.knots, chart.bends, theta[MU_KOFF], theta[SD_KOFF]
+    least_width = minimum(load(knots, SPACING, column) * len(bends), 2 * sd)
+    lowest = maximum(load(knots, LOWEST, column), mean - _BELOW * sd)
+    highest = minimum(load(knots, HIGHEST, column), mean + _ABOVE * sd)
     spacing = maximum(highest - lowest, least_width) * (1 / (NODES - 1))
     lowest = minimum(lowest, load(knots, HIGHEST, column) - least_width)
+    first, stride = _among_knots(knots, column, lowest), spacing / load(knots, SPACING, column)
     for node in range(NODES):
-        log_koff, log_mass = fma(spacing, node, lowest), load(masses, 0, column)
-        place, standard = _among_knots(knots, column, log_koff), (log_koff - mean) * (1 / sd)
-        for knot in range(1, len(masses)):
-            rise = load(masses, knot, column) - load(masses, knot - 1, column)
-            log_mass, place = fma(rise, minimum(maximum(place, 0.0), 1.0), log_mass), place - 1.0
+        place, log_mass = minimum(fma(stride, node, first), len(bends)), splat(0.0)
+        for knot in range(len(bends)):
+            log_mass = fma(load(bends, knot, column), maximum(place - knot, 0.0), log_mass)
+        standard = (fma(spacing, node, lowest) - mean) * (1 / sd)
         store(table[0], node, 0, fma(standard * -0.5, standard, log_mass))
     tabulate(table)
     if placing:

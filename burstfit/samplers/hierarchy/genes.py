@@ -78,38 +78,36 @@ class GeneBlock:
         self._genes = GeneSet(self.model, [likelihood.grid for likelihood in likelihoods])
         self.point = self._evaluate(self.point.x)
 
-    def refresh(self, theta: Floats) -> Floats:
-        """Update each gene, given the population: mostly by a fresh draw, else by a short step. Returns `moments`."""
+    def refresh(self, theta: Floats) -> Height:
+        """Update each gene, mostly by a fresh draw and else by a short step, and hold its `u` for `carry`."""
         u, density = self.chart.standardise(theta, self.features, self.point.x)
         (choice, threshold), drawn = self.rng.random((2, *u.shape[1:])), self._draw(CHAINS)
         fresh = choice > _LOCAL_SHARE
-        x, new_density = self.chart.place(
-            theta, self.features, np.where(fresh, drawn, u + drawn * choice / _LOCAL_SHARE)
-        )
+        proposed = np.where(fresh, drawn, u + drawn * choice / _LOCAL_SHARE)
+        x, new_density = self.chart.place(theta, self.features, proposed)
         new = self._evaluate(x)
         before = density + self.point.log_likelihood - np.where(fresh, _log_reference(u), 0)
         after = new_density + new.log_likelihood - np.where(fresh, _log_reference(drawn), 0)
-        self._take(new, after - np.log(threshold) > np.where(np.isfinite(before), before, -np.inf))
-        return self.moments()
+        accepted = after - np.log(threshold) > np.where(np.isfinite(before), before, -np.inf)
+        self._take(new, accepted)
+        self._held = np.where(accepted, proposed, u)
+        return self._height(*self._neighbours(theta), self.point)
 
     def moments(self) -> Floats:
-        """(CHAINS, rates, rates + 1 + features)."""
+        """The sums over genes of x xᵀ, x and x featuresᵀ, side by side: (CHAINS, rates, rates + 1 + features)."""
         x = self.point.x[:, :, : self.genes].transpose(1, 0, 2)
         return np.concatenate((x @ x.mT, x.sum(axis=2, keepdims=True), x @ self.features[:, : self.genes].T), axis=2)
 
-    def hold(self, theta: Floats) -> Height:
-        """Fix `u`, for `carry`."""
-        self._held = self.chart.standardise(theta, self.features, self.point.x)[0]
-        return self._height(theta, self.point)
-
     def carry(self, theta: Floats) -> Height:
         """Try another population, with the `u` that is held."""
-        self._carried = self._evaluate(self.chart.place(theta, self.features, self._held)[0])
-        return self._height(theta, self._carried)
+        x, density = self._neighbours(theta)
+        self._carried = self._evaluate(x[:, :, 0])
+        return self._height(x, density, self._carried)
 
-    def settle(self, accepted: NDArray[np.bool_]) -> None:
-        """Keep what `carry` tried, in these chains."""
+    def settle(self, accepted: NDArray[np.bool_]) -> Floats:
+        """Keep what `carry` tried, in these chains. Returns `moments`."""
         self._take(self._carried, accepted[:, None])
+        return self.moments()
 
     def _starts(self) -> Floats:
         starts = self.problem.starts[:, :, self.span]
@@ -131,12 +129,15 @@ class GeneBlock:
         slope = (totals[:, 1 : len(x) + 1] - totals[:, :1]) / _STEP
         return Point(np.ascontiguousarray(x), totals[:, 0], slope.transpose(1, 0, 2))
 
-    def _height(self, theta: Floats, point: Point) -> Height:
+    def _neighbours(self, theta: Floats) -> tuple[Floats, Floats]:
+        """`x` (rates, CHAINS, steps, genes) and its density, at `theta` and then a step along each shared parameter."""
         steps = len(self._theta_steps)
         thetas = (theta[:, None] + self._theta_steps).reshape(CHAINS * steps, -1)
         x, density = self.chart.place(thetas, self.features, np.repeat(self._held, steps, axis=1))
-        density = density.reshape(CHAINS, steps, -1)
-        linear = density + np.einsum("rcsg,rcg->csg", x.reshape(len(x), *density.shape), point.slope)
+        return x.reshape(len(x), CHAINS, steps, -1), density.reshape(CHAINS, steps, -1)
+
+    def _height(self, x: Floats, density: Floats, point: Point) -> Height:
+        linear = density + np.einsum("rcsg,rcg->csg", x, point.slope)
         scores = (linear[:, 1:, : self.genes] - linear[:, :1, : self.genes]) / _STEP
         effects = (scores[:, :2, None] * self.features[:, : self.genes]).reshape(CHAINS, -1, self.genes)
         value = (density[:, 0] + point.log_likelihood)[:, : self.genes].sum(axis=1)

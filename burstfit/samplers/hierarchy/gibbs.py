@@ -23,20 +23,21 @@ class _Window(NamedTuple):
 
     sweeps: int
     climbing: bool = False
-    levels: bool = False
     charts: bool = False
+    repeats: bool = False
+    """Until the population stays where it was charted. Then the size levels are chosen."""
     settled: bool = False
 
 
 _WARM_UP = (
     _Window(8, climbing=True, charts=True),
     _Window(12, climbing=True, charts=True),
-    _Window(20, levels=True, charts=True),
-    _Window(10),
+    _Window(20, charts=True, repeats=True),
     _Window(30, settled=True),
     _Window(10, settled=True),
 )
-_ROUND, _LEAST_ROUNDS = 25, 10
+_MOST_REPEATS, _DRIFT = 15, 1.5
+_ROUND, _LEAST_SWEEPS = 25, 250
 _FEW_GENES, _FEW_GENES_STRETCH = 200, 3
 
 
@@ -56,7 +57,7 @@ class _Schedule:
         self._sweeper, self._keep, self._most_kept = sweeper, keep, problem.most_kept
         # Few genes make sweeps cheap, and the posterior far from Gaussian.
         self._stretch = _FEW_GENES_STRETCH if problem.population.genes <= _FEW_GENES else 1
-        self._rounds, self._stride, self._kept_at = 0, 1, time.monotonic()
+        self._rounds, self._window, self._stride, self._kept_at = 0, 0, 1, time.monotonic()
         self._thetas: list[Floats] = []
         self._rates: list[NDArray[np.float32]] = []
 
@@ -65,36 +66,42 @@ class _Schedule:
             self._sweeper.start()
             return
         self._sweeper.restore(earlier)
-        self._rounds, self._stride = earlier["counters"].tolist()
+        self._rounds, self._window, self._stride = earlier["counters"].tolist()
         self._thetas, self._rates = list(earlier["thetas"]), list(earlier["rates"])
         note(f"Resuming the chains after round {self._rounds}.")
 
     def warm_up(self) -> None:
-        lengths = [window.sweeps * self._stretch for window in _WARM_UP]
-        with progress("warm-up", sum(lengths), sum(lengths[: self._rounds])) as advance:
-            for window, length in zip(_WARM_UP[self._rounds :], lengths[self._rounds :], strict=True):
-                self._sweeper.reseed(str(self._rounds))
-                thetas = []
+        sweeper, lengths = self._sweeper, [window.sweeps * self._stretch for window in _WARM_UP]
+        with progress("warm-up", sum(lengths), sum(lengths[: self._window])) as advance:
+            while self._window < len(_WARM_UP):
+                window, length, thetas = _WARM_UP[self._window], lengths[self._window], []
+                sweeper.reseed(str(self._rounds))
                 for _ in range(length):
-                    self._sweeper.sweep(tuning=True, climbing=window.climbing)
-                    thetas.append(self._sweeper.theta)
-                    advance(1)
-                self._tune(window, np.concatenate(thetas[length // 2 :]))
+                    sweeper.sweep(tuning=True, climbing=window.climbing)
+                    thetas.append(sweeper.theta)
+                if self._tune(window, np.concatenate(thetas[length // 2 :])):
+                    self._window += 1
+                    advance(length)
                 self._end_round()
 
-    def _tune(self, window: _Window, thetas: Floats) -> None:
-        if window.levels:
-            self._sweeper.refine(thetas)
+    def _tune(self, window: _Window, thetas: Floats) -> bool:
+        """Returns whether the window is done."""
+        sweeper = self._sweeper
+        drifting = np.any(abs(thetas.mean(axis=0) - sweeper.charted) > _DRIFT * thetas.std(axis=0))
+        again = window.repeats and drifting and self._rounds < _MOST_REPEATS
+        if window.repeats and not again:
+            sweeper.refine(thetas)
         if window.charts:
-            self._sweeper.survey(thetas)
+            sweeper.survey(thetas)
         if window is not _WARM_UP[-1]:  # which only fits the step to the last covariance
-            self._sweeper.carried.adapt(window.settled)
+            sweeper.carried.adapt(window.settled)
+        return not again
 
     def draw(self, draws: int) -> Chains:
         shown = 0
         with progress("effective draws", draws) as advance:
             while len(self._thetas) < MOST_SWEEPS_PER_DRAW * draws:
-                if self._rounds >= len(_WARM_UP) + _LEAST_ROUNDS:
+                if len(self._thetas) >= _LEAST_SWEEPS * self._stretch:
                     lacking = shortfall(np.transpose(self._thetas), draws)
                     if lacking < 1:
                         break
@@ -119,6 +126,6 @@ class _Schedule:
     def _end_round(self) -> None:
         self._rounds += 1
         if time.monotonic() - self._kept_at >= CHECKPOINT_SECONDS:
-            own = {"counters": (self._rounds, self._stride), "thetas": self._thetas, "rates": self._rates}
-            self._keep(self._sweeper.state() | {name: np.array(values) for name, values in own.items()})
+            own = {"thetas": np.array(self._thetas), "rates": np.array(self._rates)}
+            self._keep(self._sweeper.state() | own | {"counters": np.array([self._rounds, self._window, self._stride])})
             self._kept_at = time.monotonic()

@@ -17,7 +17,7 @@ KNOTS = 14
 
 _WIDEST = (-12.0, 7.0)
 _NEGLIGIBLE, _RULED_OUT = 7.0, 6.0
-_LONGEST_STEP = 1.0
+_LONGEST_STEP, _GROWTH = 1.0, 2
 
 _nodes, _weights = hermegauss(4)
 _U, _V = np.repeat(_nodes, 4), np.tile(_nodes, 4)
@@ -48,6 +48,7 @@ def next_chart(genes: GeneSet, theta: Floats, features: Floats, chart: Chart) ->
         heights = log_masses - ((_log_koffs(knots) - theta[MU_KOFF]) / (theta[SD_KOFF] + 1)) ** 2 / 2
         matters = heights > heights.max(axis=0) - _NEGLIGIBLE
         ends = np.array([matters.argmax(axis=0) - 1, KNOTS - matters[::-1].argmax(axis=0)])
+        ends += _GROWTH * np.array([-1 * matters[0], matters[-1]])
         old, knots = knots, _spread(*(knots[FIRST] + ends * knots[SPACING]))
         places = np.clip((_log_koffs(knots) - old[FIRST]) / old[SPACING], 0, KNOTS - 1)
         shares = np.maximum(1 - abs(places[:, None] - np.arange(KNOTS)[:, None]), 0)
@@ -83,7 +84,8 @@ def _fit(genes: GeneSet, theta: Floats, features: Floats, knots: Floats, gaussia
         gaussians = best + stride * (aim - best)
     ruled_out = log_masses[[0, -1]] < log_masses.max(axis=0) - _RULED_OUT
     bounds = np.where(ruled_out, _log_koffs(knots)[[0, -1]], [[-np.inf], [np.inf]])
-    return Chart(factors, np.vstack([knots, bounds]), log_masses)
+    slopes = np.diff(np.maximum(log_masses - log_masses.max(axis=0), -1e4), axis=0)
+    return Chart(factors, np.vstack([knots, bounds]), np.diff(slopes, axis=0, prepend=0))
 
 
 def _divergence(tried: Floats, implied: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """Four chains over the population and its genes, one sweep at a time.
 
-A sweep updates each gene given the population; the population given the genes' rates, which is quick where the data fix
-them; and the population with the genes carried along, which is quick where they do not (Yu and Meng 2011).
+A sweep updates each gene given the population; the population with the genes carried along, which is quick where the
+data say little; and the population given the genes' rates, which is quick where the data fix them (Yu and Meng 2011).
 """
 
 import math
@@ -31,6 +31,8 @@ class Sweeper:
     """Blocks and their random streams do not depend on the threads, and sums over blocks go in order."""
 
     theta: Floats
+    charted: Floats
+    """The population that the charts were fitted to."""
     carried: Carried
 
     def __init__(self, problem: Problem, seed: int, mapper: Callable[..., Iterable[Any]]) -> None:
@@ -66,11 +68,12 @@ class Sweeper:
             self.theta[:, MU_KOFF] += np.linspace(-1, 1, CHAINS)
             self.theta[:, SD_KOFF] = self._rng.permutation(np.linspace(0.5, 1.5, CHAINS))
         self.survey(self.theta)
-        self.carried = Carried(self.population, covariance_root(self.population, information(self._hold())))
+        self.carried = Carried(self.population, covariance_root(self.population, information(self._refresh())))
 
     def survey(self, thetas: Floats) -> None:
         """Fit the charts to the middle of these populations."""
-        self.each(lambda block: block.survey(thetas.mean(axis=0)))
+        self.charted = thetas.mean(axis=0)
+        self.each(lambda block: block.survey(self.charted))
 
     def refine(self, thetas: Floats) -> None:
         """Choose the size levels for these populations."""
@@ -78,17 +81,13 @@ class Sweeper:
         self.each(lambda block: block.refine(thetas))
 
     def sweep(self, tuning: bool = False, climbing: bool = False) -> None:
-        moments = np.sum(self.each(lambda block: block.refresh(self.theta)), axis=0)
         with np.errstate(all="ignore"):
-            self.theta = self._centred.update(self.theta, moments, self._rng)
-            self.theta, accepted = self.carried.update(
-                self.theta, self._hold(), self._carry, self._rng, tuning, climbing
-            )
-        for block in self.blocks:
-            block.settle(accepted)
+            theta, accepted = self.carried.update(self.theta, self._refresh(), self._carry, self._rng, tuning, climbing)
+            moments = np.sum(self.each(lambda block: block.settle(accepted)), axis=0)
+            self.theta = self._centred.update(theta, moments, self._rng)
 
-    def _hold(self) -> list[Height]:
-        return self.each(lambda block: block.hold(self.theta))
+    def _refresh(self) -> list[Height]:
+        return self.each(lambda block: block.refresh(self.theta))
 
     def _carry(self, theta: Floats) -> list[Height]:
         return self.each(lambda block: block.carry(theta))
@@ -99,14 +98,16 @@ class Sweeper:
 
     def state(self) -> Arrays:
         """All that `restore` needs, between two rounds."""
-        state = {"theta": self.theta, "root": self.carried.root, "step": np.array(self.carried.step)}
+        state = {"theta": self.theta, "charted": self.charted}
+        state |= {"root": self.carried.root, "step": np.array(self.carried.step)}
         for place, block in enumerate(self.blocks):
             own = block.point._asdict() | block.chart._asdict() | {"resolutions": block.resolutions}
             state |= {f"{name}{place}": values for name, values in own.items()}
         return state
 
     def restore(self, state: Arrays) -> None:
-        self.theta, self.carried = state["theta"], Carried(self.population, state["root"], float(state["step"]))
+        self.theta, self.charted = state["theta"], state["charted"]
+        self.carried = Carried(self.population, state["root"], float(state["step"]))
         for place, block in enumerate(self.blocks):
             block.set_resolutions(state[f"resolutions{place}"])
             block.point = Point._make(state[f"{name}{place}"] for name in Point._fields)

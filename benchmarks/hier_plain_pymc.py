@@ -1,0 +1,99 @@
+"""Effective draws a second on the 24 fibroblast genes, beside plain PyMC: python benchmarks/hier_plain_pymc.py
+
+The baseline is the non-centred model with a JAX tridiagonal solve, cut at 90 molecules, and cubic interpolation over
+12 size levels. Both sides have one core and are timed with warm-up but without compilation; hier's time is that of
+the whole command. The full baseline is 4 chains of 1,000 after 1,000, and --chains and --draws time a slice of it.
+"""
+
+import argparse
+import tempfile
+import time
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import nutpie
+import pandas as pd
+import pymc as pm
+import pytensor
+from peers import BURSTFIT, DATA, timed
+
+from burstfit.samplers.convergence import ess
+
+TABLE = DATA / "larsson_fibroblasts.csv"
+TOP, LEVELS = 90, 12
+jax.config.update("jax_enable_x64", True)
+
+
+def cubic_weights():
+    """The size levels, and each gene's weights on (level, count)."""
+    rows = pd.read_csv(TABLE).query("phase == 'G1'")
+    rows = rows.assign(size=np.log(rows["allelic_umis"] / rows["allelic_umis"].mean())).dropna(subset="c57")
+    levels = np.linspace(rows["size"].min(), rows["size"].max(), LEVELS)
+    place = (rows["size"].to_numpy() - levels[0]) / (levels[1] - levels[0])
+    first = np.clip(place.astype(int) - 1, 0, LEVELS - 4)
+    genes, counts = pd.factorize(rows["gene"])[0], rows["c57"].to_numpy(int)
+    weights = np.zeros((genes.max() + 1, LEVELS, TOP + 1))
+    for node in range(4):
+        lagrange = np.prod([(place - first - other) / (node - other) for other in range(4) if other != node], axis=0)
+        np.add.at(weights, (genes, first + node, counts), lagrange)
+    return np.exp(levels), weights
+
+
+def plain_model():
+    sizes, weights = cubic_weights()
+
+    @pytensor.wrap_jax
+    def log_likelihood(log_kon, log_size, log_koff):
+        kon, koff = jnp.exp(log_kon)[:, None, None], jnp.exp(log_koff)[:, None, None]
+        ksyn, m = jnp.exp(log_size)[:, None, None] * koff * sizes[:, None], jnp.arange(1.0, TOP + 1)
+        below, diagonal = ksyn * (m - 1 + kon), -m * (m - 1 + kon + koff + ksyn)
+        above = jnp.broadcast_to((m * (m + 1)).at[-1].set(0), below.shape)
+        right = jnp.zeros(below.shape).at[..., 0].set(-below[..., 0])
+        solved = jax.lax.linalg.tridiagonal_solve(below.at[..., 0].set(0), diagonal, above, right[..., None])[..., 0]
+        p = jnp.concatenate([jnp.ones((*solved.shape[:2], 1)), jnp.maximum(solved, 1e-300)], axis=2)
+        return jnp.sum(weights * (jnp.log(p) - jnp.log(p.sum(axis=2, keepdims=True))))
+
+    with pm.Model() as model:
+        mu, sd = pm.Normal("mu", np.log([1, 4, 10]), [1, 1, 1.5]), pm.HalfNormal("sd", 1, shape=3)
+        rho, z = 2 * pm.Beta("half_rho", 2, 2) - 1, pm.Normal("z", shape=(3, len(weights)))
+        standard = z[0], rho * z[0] + pm.math.sqrt(1 - rho**2) * z[1], z[2]
+        pm.Potential("counts", log_likelihood(*(mu[rate] + sd[rate] * standard[rate] for rate in range(3))))
+    return model
+
+
+def baseline(chains, draws):
+    compiled = nutpie.compile_pymc_model(plain_model(), backend="jax")
+    settings = {"cores": 1, "seed": 1, "progress_bar": False}
+    nutpie.sample(compiled, chains=1, tune=3, draws=3, maxdepth=2, **settings)
+    began = time.perf_counter()
+    posterior = nutpie.sample(compiled, chains=chains, tune=draws, draws=draws, **settings)["posterior"]
+    seconds = time.perf_counter() - began
+    values = np.dstack([posterior[name].to_numpy() for name in ("mu", "sd", "half_rho")])
+    return ess(values.transpose(2, 0, 1)).min(), seconds
+
+
+def hier(seed):
+    command = [*BURSTFIT, "hier", TABLE, "--count", "c57", "--where", "phase=G1", "--jobs", 1, "--seed", seed]
+    with tempfile.TemporaryDirectory() as scratch:
+        seconds = timed([*command, "--out", "run"], scratch).seconds
+        return pd.read_csv(Path(scratch, "run", "population.tsv"), sep="\t")["ess"].min(), seconds
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--chains", type=int, default=4)
+    parser.add_argument("--draws", type=int, default=1000)
+    arguments = parser.parse_args()
+    hier(0)  # compiles
+    runs = {"hier, three seeds": np.sum([hier(seed) for seed in (1, 2, 3)], axis=0)}
+    runs["plain PyMC"] = baseline(arguments.chains, arguments.draws)
+    for name, (effective, seconds) in runs.items():
+        print(f"{name}: smallest ESS {effective:.0f} in {seconds:.1f} s, {effective / seconds:.2f} a second")
+    ours, theirs = (effective / seconds for effective, seconds in runs.values())
+    print(f"ratio: {ours / theirs:.0f}")
+
+
+if __name__ == "__main__":
+    main()
