@@ -11,7 +11,7 @@ import numpy as np
 from burstfit.analyses.conditions import DEFAULT_FDR, baseline, calls
 from burstfit.analyses.conditions.depth import evenly, on_one_scale
 from burstfit.analyses.conditions.gene import ESTIMATES, EVIDENCE, Weigher
-from burstfit.analyses.conditions.sides import Sides, from_groups, from_tables, named
+from burstfit.analyses.conditions.sides import Sides, from_groups, from_tables
 from burstfit.analyses.inputs import check_sampling, dataset_from, note_statuses, read_options
 from burstfit.analyses.saved import saved_draws
 from burstfit.errors import UsageError
@@ -28,7 +28,7 @@ from burstfit.runs.result import Result
 from burstfit.runs.run import Placement, Run, open_run
 from burstfit.runs.table import Kind, Table
 from burstfit.samplers import named_rng
-from burstfit.tables import Dataset, read_counts
+from burstfit.tables import Dataset, read_dataset
 from burstfit.tables.names import quote
 from burstfit.tables.request import make_request
 
@@ -99,15 +99,15 @@ def _read_sides(
     """The sides with all their genes, which depth is judged from, and the genes asked for."""
     if table_b is not None and (groups is not None or options.get("by") is not None):
         raise UsageError("Two tables are the two sides already. Leave out --by and --groups, or give one table.")
-    selection = {name: value for name, value in options.items() if name in ("gene", "genes_file")}
-    asked = make_request(cast(ReadOptions, selection)).genes
-    reading = cast(Options, {name: value for name, value in options.items() if name not in selection})
-    a = named(dataset_from(table, reading, copies), asked)
+    # The list of genes is read here, once, since it may be a pipe.
+    asked = make_request(ReadOptions(gene=options.get("gene"), genes_file=options.get("genes_file"))).genes
+    options = options | Options(gene=asked or None, genes_file=None)
+    reading = cast(ReadOptions, read_options(options))
+    a = dataset_from(table, options, copies, every_gene=True)
     if table_b is None:
         sides = from_groups(a, groups)
     else:
-        b = table_b if isinstance(table_b, Dataset) else read_counts(table_b, **read_options(reading))
-        sides = from_tables(a, named(b, asked))
+        sides = from_tables(a, table_b if isinstance(table_b, Dataset) else read_dataset(table_b, reading, True))
     note(f"Fold changes are {quote(sides.names[1])} over {quote(sides.names[0])}.")
     return sides, sides.select(asked)
 

@@ -9,19 +9,20 @@ from burstfit.options import Options, ReadOptions
 from burstfit.reporting import counted, note
 from burstfit.runs.folder import SUMMARY
 from burstfit.runs.result import Result
-from burstfit.tables import Dataset, read_counts
+from burstfit.tables import Dataset, read_dataset
 
 MAX_DRAWS = 200_000
 
 
-def dataset_from(table: Any, options: Options, copies: int | None) -> Dataset:
+def dataset_from(table: Any, options: Options, copies: int | None, every_gene: bool = False) -> Dataset:
     """Read the table, unless it is a `Dataset` already, and say how."""
     if unknown := options.keys() - Options.__optional_keys__:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     reading = read_options(options)
-    if isinstance(table, Dataset) and reading:
-        raise UsageError(f"The table has been read already; give {next(iter(reading))} to read_counts.")
-    dataset = table if isinstance(table, Dataset) else read_counts(table, **cast(ReadOptions, reading))
+    too_late = [name for name in reading if not (every_gene and name in ("gene", "genes_file"))]
+    if isinstance(table, Dataset) and too_late:
+        raise UsageError(f"The table has been read already; give {too_late[0]} to read_counts.")
+    dataset = table if isinstance(table, Dataset) else read_dataset(table, cast(ReadOptions, reading), every_gene)
     if copies is None:
         note("Copies: not given, so rates describe whatever was counted, as one source. --copies 2 is per allele.")
     else:

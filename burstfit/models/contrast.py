@@ -11,6 +11,7 @@ import numpy as np
 
 from burstfit.counts import Cells, Floats
 from burstfit.models.base import Model
+from burstfit.models.moments import guess_from_moments
 from burstfit.models.strays import Tolerant
 
 CAUSES = {"kon": (1.0, 0.0, 0.0), "all_rates": (1.0, 0.0, 1.0), "ksyn": (0.0, 1.0, 0.0), "koff": (0.0, 1.0, -1.0)}
@@ -68,7 +69,7 @@ class Free:
     def _guess(self, sides: list[Cells]) -> tuple[Floats, Floats]:
         precision, pull = np.zeros((6, 6)), np.zeros(6)
         for cells, rows in zip(sides, (_SIDES[:3], _SIDES[3:]), strict=True):
-            centre, covariance = self.model.guess(cells)
+            centre, covariance = guess_from_moments(cells, self.model.prior, self.model.copies)
             own = rows.T @ np.linalg.inv(covariance)
             precision += own @ rows
             pull += own @ centre

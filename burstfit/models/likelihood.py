@@ -29,9 +29,6 @@ class Likelihood:
     def guess(self) -> tuple[Floats, Floats]:
         return self.model.guess(self.cells)
 
-    def modes(self) -> tuple[Floats, Floats]:
-        return getattr(self.model, "modes", self.model.guess)(self.cells)
-
     def unfold(self, z: Floats) -> tuple[Floats, Floats]:
         """`x`, and the log prior density of `z`."""
         x, log_jacobian = self.model.unfold(z)

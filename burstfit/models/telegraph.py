@@ -45,11 +45,8 @@ class Telegraph(Model):
         return unfolded[:3], unfolded[3]
 
     def guess(self, cells: Cells) -> tuple[Floats, Floats]:
-        return guess_from_moments(cells, self.prior, self.copies)
-
-    def modes(self, cells: Cells) -> tuple[Floats, Floats]:
         """Few molecules come from rare bursts, or from a promoter that is mostly ON and slow. Both need covering."""
-        centre, covariance = self.guess(cells)
+        centre, covariance = guess_from_moments(cells, self.prior, self.copies)
         other_centre, other_covariance = guess_from_moments(cells, self.prior, self.copies, mostly_on=True)
         return np.array([centre, centre, other_centre]), np.array([covariance, covariance, other_covariance])
 

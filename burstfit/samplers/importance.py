@@ -30,7 +30,7 @@ _MOST_ROUNDS = 60
 
 def sample(target: Target, draws: int, rng: np.random.Generator) -> Posterior:
     """Go on until the effective sample size reaches `draws` with Pareto k under 0.7, or the budget is spent."""
-    first = proposal.equal_mixture(*getattr(target, "modes", target.guess)())
+    first = proposal.equal_mixture(*target.guess())
     pool = Pool(target, first.shape[2])
     pool.add(first, _LEARNING_BLOCKS + (len(first) - 1) * 2 // 3, rng)
     while True:

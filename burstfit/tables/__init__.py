@@ -6,6 +6,6 @@ cells (`long`, `wide`; `annotated` and `tenx` make one directly), and the option
 
 from burstfit.tables.dataset import Dataset
 from burstfit.tables.gene_info import read_gene_info
-from burstfit.tables.read import read_counts
+from burstfit.tables.read import read_counts, read_dataset
 
-__all__ = ["Dataset", "read_counts", "read_gene_info"]
+__all__ = ["Dataset", "read_counts", "read_dataset", "read_gene_info"]

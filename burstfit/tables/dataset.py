@@ -19,6 +19,8 @@ class Dataset:
     source: str
     """The path as given; `stdin`, or `data` for a table in memory."""
     genes: list[str]
+    written_names: list[list[str]]
+    """Each kind of name that the table gives these genes, such as symbols and IDs."""
     groups: list[str]
     """`[""]` where the cells are not grouped. Count columns and `--by` combine as `c57:G1`."""
     size_factor: str

@@ -26,10 +26,15 @@ def read_counts(table: Source, **options: Unpack[ReadOptions]) -> Dataset:
 
     The options are those of the command line. Raises `InputError` or `UsageError` for what cannot be read as asked.
     """
+    return read_dataset(table, options)
+
+
+def read_dataset(table: Source, options: ReadOptions, every_gene: bool = False) -> Dataset:
+    """With `every_gene`, the genes asked for still show the orientation and name a bare column, but select nothing."""
     request = make_request(options)
     whole = open_table(table, request)
     names = unique_names(whole, request.genes)
-    genes = select_genes(whole, names, request.genes)
+    genes = select_genes(whole, names, [] if every_gene else request.genes)
     facts = join_cell_info(whole, request.cell_info)
     totals = cell_totals(whole, names)
     sizes = size_factors(facts, request.size_factor, kept_cells(facts, request), totals, len(names))
@@ -46,6 +51,7 @@ def read_counts(table: Source, **options: Unpack[ReadOptions]) -> Dataset:
     dataset = Dataset(
         source=whole.source,
         genes=[names[gene] for gene in genes.tolist()],
+        written_names=[[kind[gene] for gene in genes.tolist()] for kind in whole.gene_names],
         groups=_group_names(list(whole.counts), groups.levels),
         size_factor=sizes.name,
         cells=cells,

@@ -212,3 +212,12 @@ def test_the_fibroblasts_run_from_the_files_as_they_are(cli, shared):
     assert abs(table["residual_correlation"].median()) < 0.1
     table = cli("diff", path, "--count", "c57", "--by", "phase", "--groups", "G1,G2M").table
     assert set(table["status"]) == {"ok"} and (table["cells_a"].max(), table["cells_b"].max()) == (165, 31)
+
+
+def test_gene_settles_the_orientation_and_may_be_a_second_name():
+    counts = np.random.default_rng(0).poisson(4, (2, 2, 12))
+    cells = [f"{letter}x" for letter in "ABCDEFGHIJKL"]
+    unclear = [pd.DataFrame(side, ["Myc", "Sox2"], cells) for side in counts]
+    assert list(burstfit.diff(*unclear, gene="Sox2", draws=200).table.gene) == ["Sox2"]
+    named = [side.reset_index(names="gene").assign(gene_id=["ENSG000001", "ENSG000002"]) for side in unclear]
+    assert list(burstfit.diff(*named, gene="ENSG000002", draws=200).table.gene) == ["Sox2"]

@@ -15,7 +15,7 @@ from burstfit.counts import Block, Cells, Floats, Ints
 from burstfit.errors import InputError, UsageError
 from burstfit.reporting import note
 from burstfit.tables import Dataset
-from burstfit.tables.genes import UNNAMED_GENE, select_genes
+from burstfit.tables.genes import select_genes
 from burstfit.tables.names import listing, quote, suggestion, tidy
 from burstfit.tables.sheet import Sheet
 from burstfit.tables.table import Table
@@ -97,13 +97,10 @@ class Sides:
         """The genes that `--gene` and `--genes-file` name, which may be in either table."""
         genes, nothing = self.genes, Sheet("", [])
         source = " or ".join(dict.fromkeys(side.source for side in self.datasets))
-        table = Table(source, "", {}, [genes], list(self.datasets[0].cells.index), nothing, nothing)
+        written = [dict(zip(side.genes, kind, strict=True)) for side in self.datasets for kind in side.written_names]
+        kinds = [[kind.get(gene, "") for gene in genes] for kind in written]
+        table = Table(source, "", {}, kinds, list(self.datasets[0].cells.index), nothing, nothing)
         return [genes[place] for place in select_genes(table, genes, asked)]
-
-
-def named(dataset: Dataset, asked: list[str]) -> Dataset:
-    """A bare column of counts takes its name from `--gene`."""
-    return replace(dataset, genes=asked[:1]) if asked and dataset.genes == [UNNAMED_GENE] else dataset
 
 
 def from_tables(a: Dataset, b: Dataset) -> Sides:
