@@ -1,11 +1,12 @@
 """Effective draws a second on the 24 fibroblast genes, beside plain PyMC: python benchmarks/hier_plain_pymc.py
 
 The baseline is the non-centred model with a JAX tridiagonal solve, cut at 90 molecules, and cubic interpolation over
-12 size levels. Both sides have one core and are timed with warm-up but without compilation; hier's time is that of
-the whole command. The full baseline is 4 chains of 1,000 after 1,000, and --chains and --draws time a slice of it.
+12 size levels. Both sides have one core and are timed in CPU seconds, with warm-up but without compilation; hier's
+time is that of the whole command. The full baseline is 4 chains of 1,000 after 1,000; --chains and --draws cut it.
 """
 
 import argparse
+import os
 import tempfile
 import time
 from pathlib import Path
@@ -67,9 +68,9 @@ def baseline(chains, draws):
     compiled = nutpie.compile_pymc_model(plain_model(), backend="jax")
     settings = {"cores": 1, "seed": 1, "progress_bar": False}
     nutpie.sample(compiled, chains=1, tune=3, draws=3, maxdepth=2, **settings)
-    began = time.perf_counter()
+    began = time.process_time()
     posterior = nutpie.sample(compiled, chains=chains, tune=draws, draws=draws, **settings)["posterior"]
-    seconds = time.perf_counter() - began
+    seconds = time.process_time() - began
     values = np.dstack([posterior[name].to_numpy() for name in ("mu", "sd", "half_rho")])
     return ess(values.transpose(2, 0, 1)).min(), seconds
 
@@ -77,7 +78,9 @@ def baseline(chains, draws):
 def hier(seed):
     command = [*BURSTFIT, "hier", TABLE, "--count", "c57", "--where", "phase=G1", "--jobs", 1, "--seed", seed]
     with tempfile.TemporaryDirectory() as scratch:
-        seconds = timed([*command, "--out", "run"], scratch).seconds
+        before = sum(os.times()[2:4])
+        timed([*command, "--out", "run"], scratch)
+        seconds = sum(os.times()[2:4]) - before
         return pd.read_csv(Path(scratch, "run", "population.tsv"), sep="\t")["ess"].min(), seconds
 
 
@@ -86,8 +89,10 @@ def main():
     parser.add_argument("--chains", type=int, default=4)
     parser.add_argument("--draws", type=int, default=1000)
     arguments = parser.parse_args()
+    os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
     hier(0)  # compiles
     runs = {"hier, three seeds": np.sum([hier(seed) for seed in (1, 2, 3)], axis=0)}
+    print("hier is timed; now the baseline.", flush=True)
     runs["plain PyMC"] = baseline(arguments.chains, arguments.draws)
     for name, (effective, seconds) in runs.items():
         print(f"{name}: smallest ESS {effective:.0f} in {seconds:.1f} s, {effective / seconds:.2f} a second")

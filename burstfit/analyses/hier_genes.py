@@ -114,7 +114,10 @@ class Summariser:
         pointwise = likelihood.pointwise(x)
         level_error = np.std(pointwise[:, :CHECK_DRAWS].sum(axis=0) - likelihood.total(x[:, :CHECK_DRAWS]))
         each = loo(pointwise)
-        scores = {"elpd_loo": each.elpd.sum(), "elpd_loo_se": math.sqrt(len(each.elpd) * each.elpd.var())}
+        scores: dict[str, Any] = {
+            "elpd_loo": each.elpd.sum(),
+            "elpd_loo_se": math.sqrt(len(each.elpd) * each.elpd.var()),
+        }
         scores |= {"p_loo": each.p_loo.sum(), "high_k": np.count_nonzero(each.pareto_k > good_k(x.shape[1]))}
         return scores | {"fit_p": fit_p(self.model, cells, x[:, :CHECK_DRAWS])}, float(level_error)
 

@@ -126,6 +126,6 @@ class _Schedule:
     def _end_round(self) -> None:
         self._rounds += 1
         if time.monotonic() - self._kept_at >= CHECKPOINT_SECONDS:
-            own = {"thetas": np.array(self._thetas), "rates": np.array(self._rates)}
+            own: Arrays = {"thetas": np.array(self._thetas), "rates": np.array(self._rates)}
             self._keep(self._sweeper.state() | own | {"counters": np.array([self._rounds, self._window, self._stride])})
             self._kept_at = time.monotonic()

@@ -98,7 +98,7 @@ class Sweeper:
 
     def state(self) -> Arrays:
         """All that `restore` needs, between two rounds."""
-        state = {"theta": self.theta, "charted": self.charted}
+        state: Arrays = {"theta": self.theta, "charted": self.charted}
         state |= {"root": self.carried.root, "step": np.array(self.carried.step)}
         for place, block in enumerate(self.blocks):
             own = block.point._asdict() | block.chart._asdict() | {"resolutions": block.resolutions}
