@@ -1,6 +1,5 @@
 import json
 import os
-import resource
 import shutil
 import signal
 import subprocess
@@ -50,11 +49,14 @@ def assert_same_run(folder, expected):
     assert {path.name for path in Path(folder).iterdir()} <= {"summary.tsv", "posterior.nc", "run.json", ".lock"}
 
 
-def start(arguments, **options):
-    command = [sys.executable, "-c", "import sys, burstfit.cli; sys.exit(burstfit.cli.main())", *map(str, arguments)]
+def start(arguments, first="pass"):
+    # A test run that was started in the background passes on an order to ignore Ctrl-C.
+    code = f"""import resource, signal, sys, burstfit.cli; signal.signal(signal.SIGINT, signal.default_int_handler)
+{first}; sys.exit(burstfit.cli.main())"""
+    command = [sys.executable, "-c", code, *map(str, arguments)]
     environment = os.environ | {"PYTHONPATH": str(Path(burstfit.__file__).parents[1])}
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return subprocess.Popen(command, env=environment, start_new_session=True, **pipes, **options)
+    return subprocess.Popen(command, env=environment, start_new_session=True, **pipes)
 
 
 def wait_for_chunks(process, number):
@@ -124,10 +126,7 @@ def test_a_run_that_is_cut_off_resumes(cli, slow, how):
 
 
 def test_a_full_disk_loses_nothing(cli, matrix, plain):
-    def limit_files():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (150_000, 150_000))
-
-    process = start(["fit", matrix, "--out", "run"], preexec_fn=limit_files)
+    process = start(["fit", matrix, "--out", "run"], "resource.setrlimit(resource.RLIMIT_FSIZE, (150_000, 150_000))")
     _, err = process.communicate(timeout=120)
     assert process.returncode == 1 and "Cannot write the run to run" in err and "Traceback" not in err
     assert "Resuming" in cli("fit", matrix, "--out", "run").err
