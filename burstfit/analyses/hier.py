@@ -10,10 +10,10 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from burstfit.analyses import hier_population as report
-from burstfit.analyses.covariates import Terms, covariate_names, make_terms, read_covariates
-from burstfit.analyses.hier_genes import POOLED, Share, Starter, Summariser
 from burstfit.analyses.inputs import check_sampling, dataset_from, note_statuses, read_options
+from burstfit.analyses.pooled import report
+from burstfit.analyses.pooled.covariates import Terms, covariate_names, make_terms, read_covariates
+from burstfit.analyses.pooled.genes import POOLED, Share, Starter, Summariser
 from burstfit.analyses.saved import MOST_SAVED_ENTRIES
 from burstfit.analyses.summaries import OK, UNCONVERGED, unfit_status
 from burstfit.counts import Cells, Ints

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from burstfit.analyses.hier_population import OVERALL
+from burstfit.analyses.pooled.report import OVERALL
 from burstfit.analyses.summaries import OK
 from burstfit.counts import Floats
 from burstfit.errors import InputError, UsageError

@@ -33,7 +33,7 @@ def hier(table: shared.TableArgument, **options: Any) -> Output:
 
 
 def _population(result: "Result") -> Iterator[str]:
-    from burstfit.analyses.hier_population import POPULATION
+    from burstfit.analyses.pooled.report import POPULATION
     from burstfit.cli.terminal import short
 
     frame = result.tables[POPULATION].frame()

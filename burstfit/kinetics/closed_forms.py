@@ -18,7 +18,7 @@ def poisson_log_pmf(log_mean: Floats, grid: Grid) -> Floats:
 
 def nb_log_pmf(log_rates: Floats, grid: Grid, copies: int = 1) -> Floats:
     """The grid's sums, (rows, draws), for `log_rates` (2, draws): the logs of one copy's shape and of burst size."""
-    return _nb(padded(log_rates), grid, copies)[:, : log_rates.shape[1]]
+    return nb_kernel(padded(log_rates), grid, copies)[:, : log_rates.shape[1]]
 
 
 @kernel
@@ -41,7 +41,7 @@ def _poisson(log_mean: Floats, grid: Grid) -> Floats:
 
 
 @kernel
-def _nb(log_rates: Floats, grid: Grid, copies: int) -> Floats:
+def nb_kernel(log_rates: Floats, grid: Grid, copies: int) -> Floats:
     top = 0
     for count in grid.counts:
         top = max(top, count)

@@ -40,11 +40,11 @@ _STRIDE = 6
 
 def log_pmf(log_rates: Floats, grid: Grid, copies: int = 1) -> Floats:
     """The grid's sums, (rows, draws), for `log_rates` (3, draws): the logs of kon, burst size and koff."""
-    return _log_pmf(padded(log_rates), grid, copies)[:, : log_rates.shape[1]]
+    return log_pmf_kernel(padded(log_rates), grid, copies)[:, : log_rates.shape[1]]
 
 
 @kernel
-def _log_pmf(log_rates: Floats, grid: Grid, copies: int) -> Floats:
+def log_pmf_kernel(log_rates: Floats, grid: Grid, copies: int) -> Floats:
     top = 0
     for level in range(len(grid.sizes)):
         top = max(top, grid.counts[grid.starts[level + 1] - 1])

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from burstfit.counts import Floats, Ints
-from burstfit.kinetics.closed_forms import _nb
+from burstfit.kinetics.closed_forms import nb_kernel
 from burstfit.kinetics.compiler import kernel
 from burstfit.kinetics.grid import Grid
 from burstfit.kinetics.lanes import WIDTH
-from burstfit.kinetics.recursion import _log_pmf
+from burstfit.kinetics.recursion import log_pmf_kernel
 from burstfit.models.base import Model
 
 
@@ -55,7 +55,7 @@ def _totals(x: Floats, joined: Grid, ends: Ints, tolerances: Floats, copies: int
         for row in range(len(x)):
             for lane in range(WIDTH):
                 own[row, lane] = x[row, lane, gene]
-        totals = _log_pmf(own, grid, copies) if len(x) == 3 else _nb(own, grid, copies)
+        totals = log_pmf_kernel(own, grid, copies) if len(x) == 3 else nb_kernel(own, grid, copies)
         for lane in range(WIDTH):
             out[lane, gene] = totals[0, lane]
     return out

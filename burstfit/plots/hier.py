@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from burstfit.analyses.covariates import Terms
-from burstfit.analyses.hier_population import OVERALL, POPULATION
+from burstfit.analyses.pooled.covariates import Terms
+from burstfit.analyses.pooled.report import OVERALL, POPULATION
 from burstfit.analyses.summaries import OK
 from burstfit.counts import Floats
 from burstfit.models import Model, make_model

@@ -19,11 +19,13 @@ from burstfit.tables.sheet import Column, Sheet
 from burstfit.tables.table import Table
 
 
-def read_gene_info(table: FilePath | pd.DataFrame, genes: Sequence[str]) -> pd.DataFrame:
+def read_gene_info(
+    table: FilePath | pd.DataFrame, genes: Sequence[str], wanted: Sequence[str] | None = None
+) -> pd.DataFrame:
     """A side table with a row for each of `genes`, NaN where it lacks one.
 
     The names may be in any column. A gene listed several times gets the median of each numeric column and the first
-    value of each other one.
+    value of each other one. Columns other than the `wanted` ones are left empty, so that a fault in one is no obstacle.
     """
     sheet = read_sheet(table)
     names, (codes,) = _match(sheet, [list(genes)])
@@ -32,6 +34,9 @@ def read_gene_info(table: FilePath | pd.DataFrame, genes: Sequence[str]) -> pd.D
     columns = {}
     for column in sheet:
         if column is names or not column.name:
+            continue
+        if wanted is not None and column.name not in wanted:
+            columns[column.name] = pd.Series()
             continue
         found = sheet.get(column.name, "--gene-info").take(rows)
         if column.is_numeric and column.name.lower() not in ("chr", "chrom", "chromosome"):

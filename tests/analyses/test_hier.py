@@ -4,10 +4,10 @@ import pytest
 
 import burstfit
 from benchmarks.hier_truth import TYPICAL, draw_counts, draw_genes
-from burstfit.analyses import hier_genes
 from burstfit.analyses.learned_prior import with_learned_prior
 from burstfit.errors import InputError, UsageError
 from burstfit.models import make_model
+from burstfit.models.likelihood import Likelihood
 from burstfit.samplers.hierarchy import gibbs
 
 INSTANT = dict(list(TYPICAL.items())[:5])
@@ -157,7 +157,7 @@ def test_size_levels_that_are_too_coarse_are_found_out(monkeypatch):
     rng = np.random.default_rng(0)
     counts = draw_counts(rng, draw_genes(rng, TYPICAL | {"mu_log_size": 3.0, "mu_log_koff": 0.0}, 3), 80, size_sd=1.0)
     assert set(burstfit.hier(counts, draws=100).table["status"]) == {"ok"}
-    monkeypatch.setattr(hier_genes.Likelihood, "refine", lambda self, x: False)
+    monkeypatch.setattr(Likelihood, "refine", lambda self, x: False)
     assert "unconverged" in set(burstfit.hier(counts, draws=100).table["status"])
 
 

@@ -98,7 +98,7 @@ def test_short_bursts_tend_to_the_negative_binomial():
 
 @pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="reads x86 assembly")
 def test_the_recursion_compiles_to_vector_instructions():
-    fresh = numba.njit(error_model="numpy")(recursion._log_pmf.py_func)  # cached code cannot be inspected
+    fresh = numba.njit(error_model="numpy")(recursion.log_pmf_kernel.py_func)  # cached code cannot be inspected
     fresh(np.zeros((3, 16)), table_grid(3), 1)
     assembly = fresh.inspect_asm(fresh.signatures[0])
     packed, scalar = (len(re.findall(rf"(mul|fmadd\d+){kind}\b", assembly)) for kind in ("pd", "sd"))

@@ -1,10 +1,12 @@
 """Choosing genes and cells, and size factors, sites, times and half-lives."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from burstfit import UsageError, read_counts
+from burstfit import InputError, UsageError, read_counts
 from burstfit.tables import read_gene_info
 from tests.tables.helpers import assert_refused, read, refusal, units, write
 
@@ -215,3 +217,10 @@ def test_gene_info():
     )
     pd.testing.assert_frame_equal(read_gene_info(path, list(expected.index)), expected)
     pd.testing.assert_frame_equal(read_gene_info(expected, list(expected.index)), expected)
+
+
+def test_a_fault_in_an_unused_column_of_gene_info_is_no_obstacle():
+    Path("info.csv").write_text("gene,length,score\nA,10,1\nB,20,2\nC,30,see notes\nD,40,4\n")
+    assert list(read_gene_info("info.csv", ["C", "A"], ["length"])["length"]) == [30, 10]
+    with pytest.raises(InputError, match="see notes"):
+        read_gene_info("info.csv", ["C", "A"], ["score"])

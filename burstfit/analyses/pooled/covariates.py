@@ -49,7 +49,7 @@ def read_covariates(gene_info: FilePath | pd.DataFrame | None, names: list[str],
     if gene_info is None:
         return pd.DataFrame(index=genes)
     table, source = (
-        read_gene_info(gene_info, genes),
+        read_gene_info(gene_info, genes, names),
         "--gene-info" if isinstance(gene_info, pd.DataFrame) else gene_info,
     )
     for name in names:

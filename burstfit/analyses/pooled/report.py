@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from burstfit.analyses.covariates import Terms
+from burstfit.analyses.pooled.covariates import Terms
 from burstfit.counts import Floats, Ints
 from burstfit.models.population import ATANH_RHO, EFFECTS, Population
 from burstfit.reporting import counted, note
