@@ -53,9 +53,23 @@ def compute(
             wanted = wanted[1:]
             ready.touch()
         with parallel_config("loky", initializer=_serve, initargs=(os.getpid(),), inner_max_num_threads=1):
+            _start_workers(min(jobs, len(wanted)))
             yield from _in_parallel(work, chunks, wanted, min(jobs, len(wanted)))
     else:
         yield from (_numbered(work, index, chunks.make(index)) for index in wanted)
+
+
+def _start_workers(jobs: int) -> None:
+    """They inherit an order to ignore Ctrl-C, or one that came while they were loading would print their tracebacks."""
+    from joblib import Parallel, delayed
+
+    if threading.current_thread() is threading.main_thread():
+        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+        try:
+            started = Parallel(jobs, return_as="generator", max_nbytes=None)([delayed(int)()])
+        finally:
+            signal.signal(signal.SIGINT, handler)
+        list(started)
 
 
 def _numbered(work: Work, index: int, chunk: Any) -> tuple[int, Batch]:
