@@ -24,7 +24,7 @@ PROFILE_LIKELIHOOD = (
 )
 
 
-def fit_seconds(table: Path, jobs: int, folder: Path, repeats: int = 2) -> float:
+def fit_seconds(table: Path, jobs: int, folder: Path, repeats: int = 3) -> float:
     command = [*BURSTFIT, "fit", table, "--jobs", jobs, "--out", "run", "--force"]
     return min(timed(command, folder).seconds for _ in range(repeats))
 

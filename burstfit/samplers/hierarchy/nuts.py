@@ -5,6 +5,8 @@ import math
 import numpy as np
 
 from burstfit.counts import Floats
+from burstfit.kinetics.grid import Grid
+from burstfit.kinetics.stack import bucket
 from burstfit.models.levels import level_grid
 from burstfit.models.population import ATANH_RHO, LKJ_SHAPE, MU_KOFF, SD_KOFF
 from burstfit.reporting import note
@@ -18,7 +20,7 @@ with quietly():
     import pymc as pm
     import pytensor.tensor as pt
 
-_LEAST_DRAWS, _ATTEMPTS = 1000, 3
+_TUNING, _LEAST_DRAWS, _ATTEMPTS = 400, 1000, 3
 
 
 def sample(problem: Problem, draws: int, seed: int, threads: int) -> Chains:
@@ -28,7 +30,7 @@ def sample(problem: Problem, draws: int, seed: int, threads: int) -> Chains:
     rng, length = named_rng(seed, "population"), max(draws, _LEAST_DRAWS)
     for _ in range(_ATTEMPTS):
         note(f"Running NUTS for {length:,} draws in each chain.")
-        run = nuts.run(length, rng, cores=threads)
+        run = nuts.run(length, rng, _TUNING, cores=threads)
         theta: Floats = run.draws["theta"].transpose(2, 0, 1)
         if (lacking := shortfall(theta, draws)) < 1:
             break
@@ -56,5 +58,15 @@ def pymc_model(problem: Problem) -> pm.Model:
             rates.append(theta[MU_KOFF] + theta[SD_KOFF] * z[2])
         pm.Deterministic("theta", theta)
         x = pm.Deterministic("x", pt.stack(rates, axis=1))
-        pm.Potential("counts", log_likelihood(population.model, x, grids).sum())
+        for levels, genes in _by_levels(grids).items():
+            own = log_likelihood(population.model, x[genes], [grids[gene] for gene in genes])
+            pm.Potential(f"counts_{levels}", own.sum())
     return model
+
+
+def _by_levels(grids: list[Grid]) -> dict[int, list[int]]:
+    """Genes with about as many size levels, since JAX solves as many for each gene of a stack as for the finest."""
+    groups: dict[int, list[int]] = {}
+    for gene, grid in enumerate(grids):
+        groups.setdefault(bucket(math.ceil(len(grid.sizes) / 3), 4), []).append(gene)
+    return groups
