@@ -12,6 +12,8 @@ from burstfit.samplers import importance
 from burstfit.samplers.convergence import plain_ess
 from burstfit.samplers.hierarchy import CHAINS, Problem, gibbs, shortfall, sweeps
 from burstfit.samplers.hierarchy.centred import Centred
+from burstfit.samplers.hierarchy.ensemble import Ensemble
+from burstfit.samplers.hierarchy.hamiltonian import Hamiltonian
 
 
 def make_problem(name, genes, features=0):
@@ -29,6 +31,13 @@ def simulated_genes(genes, cells):
 
 def sample(problem, draws=100, threads=1, earlier=None, keep=None):
     return gibbs.sample(problem, draws, 1, threads, earlier, keep or [].append)
+
+
+def keep_ensembles(monkeypatch):
+    """As with many genes in a wide population of koff."""
+    monkeypatch.setattr(sweeps, "FEW_GENES", 0)
+    monkeypatch.setattr(sweeps, "_SELDOM", 3)
+    monkeypatch.setattr(Hamiltonian, "outreaches", lambda move, other: move.acceptance > other.acceptance)
 
 
 def assert_same_distribution(chains, draws, weights):
@@ -75,7 +84,38 @@ def test_the_centred_update_draws_from_the_posterior_given_the_rates():
     assert_same_distribution(np.transpose(thetas[30:]), prior, np.exp(log_weights - log_weights.max()))
 
 
-def test_counts_without_information_leave_the_prior():
+def test_ensembles_draw_each_gene_from_its_posterior_in_a_population_other_than_the_charted_one():
+    genes = [Cells(np.array(counts), np.ones(6)) for counts in ([0] * 6, [0, 3, 1, 0, 7, 2], [4, 2, 9, 3, 1, 5])]
+    sweeper = sweeps.Sweeper(make_problem("telegraph", genes), 1, map)
+    sweeper.start()
+    sweeper.survey(np.array([[-0.2, 0.8, 1.3, 1.0, -0.2, 1.5, 2.6]]))
+    ensemble, theta = Ensemble(*sweeper.blocks), np.tile([-0.5, 0.5, 1.4, 0.9, 0.0, 1.0, 3.0], (CHAINS, 1))
+    chains = []
+    for _ in range(1500):
+        ensemble.gather(sweeper.charted, theta)
+        ensemble.choose(theta)
+        chains.append(sweeper.rates())
+
+    plain = np.random.default_rng(0).normal([-0.5, 0.5, 1.0], [1.4, 0.9, 3.0], (60_000, 3))
+    for cells, own in zip(genes, np.transpose(chains[20:], (3, 1, 2, 0)), strict=True):
+        log_weights = Likelihood(sweeper.population.model, cells).total(plain.T.copy())
+        assert_same_distribution(own, plain, np.exp(log_weights - log_weights.max()))
+
+
+def test_an_ensemble_states_the_gradient_of_its_height():
+    sweeper = sweeps.Sweeper(make_problem("telegraph", simulated_genes(20, 30), features=2), 1, map)
+    sweeper.start()
+    ensemble, theta = Ensemble(*sweeper.blocks), sweeper.theta
+    gradient = ensemble.gather(sweeper.charted, theta).scores.sum(axis=2)
+    for step, expected in zip(1e-5 * np.eye(theta.shape[1]), gradient.T, strict=True):
+        slope = (ensemble.weigh(theta + step).value - ensemble.weigh(theta - step).value) / 2e-5
+        np.testing.assert_allclose(slope, expected, rtol=1e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize("ensembles", [False, True])
+def test_counts_without_information_leave_the_prior(monkeypatch, ensembles):
+    if ensembles:
+        keep_ensembles(monkeypatch)
     problem = make_problem("telegraph", [Cells(np.zeros(2, int), np.full(2, 1e-15))] * 5, features=1)
     prior = problem.population.draw_prior(100_000, np.random.default_rng(0))
     assert_same_distribution(sample(problem, 800).theta, prior, np.ones(len(prior)))
@@ -96,8 +136,9 @@ def test_the_posterior_is_that_of_plain_draws_from_the_prior_weighed_by_scipy():
 
 
 def test_neither_threads_nor_a_restart_change_the_draws(monkeypatch):
-    for name, value in {"CHECKPOINT_SECONDS": 0, "_FEW_GENES": 0, "MOST_SWEEPS_PER_DRAW": 1}.items():
+    for name, value in {"CHECKPOINT_SECONDS": 0, "FEW_GENES": 0, "MOST_SWEEPS_PER_DRAW": 1}.items():
         monkeypatch.setattr(gibbs, name, value)
+    keep_ensembles(monkeypatch)
     monkeypatch.setattr(sweeps, "_GENES_IN_BLOCK", 16)
     monkeypatch.setattr(Problem, "most_kept", 30)
     problem, checkpoints = make_problem("telegraph", simulated_genes(35, 30)), []

@@ -78,12 +78,17 @@ def _convert(chart: Chart, thetas: Floats, features: Floats, given: Floats, plac
     table, factor = np.empty((3, NODES, WIDTH)), np.empty((HEIGHT, 1, WIDTH))
     for column in range(0, given.shape[2], WIDTH):
         log_koff, converted, log_volume = splat(_INSTANT), splat(0.0), splat(0.0)
+        lowest = spacing = splat(0.0)
         for row in range(len(thetas)):
             theta = thetas[row]
-            if row == 0 or (len(given) == 3 and _other_koff(thetas, given[2], row, column)):
+            # koff is most of the work, and the rows of a gradient or an ensemble share much of it.
+            fresh = row == 0 or (len(given) == 3 and _other_koff(theta, thetas[row - 1]))
+            if fresh and len(given) == 3:
+                lowest, spacing = _tabulate_koff(chart, column, theta, table)
+            if fresh or (len(given) == 3 and any_lane(load(given[2], row, column) - load(given[2], row - 1, column))):
                 if len(given) == 3:
                     value = load(given[2], row, column)
-                    converted, log_volume = _convert_koff(chart, column, theta, value, placing, table)
+                    converted, log_volume = _convert_koff(table, lowest, spacing, value, placing)
                     log_koff = converted if placing else value
                 _factor_at(chart.factors, column, _among_knots(chart.knots, column, log_koff), factor)
             if len(given) == 3:
@@ -119,10 +124,8 @@ def _gap(factor: Floats, size_scale: float, log_kon: Lanes, log_koff: Lanes) -> 
 
 
 @part
-def _other_koff(thetas: Floats, given: Floats, row: int, column: int) -> bool:
-    """Whether koff, which is most of the work, differs from the last row's. In a gradient's rows it seldom does."""
-    moved = thetas[row, MU_KOFF] != thetas[row - 1, MU_KOFF] or thetas[row, SD_KOFF] != thetas[row - 1, SD_KOFF]
-    return moved or any_lane(load(given, row, column) - load(given, row - 1, column))
+def _other_koff(theta: Floats, other: Floats) -> bool:
+    return bool(theta[MU_KOFF] != other[MU_KOFF] or theta[SD_KOFF] != other[SD_KOFF])
 
 
 @part
@@ -145,10 +148,8 @@ def _gaussian(
 
 
 @part
-def _convert_koff(
-    chart: Chart, column: int, theta: Floats, value: Lanes, placing: bool, table: Floats
-) -> tuple[Lanes, Lanes]:
-    """Through log koff's marginal, which is tabulated where both the gene and the population allow it."""
+def _tabulate_koff(chart: Chart, column: int, theta: Floats, table: Floats) -> tuple[Lanes, Lanes]:
+    """Log koff's marginal, where both the gene and the population allow it. Returns the first node and the spacing."""
     knots, bends, mean, sd = chart.knots, chart.bends, theta[MU_KOFF], theta[SD_KOFF]
     least_width = minimum(load(knots, SPACING, column) * len(bends), 2 * sd)
     lowest = maximum(load(knots, LOWEST, column), mean - _BELOW * sd)
@@ -163,6 +164,11 @@ def _convert_koff(
         standard = (fma(spacing, node, lowest) - mean) * (1 / sd)
         store(table[0], node, 0, fma(standard * -0.5, standard, log_mass))
     tabulate(table)
+    return lowest, spacing
+
+
+@part
+def _convert_koff(table: Floats, lowest: Lanes, spacing: Lanes, value: Lanes, placing: bool) -> tuple[Lanes, Lanes]:
     if placing:
         place, log_volume = from_logit(table, value)
         return fma(place, spacing, lowest), log_volume + log(spacing)

@@ -70,7 +70,7 @@ class GeneBlock:
 
     def refine(self, thetas: Floats) -> None:
         """Choose the size levels afresh, for where the posterior lies in these populations."""
-        x = self.chart.place(thetas, self.features, self._draw(len(thetas)))[0]
+        x = self.chart.place(thetas, self.features, self.draw(len(thetas)))[0]
         likelihoods = [Likelihood(self.model, cells) for cells in self.problem.cells(self.span)]
         for gene, likelihood in enumerate(likelihoods):
             likelihood.refine(x[:, :, gene])
@@ -81,13 +81,13 @@ class GeneBlock:
     def refresh(self, theta: Floats) -> Height:
         """Update each gene, mostly by a fresh draw and else by a short step, and hold its `u` for `carry`."""
         u, density = self.chart.standardise(theta, self.features, self.point.x)
-        (choice, threshold), drawn = self.rng.random((2, *u.shape[1:])), self._draw(CHAINS)
+        (choice, threshold), drawn = self.rng.random((2, *u.shape[1:])), self.draw(CHAINS)
         fresh = choice > _LOCAL_SHARE
         proposed = np.where(fresh, drawn, u + drawn * choice / _LOCAL_SHARE)
         x, new_density = self.chart.place(theta, self.features, proposed)
         new = self._evaluate(x)
-        before = density + self.point.log_likelihood - np.where(fresh, _log_reference(u), 0)
-        after = new_density + new.log_likelihood - np.where(fresh, _log_reference(drawn), 0)
+        before = density + self.point.log_likelihood - np.where(fresh, log_reference(u), 0)
+        after = new_density + new.log_likelihood - np.where(fresh, log_reference(drawn), 0)
         accepted = after - np.log(threshold) > np.where(np.isfinite(before), before, -np.inf)
         self._take(new, accepted)
         self._held = np.where(accepted, proposed, u)
@@ -109,12 +109,24 @@ class GeneBlock:
         self._take(self._carried, accepted[:, None])
         return self.moments()
 
+    def move_to(self, x: Floats) -> None:
+        self.point = self._evaluate(x)
+
+    def log_likelihoods(self, x: Floats) -> Floats:
+        """(rows, genes), for `x` whose rows fill whole `Lanes`."""
+        return np.vstack([self._genes.totals(rows.copy()) for rows in np.split(x, x.shape[1] // WIDTH, axis=1)])
+
+    def summed(self, values: Floats, scores: Floats) -> Height:
+        """From each gene's log density (CHAINS, genes) and its gradient in the shared parameters."""
+        effects = (scores[:, :2, None] * self.features)[..., : self.genes].reshape(CHAINS, -1, self.genes)
+        return Height(values[:, : self.genes].sum(axis=1), np.concatenate((scores[..., : self.genes], effects), axis=1))
+
     def _starts(self) -> Floats:
         starts = self.problem.starts[:, :, self.span]
         return padded(starts.reshape(-1, self.genes)).reshape(*starts.shape[:2], -1)
 
-    def _draw(self, rows: int) -> Floats:
-        """`u` with the density `_log_reference`."""
+    def draw(self, rows: int) -> Floats:
+        """`u` with the density `log_reference`."""
         u = np.empty((self.problem.population.rates, rows, self.features.shape[1]))
         u[:2] = self.rng.standard_normal(u[:2].shape) * np.sqrt(_FREEDOM / self.rng.chisquare(_FREEDOM, u.shape[1:]))
         u[2:] = self.rng.logistic(size=u[2:].shape)
@@ -138,13 +150,10 @@ class GeneBlock:
 
     def _height(self, x: Floats, density: Floats, point: Point) -> Height:
         linear = density + np.einsum("rcsg,rcg->csg", x, point.slope)
-        scores = (linear[:, 1:, : self.genes] - linear[:, :1, : self.genes]) / _STEP
-        effects = (scores[:, :2, None] * self.features[:, : self.genes]).reshape(CHAINS, -1, self.genes)
-        value = (density[:, 0] + point.log_likelihood)[:, : self.genes].sum(axis=1)
-        return Height(value, np.concatenate((scores, effects), axis=1))
+        return self.summed(density[:, 0] + point.log_likelihood, (linear[:, 1:] - linear[:, :1]) / _STEP)
 
 
-def _log_reference(u: Floats) -> Floats:
+def log_reference(u: Floats) -> Floats:
     """What a chart would make exact, but with a Student-t for the normal, to guard the tails. Up to a constant."""
     logistic = -abs(u[2:]) - 2 * np.log1p(np.exp(-abs(u[2:])))
     return logistic.sum(axis=0) - (_FREEDOM / 2 + 1) * np.log(_FREEDOM + u[0] ** 2 + u[1] ** 2)

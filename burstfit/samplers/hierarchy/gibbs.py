@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from burstfit.counts import Floats
 from burstfit.reporting import note, progress
 from burstfit.samplers.hierarchy import Chains, Problem, shortfall
-from burstfit.samplers.hierarchy.sweeps import Arrays, Sweeper
+from burstfit.samplers.hierarchy.sweeps import FEW_GENES, Arrays, Sweeper
 
 CHECKPOINT_SECONDS = 20.0
 MOST_SWEEPS_PER_DRAW = 25
@@ -38,7 +38,7 @@ _WARM_UP = (
 )
 _MOST_REPEATS, _DRIFT = 15, 1.5
 _ROUND, _LEAST_SWEEPS = 25, 250
-_FEW_GENES, _FEW_GENES_STRETCH = 200, 3
+_FEW_GENES_STRETCH = 3
 
 
 def sample(
@@ -56,7 +56,7 @@ class _Schedule:
     def __init__(self, problem: Problem, sweeper: Sweeper, keep: Callable[[Arrays], None]) -> None:
         self._sweeper, self._keep, self._most_kept = sweeper, keep, problem.most_kept
         # Few genes make sweeps cheap, and the posterior far from Gaussian.
-        self._stretch = _FEW_GENES_STRETCH if problem.population.genes <= _FEW_GENES else 1
+        self._stretch = _FEW_GENES_STRETCH if problem.population.genes <= FEW_GENES else 1
         self._rounds, self._window, self._stride, self._kept_at = 0, 0, 1, time.monotonic()
         self._thetas: list[Floats] = []
         self._rates: list[NDArray[np.float32]] = []
@@ -93,8 +93,13 @@ class _Schedule:
             sweeper.refine(thetas)
         if window.charts:
             sweeper.survey(thetas)
-        if window is not _WARM_UP[-1]:  # which only fits the step to the last covariance
-            sweeper.carried.adapt(window.settled)
+        if window is _WARM_UP[-1]:  # which only fits the steps to the last covariances
+            sweeper.choose_moves()
+        else:
+            for move in sweeper.moves.values():
+                move.adapt(window.settled)
+        if window is _WARM_UP[1]:
+            sweeper.add_ensembles()
         return not again
 
     def draw(self, draws: int) -> Chains:

@@ -2,6 +2,7 @@
 
 A sweep updates each gene given the population; the population with the genes carried along, which is quick where the
 data say little; and the population given the genes' rates, which is quick where the data fix them (Yu and Meng 2011).
+Many `telegraph` genes get a further move, over ensembles. Warm-up shows whether that, carrying, or both are worthwhile.
 """
 
 import math
@@ -17,14 +18,20 @@ from burstfit.kinetics.lanes import WIDTH
 from burstfit.models.population import MU_KOFF, SD_KOFF
 from burstfit.samplers import named_rng
 from burstfit.samplers.hierarchy import CHAINS, Problem
-from burstfit.samplers.hierarchy.carried import Carried, covariance_root, information
 from burstfit.samplers.hierarchy.centred import Centred
 from burstfit.samplers.hierarchy.chart import Chart
+from burstfit.samplers.hierarchy.ensemble import Ensemble
 from burstfit.samplers.hierarchy.genes import GeneBlock, Height, Point
+from burstfit.samplers.hierarchy.hamiltonian import Hamiltonian, covariance_root, information
 
 type Arrays = dict[str, NDArray[Any]]
 
+FEW_GENES = 200
 _GENES_IN_BLOCK, _MOST_BLOCKS = 256, 32
+_CARRIED, _AVERAGED = "carried", "averaged"
+_ACCEPTANCE = {_CARRIED: 0.75, _AVERAGED: 0.92}
+_SELDOM = 12
+"""Sweeps between carried moves where ensembles lead. Its short steps reach what a chart's draws may miss."""
 
 
 class Sweeper:
@@ -33,14 +40,15 @@ class Sweeper:
     theta: Floats
     charted: Floats
     """The population that the charts were fitted to."""
-    carried: Carried
 
     def __init__(self, problem: Problem, seed: int, mapper: Callable[..., Iterable[Any]]) -> None:
         self.population, self._seed, self._map = problem.population, seed, mapper
         genes = self.population.genes
         size = WIDTH * math.ceil(genes / WIDTH / min(math.ceil(genes / _GENES_IN_BLOCK), _MOST_BLOCKS))
         self.blocks = [GeneBlock(problem, slice(*ends)) for ends in pairwise([*range(0, genes, size), genes])]
-        self._centred = Centred(self.population)
+        self._centred, self._carry_every = Centred(self.population), 1
+        self.moves: dict[str, Hamiltonian] = {}
+        self._ensembles = {block: Ensemble(block) for block in self.blocks}
 
     def each[T](self, work: Callable[[GeneBlock], T]) -> list[T]:
         def quietly(block: GeneBlock) -> T:
@@ -51,7 +59,7 @@ class Sweeper:
 
     def reseed(self, name: str) -> None:
         """Start new random streams, so that a checkpoint need not hold any."""
-        self._rng = named_rng(self._seed, f"population {name}")
+        self._rng, self._sweeps = named_rng(self._seed, f"population {name}"), 0
         for block, rng in zip(self.blocks, self._rng.spawn(len(self.blocks)), strict=True):
             block.rng = rng
 
@@ -68,7 +76,23 @@ class Sweeper:
             self.theta[:, MU_KOFF] += np.linspace(-1, 1, CHAINS)
             self.theta[:, SD_KOFF] = self._rng.permutation(np.linspace(0.5, 1.5, CHAINS))
         self.survey(self.theta)
-        self.carried = Carried(self.population, covariance_root(self.population, information(self._refresh())))
+        self._add_move(_CARRIED, self._refresh())
+
+    def add_ensembles(self) -> None:
+        """Once the chains are near the population that was charted. Few genes would not keep them there."""
+        if self.population.rates == 3 and self.population.genes > FEW_GENES:
+            self._add_move(_AVERAGED, self._gather())
+
+    def choose_moves(self) -> None:
+        """Between the two moves that cost likelihoods, once they are tuned."""
+        if _AVERAGED in self.moves and not self.moves[_AVERAGED].outreaches(self.moves[_CARRIED]):
+            del self.moves[_AVERAGED]
+        elif _AVERAGED in self.moves and not self.moves[_CARRIED].outreaches(self.moves[_AVERAGED]):
+            self._carry_every = _SELDOM
+
+    def _add_move(self, name: str, heights: list[Height]) -> None:
+        root = covariance_root(self.population, information(heights))
+        self.moves[name] = Hamiltonian(self.population, _ACCEPTANCE[name], root)
 
     def survey(self, thetas: Floats) -> None:
         """Fit the charts to the middle of these populations."""
@@ -81,10 +105,22 @@ class Sweeper:
         self.each(lambda block: block.refine(thetas))
 
     def sweep(self, tuning: bool = False, climbing: bool = False) -> None:
+        self._sweeps += 1
         with np.errstate(all="ignore"):
-            theta, accepted = self.carried.update(self.theta, self._refresh(), self._carry, self._rng, tuning, climbing)
-            moments = np.sum(self.each(lambda block: block.settle(accepted)), axis=0)
-            self.theta = self._centred.update(theta, moments, self._rng)
+            if move := self.moves.get(_AVERAGED):
+                self.theta, _ = move.update(self.theta, self._gather(), self._weigh, self._rng, tuning, climbing)
+                self.each(lambda block: self._ensembles[block].choose(self.theta))
+            if self._sweeps % self._carry_every == 0:
+                move = self.moves[_CARRIED]
+                theta, accepted = move.update(self.theta, self._refresh(), self._carry, self._rng, tuning, climbing)
+                moments = np.sum(self.each(lambda block: block.settle(accepted)), axis=0)
+                self.theta = self._centred.update(theta, moments, self._rng)
+
+    def _gather(self) -> list[Height]:
+        return self.each(lambda block: self._ensembles[block].gather(self.charted, self.theta))
+
+    def _weigh(self, theta: Floats) -> list[Height]:
+        return self.each(lambda block: self._ensembles[block].weigh(theta))
 
     def _refresh(self) -> list[Height]:
         return self.each(lambda block: block.refresh(self.theta))
@@ -99,7 +135,9 @@ class Sweeper:
     def state(self) -> Arrays:
         """All that `restore` needs, between two rounds."""
         state: Arrays = {"theta": self.theta, "charted": self.charted}
-        state |= {"root": self.carried.root, "step": np.array(self.carried.step)}
+        state["carry_every"] = np.array(self._carry_every)
+        for name, move in self.moves.items():
+            state |= {f"{name}_root": move.root, f"{name}_step": np.array(move.step)}
         for place, block in enumerate(self.blocks):
             own = block.point._asdict() | block.chart._asdict() | {"resolutions": block.resolutions}
             state |= {f"{name}{place}": values for name, values in own.items()}
@@ -107,7 +145,12 @@ class Sweeper:
 
     def restore(self, state: Arrays) -> None:
         self.theta, self.charted = state["theta"], state["charted"]
-        self.carried = Carried(self.population, state["root"], float(state["step"]))
+        self._carry_every = int(state["carry_every"])
+        self.moves = {
+            name: Hamiltonian(self.population, _ACCEPTANCE[name], state[f"{name}_root"], float(state[f"{name}_step"]))
+            for name in (_CARRIED, _AVERAGED)
+            if f"{name}_root" in state
+        }
         for place, block in enumerate(self.blocks):
             block.set_resolutions(state[f"resolutions{place}"])
             block.point = Point._make(state[f"{name}{place}"] for name in Point._fields)

@@ -1,4 +1,4 @@
-"""The update of the population that carries the genes with it, each at a fixed place `u` of a chart."""
+"""An update of the population, for any log density that is a sum over blocks of genes."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -11,20 +11,21 @@ from burstfit.counts import Floats
 from burstfit.models.population import Population
 from burstfit.samplers.hierarchy.genes import Height
 
-_WANTED_ACCEPTANCE = 0.75
 _TURN = 2.9
 """In radians of a Gaussian's orbit. Going past the quarter turn that gives a fresh draw speeds up the whole chain."""
 _MOST_STEPS, _LONGEST_STEP = 4, 2.7
-_FARTHEST = 5.0
+_FARTHEST, _CLEARLY = 5.0, 1.5
 _QUADRATIC = 0.1
 """The share of the gradient's changes that a constant curvature may leave unexplained."""
 
 
 @dataclass
-class Carried:
-    """A Hamiltonian move whose steps are exact for a Gaussian, which the target comes close to with many genes."""
+class Hamiltonian:
+    """Its steps are exact for a Gaussian, which the target comes close to with many genes."""
 
     population: Population
+    acceptance: float
+    """The share of moves to accept. More takes shorter steps, which pays where the target is cheap."""
     root: Floats
     """The proposal's covariance is `root @ root.T`."""
     step: float = 1.0
@@ -37,7 +38,7 @@ class Carried:
         self,
         theta: Floats,
         held: Sequence[Height],
-        carry: Callable[[Floats], Sequence[Height]],
+        heights: Callable[[Floats], Sequence[Height]],
         rng: np.random.Generator,
         tuning: bool,
         climbing: bool,
@@ -56,7 +57,7 @@ class Carried:
             moved, momentum = self._drift(proposed, momentum, np.sin(angles))
             allowed &= self.population.allows(moved) & (abs(moved - proposed).max(axis=1) < _FARTHEST)
             before, proposed = np.array([proposed, gradient]), np.where(allowed[:, None], moved, theta)
-            new_value, gradient = self._total(proposed, carry(proposed))
+            new_value, gradient = self._total(proposed, heights(proposed))
             if tuning:
                 self._secants.append((np.array([proposed, gradient]) - before)[:, allowed & np.isfinite(new_value)])
             momentum += np.tan(angles / 2) * gradient @ self.root
@@ -64,7 +65,7 @@ class Carried:
         gain = new_value - value + (np.maximum(slowing, 0) if climbing else slowing)
         gain = np.where(allowed & np.isfinite(gain), gain, -np.inf)
         if tuning:
-            surplus = np.exp(np.minimum(gain, 0)).mean() - _WANTED_ACCEPTANCE
+            surplus = np.exp(np.minimum(gain, 0)).mean() - self.acceptance
             self.step = min(self.step * math.exp(surplus / math.sqrt(len(self._gradients) + 3)), _LONGEST_STEP)
         accepted = gain > np.log(rng.random(len(theta)))
         return np.where(accepted[:, None], proposed, theta), accepted
@@ -102,6 +103,10 @@ class Carried:
             if values.min() > 0.1 and np.sum((changes + moves @ slope) ** 2) < _QUADRATIC * np.sum(changes**2):
                 self.root = self.root @ vectors / np.sqrt(values)
         self._gradients, self._information, self._secants = [], [], []
+
+    def outreaches(self, other: "Hamiltonian") -> bool:
+        """Whether there is a direction in which this goes clearly further."""
+        return bool(np.linalg.norm(np.linalg.solve(other.root, self.root), 2) > _CLEARLY)
 
     def _total(self, theta: Floats, heights: Sequence[Height]) -> tuple[Floats, Floats]:
         value, gradient = self.population.log_prior(theta)
