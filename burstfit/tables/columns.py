@@ -7,7 +7,7 @@ import numpy as np
 
 from burstfit.errors import InputError
 from burstfit.tables import vocabulary
-from burstfit.tables.names import key, template
+from burstfit.tables.names import key, template, words
 from burstfit.tables.request import Request
 from burstfit.tables.sheet import Column, Sheet
 
@@ -108,18 +108,31 @@ def columns_of_genes(sheet: Sheet, free: list[Column], request: Request) -> list
         unknown = [c for c in _inner(free, is_known) if len(key(c.name)) < 4 or not vocabulary.describes_cells(c.name)]
         return _unless_normalised(_inner(unknown, lambda c: is_known(c) or is_measurement(c)), unknown)
     unknown = [column for column in free if not is_known(column) and not _is_padding(column)]
-    labelled = [column for column in unknown if vocabulary.counted_gene(column.name)]
-    if len(labelled) > 1:
-        return labelled
-    return _unless_normalised([column for column in unknown if not is_measurement(column)], unknown)
+    stems = [words(column.name) for column in unknown]
+    unknown = [c for c in free if c in unknown or (c.is_numeric and _is_whole_of_a_part(c, stems))]
+    if any(vocabulary.names_control_probes(column.name) for column in free):  # then a bare count is the panel's sum
+        unknown = [column for column in unknown if not vocabulary.names_counts(column.name)]
+    counts = [column for column in unknown if vocabulary.counted_gene(column.name) or not is_measurement(column)]
+    return _unless_normalised(counts, unknown)
+
+
+def _is_whole_of_a_part(column: Column, counted: list[str]) -> bool:
+    """`Myc_total` beside `Myc_nuclear` is a count, though other totals describe cells."""
+    stem = words(column.name).removesuffix("total")
+    return stem.endswith(" ") and any(other.startswith(stem) for other in counted)
 
 
 def _without_coordinates(free: list[Column]) -> list[Column]:
     """`x` and `y` together are a position if there is a gene beside them. R heads any lone vector `x`."""
-    axes = [column for column in free if column.name.lower() in ("x", "y", "z")]
+    axes = coordinates(free)
     rest = [column for column in free if column not in axes]
     has_gene = any(column.is_numeric and not vocabulary.describes_cells(column.name) for column in rest)
-    return rest if has_gene and {"x", "y"} <= {column.name.lower() for column in axes} else free
+    return rest if has_gene else free
+
+
+def coordinates(columns: list[Column]) -> list[Column]:
+    axes = [column for column in columns if column.name.lower() in ("x", "y", "z")]
+    return axes if {"x", "y"} <= {column.name.lower() for column in axes} else []
 
 
 def _is_padding(column: Column) -> bool:

@@ -25,6 +25,8 @@ class Dataset:
     """`[""]` where the cells are not grouped. Count columns and `--by` combine as `c57:G1`."""
     size_factor: str
     """`none`, `total` or a column's name."""
+    table_mean_size: float
+    """The raw size factors' mean over all of the table's cells, kept or not."""
     cells: pd.DataFrame
     """By cell name: `size` (normalised), `raw_size`, `total` (over the file's genes); `group` and `time` if any."""
     stores: list[Store]

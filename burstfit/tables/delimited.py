@@ -70,8 +70,10 @@ class _Body:
     def __init__(self, text: bytes, start: int, source: str, separator: str, width: int, line_word: str) -> None:
         self.text, self.start, self.source, self.line_word = text, start, source, line_word
         self.separator, self.mark, self.width = separator, separator.encode(), width
+        self.is_aligned = False
         if separator == " ":
             aligned = text[start:].replace(b"\t", b" ")
+            self.is_aligned = bool(re.search(rb"(?m)^ |  \S", aligned))
             self.text = text[:start] + re.sub(rb'("[^"\n]*")|(?m:^ +| +$)|( ) +', rb"\1\2", aligned)
         elif self.mark + b' "' in text[start : start + 100_000]:
             self.text = text[:start] + re.sub(rb'([%b]) +"' % self.mark, rb'\1"', text[start:])
@@ -161,6 +163,9 @@ class _Body:
             line, fields = record[0], self._fields(record[0])
             if len(fields) > self.width and not "".join(fields[self.width :]).strip():
                 line = line.rsplit(self.mark, len(fields) - self.width)[0]
+            elif is_ragged and self.is_aligned and len(fields) < self.width:
+                problem = f"{counted(len(fields), 'value')} for {self.width} columns that are lined up with spaces"
+                raise self._fault(record.start(), f"{problem}. Save the table as CSV, or write NA in the gaps.")
             elif is_ragged and len(fields) <= narrowest:
                 narrowest = len(fields)
                 line += self.mark * (self.width - narrowest)

@@ -18,6 +18,9 @@ from burstfit.tables.request import as_number
 from burstfit.tables.sheet import Column, Sheet
 from burstfit.tables.table import Table
 
+_NO_LEVEL = set(MISSING_MARKS) - {"None"}
+"""`None` is an ordinary level, as of a motif."""
+
 
 def read_gene_info(
     table: FilePath | pd.DataFrame, genes: Sequence[str], wanted: Sequence[str] | None = None
@@ -43,7 +46,7 @@ def read_gene_info(
             columns[column.name] = pd.Series(found.numbers()).groupby(owners).median()
         else:
             text = pd.Series(found.labels.tolist(), dtype="str")
-            columns[column.name] = text.mask(text.isin(MISSING_MARKS)).groupby(owners).first()
+            columns[column.name] = text.mask(text.isin(_NO_LEVEL)).groupby(owners).first()
     return pd.DataFrame(columns).reindex(codes).set_axis(pd.Index(genes, name="gene"))
 
 

@@ -7,7 +7,14 @@ from burstfit.counts import NO_SITE_CALL, Ints
 from burstfit.errors import InputError
 from burstfit.tables import vocabulary
 from burstfit.tables.cells import site_calls
-from burstfit.tables.columns import cell_name_column, counts_up, gene_name_columns, is_measurement, named_counts
+from burstfit.tables.columns import (
+    cell_name_column,
+    coordinates,
+    counts_up,
+    gene_name_columns,
+    is_measurement,
+    named_counts,
+)
 from burstfit.tables.histogram import refuse_histogram
 from burstfit.tables.limits import require_shape
 from burstfit.tables.names import key, listing, quote
@@ -113,7 +120,7 @@ def _could_group(column: Column) -> bool:
 
 
 def _count_columns(sheet: Sheet, request: Request, others: list[Column], genes: Ints, cells: Ints) -> list[Column]:
-    reserved = request.cell_columns(sheet) + request.gene_columns(sheet)
+    reserved = request.cell_columns(sheet) + request.gene_columns(sheet) + coordinates(others)
     free = [column for column in others if column not in reserved]
     chosen = [column for column in free if key(column.name) in _COUNT_KEYS][:1]
     if not chosen:
@@ -123,7 +130,10 @@ def _count_columns(sheet: Sheet, request: Request, others: list[Column], genes: 
         chosen = [column for column in varying if not is_measurement(column)] or varying or numeric[: len(numeric) == 1]
     if not chosen:
         found = listing(column.name for column in sheet)
-        raise InputError(f"{sheet.source} has no column of counts among {found}. Name one with --count.")
+        remedy = (
+            "If each row is a molecule, count them by cell and gene first; else name" if coordinates(others) else "Name"
+        )
+        raise InputError(f"{sheet.source} has no column of counts among {found}. {remedy} one with --count.")
     return [sheet.get(column.name, "--count") for column in chosen]
 
 

@@ -54,6 +54,7 @@ def read_dataset(table: Source, options: ReadOptions, every_gene: bool = False) 
         written_names=[[kind[gene] for gene in genes.tolist()] for kind in whole.gene_names],
         groups=_group_names(list(whole.counts), groups.levels),
         size_factor=sizes.name,
+        table_mean_size=sizes.table_mean,
         cells=cells,
         stores=[store.select(genes, kept) for store in whole.counts.values()],
         cell_groups=groups.codes,

@@ -3,6 +3,7 @@
 import csv
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from numbers import Real
 from os import PathLike
 from typing import Any
 
@@ -73,6 +74,8 @@ def make_request(options: ReadOptions) -> Request:
         if name in given:
             require_choice(f"--{name.replace('_', '-')}", given[name], choices)
     _check_time(given)
+    if not isinstance(given.get("half_life", 1), Real | str | PathLike):
+        raise UsageError("half_life takes a number of hours, or the name of a column or of a file.")
     genes = [tidy(str(name)) for name in _several(given.pop("gene", ()))]
     for path in _several(given.pop("genes_file", ())):
         genes += _read_gene_list(path)

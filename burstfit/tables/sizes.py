@@ -18,6 +18,7 @@ MAX_FOLD = 1e3
 """How far from the median a size factor may lie. A giant one would set the scale, and so every gene's burst size."""
 MAX_TOTAL_FOLD = 1e6
 """How far below the median a total may lie: a failed well has almost no reads, but no cell has almost no volume."""
+_OWN_SHARE = 0.15
 
 
 class Sizes(NamedTuple):
@@ -25,6 +26,8 @@ class Sizes(NamedTuple):
     kept: Ints
     """The cells that remain."""
     raw: Floats
+    table_mean: float
+    """Over all cells."""
     is_total: bool = False
 
     def normalised(self, times: Floats | None) -> Floats:
@@ -45,18 +48,37 @@ def cell_totals(table: Table, genes: list[str]) -> Floats:
 
 
 def size_factors(facts: CellFacts, choice: str, kept: Ints, totals: Floats, genes: int) -> Sizes:
+    # Where each cell was probed for a few of the genes only, its total says little but what those counts are.
+    has_many = genes >= MIN_GENES_FOR_TOTALS and _genes_per_cell(facts.table) >= MIN_GENES_FOR_TOTALS / 2
     if choice == "auto":
         for name in SIZE_COLUMNS:
-            if (column := facts.find(name)) is not None:
+            column = facts.find(name)
+            if column is not None and not (name in TOTAL_COLUMNS and _restates_counts(column, facts.table, totals)):
                 return _from_column(column, kept)
-        # Where each cell was probed for a few of the genes only, its total says little but what those counts are.
-        has_many = genes >= MIN_GENES_FOR_TOTALS and _genes_per_cell(facts.table) >= MIN_GENES_FOR_TOTALS / 2
         choice = "total" if has_many else "none"
     if choice == "none":
-        return Sizes("none", kept, np.ones(len(kept)))
+        return Sizes("none", kept, np.ones(len(kept)), 1.0)
     if choice == "total":
-        return _from_totals(facts.table, kept, totals)
+        sizes = _from_totals(facts.table, kept, totals)
+        if not has_many:
+            note("A total of so few genes rises with each one's bursts, and dividing by it hides part of them.")
+        return sizes
     return _from_column(facts.get(choice, "--size-factor"), kept)
+
+
+def _restates_counts(column: Column, table: Table, totals: Floats) -> bool:
+    """Whether the column is a total that each gene is much of. As a size factor it would explain their bursts away."""
+    values = column.numbers(strict=False)
+    known = np.isfinite(values)
+    if not ((totals <= values)[known].all() and values[known].sum() > 0):
+        return False
+    if totals[known].sum() < _OWN_SHARE * _genes_per_cell(table) * values[known].sum():
+        return False
+    note(
+        f"Column {column.title} is largely the counts themselves, so it is not taken as a size factor. "
+        "--size-factor names it, or another."
+    )
+    return True
 
 
 def _genes_per_cell(table: Table) -> float:
@@ -72,14 +94,14 @@ def _near_median(values: Floats, fold_below: float) -> tuple[np.ndarray, str]:
 
 
 def _from_column(column: Column, kept: Ints) -> Sizes:
-    column = column.take(kept)
+    whole, column = column.numbers(strict=False), column.take(kept)
     values = column.numbers()
     remedy = "Correct it, remove the cell, or choose another --size-factor (a column, total or none)."
     column.require((values > 0) & (values < np.inf), f"is not a size factor, which must be positive. {remedy}")
     is_total = key(column.name) in map(key, TOTAL_COLUMNS)
     near, distance = _near_median(values, MAX_TOTAL_FOLD if is_total else MAX_FOLD)
     column.require(near, f"is {distance} size factor, {np.median(values):g}. {remedy}")
-    return Sizes(column.name, kept, values, is_total)
+    return Sizes(column.name, kept, values, float(whole[(whole > 0) & (whole < np.inf)].mean()), is_total)
 
 
 def _from_totals(table: Table, kept: Ints, totals: Floats) -> Sizes:
@@ -99,4 +121,4 @@ def _from_totals(table: Table, kept: Ints, totals: Floats) -> Sizes:
             f"{table.source}: the cell {quote(table.cell_names[cell])} totals {totals[cell]:,.0f}, which is "
             f"{distance}. Remove the cell or any empty droplets, or give another --size-factor."
         )
-    return Sizes("total", filled, totals[filled], is_total=True)
+    return Sizes("total", filled, totals[filled], float(totals.mean()), is_total=True)

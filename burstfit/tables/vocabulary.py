@@ -23,6 +23,7 @@ _SUMMARY = re.compile(r"(grand|sub|col|column)?(totals?|sums?)(counts?|umis?|rea
 _PHASE = re.compile(r"(cellcycle|cc|cycle)?phase|cellcycle")
 _TIME_COLUMN = re.compile(r"time(point)?(min|h)?")
 _CONTROL = re.compile(r"control|ctrl|untreated|vehicle|dmso|mock|wt|wildtype")
+_CONTROL_PROBES = re.compile(r"(controlprobe|genomiccontrol|[a-z]+codeword)counts?")
 STATISTICS = ("sd", "std", "stdev", "sem", "se", "var", "variance", "cv", "fano", "min", "max", "n", "count")
 
 # These match whole `words` of a header, so that `Id1` and `Sdhb` stay genes.
@@ -38,7 +39,7 @@ _DESIGN = re.compile(
 _ONE_OF_A_KIND = re.compile(r"^\d| (\d+|[a-g])$")
 _ABOUT_CELLS = re.compile(
     rf"\b({_EITHER}|area|volume|vol|diameter|perimeter|intensity|dapi|centroid|sites?|ts|depth|library|doublet|qc)\b"
-    r"|^(n|num) (genes?|features?|counts?|umis?|reads|nuclei)\b|^[xyz] (um|px)$|^object (number|no)$"
+    r"|^(n|num) (genes?|features?|counts?|umis?|reads|nuclei)\b|^[xyz] (um|px|location)$|^object (number|no)$"
     r"|^(cell|nucleus) (cycle|line|density)$|\bsnn res\b"
 )
 _ABOUT_GENES = re.compile(
@@ -106,6 +107,11 @@ def names_control(header: str) -> bool:
     return bool(_CONTROL.fullmatch(key(header)))
 
 
+def names_control_probes(header: str) -> bool:
+    """The tallies that imaging instruments write beside a panel's genes."""
+    return bool(_CONTROL_PROBES.fullmatch(key(header)))
+
+
 def names_design(header: str) -> bool:
     """`Day` and `Group` sort cells into kinds, whereas `Day 3` and `Group B` hold the counts of one kind."""
     text = words(header)
@@ -115,7 +121,7 @@ def names_design(header: str) -> bool:
 def describes_cells(header: str) -> bool:
     """Whether a column beside the genes, in a table with a row per cell, is known not to be one."""
     known = key(header) in map(key, SIZE_COLUMNS) or names_cells(header) or names_index(header) or names_design(header)
-    return known or bool(_ABOUT_CELLS.search(words(header)))
+    return known or names_control_probes(header) or bool(_ABOUT_CELLS.search(words(header)))
 
 
 def describes_genes(header: str) -> bool:
@@ -133,6 +139,8 @@ def counted_gene(header: str) -> str:
 def time_unit(text: str) -> str | None:
     """The key of `HOURS` that the text ends with, as in `Half-life (min)`."""
     last = words(text).rpartition(" ")[2]
+    if (match := _HALF_LIFE.fullmatch(key(text))) and match[5] and not last.endswith("lifes"):
+        last = match[5]
     return next((unit for unit, spellings in _UNITS.items() if re.fullmatch(spellings, last)), None)
 
 

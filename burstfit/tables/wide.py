@@ -3,7 +3,7 @@
 import numpy as np
 
 from burstfit.errors import InputError
-from burstfit.reporting import note
+from burstfit.reporting import counted, note
 from burstfit.tables import vocabulary
 from burstfit.tables.columns import (
     cell_name_column,
@@ -124,6 +124,8 @@ def _read_cell_rows(sheet: Sheet, names: Column | None, request: Request) -> Tab
         return read_ragged(sheet, columns, values, request)
     if names is not None and len(columns) == 1 and not (request.count or request.weight):
         _refuse_hidden_genes(sheet, names, request)
+    if names is not None and vocabulary.names_cells(names.name):
+        _note_repeated_cells(sheet, names, request)
     headers = [column.name for column in columns]
     as_groups = len(request.count) > 1
     is_unnamed = as_groups or (len(columns) == 1 and _lacks_gene_name(sheet, names, columns[0], request))
@@ -138,6 +140,13 @@ def _read_cell_rows(sheet: Sheet, names: Column | None, request: Request) -> Tab
         gene_columns=Sheet(sheet.source, []),
         set_aside=sheet.without(names, *columns),
     )
+
+
+def _note_repeated_cells(sheet: Sheet, names: Column, request: Request) -> None:
+    """Names often start again in each image, so this is no fault."""
+    cells = combine(names.labels.codes, *(column.labels.codes for column in request.selectors(sheet)))
+    if repeats := sheet.height - int(cells.max()) - 1:
+        note(f"{sheet.source}: a name in {names.title} recurs in {counted(repeats, 'row')}. Each row is a cell here.")
 
 
 def _lacks_gene_name(sheet: Sheet, names: Column | None, counts: Column, request: Request) -> bool:

@@ -53,7 +53,9 @@ def test_genes_turned_into_dates_are_pointed_out_and_kept_apart(notes):
 
 
 def annotated(matrix=COUNTS, **parts):
-    obs = pd.DataFrame({"kind": pd.Categorical(["T", "B", "T"]), "n_counts": [4, 9, 11], "ok": True}, ["a", "b", "c"])
+    obs = pd.DataFrame(
+        {"kind": pd.Categorical(["T", "B", "T"]), "n_counts": [400, 900, 1100], "ok": True}, ["a", "b", "c"]
+    )
     var = pd.DataFrame({"gene_ids": ["ENSG01", "ENSG02"], "half_life": [2.0, 4.0]}, ["Myc", "Sox2"])
     return anndata.AnnData(matrix, obs, var, **parts)
 

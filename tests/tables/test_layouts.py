@@ -84,10 +84,10 @@ def test_columns_that_options_name_are_never_genes():
 
 
 def test_counts_headers():
-    text = "Time,Counts Nr1d1,Counts Cry1,spin|21,3,1,4|21,0,9,2"
+    text = "Time,Counts Nr1d1,Counts Cry1,Slide|21,3,1,4|21,0,9,2"
     assert read(text).genes == ["Counts Nr1d1", "Counts Cry1"]
     assert units(read(text, gene="Cry1")) == {"Counts Cry1": [1, 9]}
-    assert units(read(text, count="spin")) == {"spin": [4, 2]}
+    assert units(read(text, count="Slide")) == {"Slide": [4, 2]}
 
 
 def test_orientation_by_options(notes):
@@ -222,3 +222,29 @@ def test_times_in_headers():
 )
 def test_one_gene(text, options, expected):
     assert units(read(text, **options)) == expected
+
+
+@pytest.mark.parametrize(
+    ("header", "genes"),
+    [
+        ("Myc,Sox2,transcript_counts,control_probe_counts", ["Myc", "Sox2"]),
+        ("Myc_count,Sox2_count,Rex1,Area", ["Myc_count", "Sox2_count", "Rex1"]),
+        ("Myc_total,Myc_nuclear,area_total,total_spots", ["Myc_total", "Myc_nuclear"]),
+    ],
+)
+def test_tallies_beside_the_genes_displace_none_of_them(header, genes):
+    assert read(f"cell,{header}|a,3,9,7,5|b,1,2,8,0").genes == genes
+
+
+def test_a_list_of_molecules_is_not_a_table_of_counts():
+    assert_refused("gene,x,y|Myc,120,18|Myc,13,181|Sox2,7,99|Sox2,640,3", {}, "If each row is a molecule")
+
+
+@pytest.mark.parametrize("short", ["    103|    105", " 103| 105"])
+def test_short_lines_among_columns_lined_up_with_spaces_are_not_guessed_at(short):
+    assert_refused(f"WT  KO|2   102|21  105|4   111|{short}", {}, "line 5", "lined up with spaces")
+
+
+def test_cell_names_that_recur_are_pointed_out(notes):
+    assert units(read("cell,Myc|a,1|b,2|a,3")) == {"Myc": [1, 2, 3]}
+    assert "recurs in 1 row" in notes()

@@ -115,7 +115,7 @@ def test_times_follow_each_genes_half_life():
 
 
 def test_only_totals_are_scaled_within_each_time():
-    text = "time,area,n_counts,X,Y|1,1,1,1,0|1,3,3,1,2|2,10,10,5,5|2,30,30,10,20"
+    text = "time,area,n_counts,X,Y|1,1,100,1,0|1,3,300,1,2|2,10,1000,5,5|2,30,3000,10,20"
     options = {"time": "time", "time_unit": "lifetimes"}
     for total in ("total", "auto"):
         assert read(text, size_factor=total, **options).cells["size"].tolist() == [0.5, 1.5, 0.5, 1.5]
@@ -224,3 +224,22 @@ def test_a_fault_in_an_unused_column_of_gene_info_is_no_obstacle():
     assert list(read_gene_info("info.csv", ["C", "A"], ["length"])["length"]) == [30, 10]
     with pytest.raises(InputError, match="see notes"):
         read_gene_info("info.csv", ["C", "A"], ["score"])
+
+
+def test_a_total_that_is_mostly_the_counts_themselves_is_no_size_factor(notes):
+    parts = "cell,nuclear,cytoplasmic,total_counts|a,3,9,12|b,1,2,3|c,5,20,25"
+    assert read(parts).size_factor == read(parts, count="nuclear").size_factor == "none"
+    assert read("cell,gene,n_counts|a,Myc,4|b,Myc,9", count="n_counts").size_factor == "none"
+    assert "largely the counts themselves" in notes()
+    assert read(parts, size_factor="total_counts").size_factor == "total_counts"
+    assert read("cell,Myc,Sox2,total_counts|a,3,9,1200|b,1,2,300").size_factor == "total_counts"
+
+
+@pytest.mark.parametrize(("header", "hours"), [("halflifemin", 2), ("Half-life (min)", 2), ("half_lifes", 120)])
+def test_a_half_life_header_gives_its_unit(header, hours):
+    assert read("Myc|1|2", half_life=write(f"gene,{header}|Myc,120", "h.csv")).half_lives.tolist() == [hours]
+
+
+def test_none_is_a_level_of_a_covariate():
+    info = read_gene_info(write("gene,motif|a,None|b,TATA|c,NA"), ["a", "b", "c"])
+    assert info["motif"].fillna("?").tolist() == ["None", "TATA", "?"]
