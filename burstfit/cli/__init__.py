@@ -3,10 +3,14 @@
 Nothing here imports a numerical library until a command runs, so that `--help` and Tab completion are instant.
 """
 
+import _thread
 import atexit
 import gc
 import os
+import sys
+import threading
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -48,10 +52,22 @@ def _root(
     """Posteriors for transcriptional bursting from mRNA counts per cell. Rates are per mRNA lifetime."""
 
 
+def _keep_interrupt(lost: "sys.UnraisableHookArgs") -> None:
+    """Python drops a Ctrl-C that lands in a finaliser, and the run would go on."""
+    if lost.exc_type is KeyboardInterrupt:
+        threading.Timer(0.01, _thread.interrupt_main).start()
+    else:
+        sys.__unraisablehook__(lost)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the program and return its exit status: 0 done, 1 bad input, 2 bad usage, 130 interrupted."""
     # Matrices here are tiny, and idle BLAS threads spin on cores that the workers need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for stream, mode in {"stdin": "r", "stdout": "w", "stderr": "w"}.items():
+        if getattr(sys, stream) is None:  # closed by the caller
+            setattr(sys, stream, Path(os.devnull).open(mode))  # noqa: SIM115
+    sys.unraisablehook = _keep_interrupt
     atexit.register(gc.freeze)  # spares a last collection of everything imported, a tenth of a short command
     try:
         app(arguments, prog_name="burstfit")

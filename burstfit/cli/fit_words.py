@@ -18,7 +18,7 @@ NOT_FITTED = {
 
 
 def explain(result: Result) -> Iterator[str]:
-    if result.tables["summary.tsv"].columns and result.table["gene"].nunique() == 1:
+    if result.table["gene"].nunique() == 1:
         for row in result.table.to_dict("records"):
             sentences = [NOT_FITTED[row["status"]]] if row["status"] != "ok" else _sentences(row, result.record)
             yield f"\n{unit_name(row)}: " + " ".join(sentences)

@@ -41,8 +41,6 @@ class Output:
 def write(output: Output, style: str | None) -> bool:
     """Returns False where the reader has closed the pipe, which is no error."""
     table = output.table
-    if not table.columns:
-        return True
     if style == "table" or (style is None and sys.stdout.isatty()):
         from burstfit.cli.terminal import render
 

@@ -64,5 +64,8 @@ class Shard(NamedTuple):
     def holding(cls, chunk: int, of: int) -> Self:
         return cls(chunk % of + 1, of)
 
+    def indices(self, chunks: Chunks) -> range:
+        return range(self.number - 1, len(chunks.sizes), self.of)
+
     def __str__(self) -> str:
         return f"{self.number}/{self.of}"

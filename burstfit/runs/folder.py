@@ -7,12 +7,11 @@ import hashlib
 import json
 import os
 import re
-import shutil
 import sys
 import uuid
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import metadata
 from pathlib import Path
 from typing import IO, Any
@@ -113,9 +112,16 @@ def make_folder(folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"--out {folder} is a file. A run is a folder: give a new name, and `> FILE` for the table.")
     folder.mkdir(parents=True, exist_ok=True)
-    others = sorted(path.name for path in folder.iterdir() if not path.name.startswith("."))
+    others = sorted(path.name for path in folder.iterdir() if not (path.name.startswith(".") or _is_stream(path)))
     if others and read_record(folder) is None:
         raise InputError(f"{folder} holds {others[0]}, and is not a burstfit run. Give --out a new or empty folder.")
+
+
+def _is_stream(path: Path) -> bool:
+    """Whether this process's stdout or stderr goes there, in which case the shell has just made it."""
+    with suppress(OSError):
+        return any(os.path.samestat(path.stat(), os.fstat(stream)) for stream in (1, 2))
+    return False
 
 
 def claim(folder: Path, record: dict[str, Any], force: bool) -> dict[str, Any]:
@@ -133,6 +139,8 @@ def claim(folder: Path, record: dict[str, Any], force: bool) -> dict[str, Any]:
         for name in earlier["files"]:
             (folder / Path(name).name).unlink(missing_ok=True)
         discard_work(folder)
+        for figure in sorted(folder.glob("figure*")):
+            note(f"{figure} shows the run that is being replaced; `burstfit plot` draws the new one.")
     record = with_versions(record)
     write_record(folder, record)
     return record
@@ -154,7 +162,12 @@ def discard_partials(folder: Path) -> None:
 
 
 def discard_work(folder: Path) -> None:
-    shutil.rmtree(folder / CHUNKS, ignore_errors=True)
+    """Only what a run stores there."""
+    with suppress(OSError):
+        discard_partials(folder / CHUNKS)
+        for stored in (folder / CHUNKS).glob("*.npz"):
+            stored.unlink()
+        (folder / CHUNKS).rmdir()
 
 
 def store_batch(folder: Path, name: str, batch: Batch, stamp: dict[str, str]) -> None:

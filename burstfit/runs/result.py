@@ -39,7 +39,10 @@ class Result:
         if self.netcdf is None:
             raise InputError("This result has no posterior draws: it is a design, or one shard of a run.")
         source = io.BytesIO(self.netcdf) if isinstance(self.netcdf, bytes) else self.netcdf
-        return xr.load_datatree(source, engine="h5netcdf")
+        try:
+            return xr.load_datatree(source, engine="h5netcdf")
+        except OSError:
+            raise _changed(Path(self.folder or "", POSTERIOR)) from None
 
 
 def load(run: FilePath) -> Result:
@@ -52,6 +55,9 @@ def load(run: FilePath) -> Result:
         raise InputError(f"The run in {folder} is not finished. Repeat its command, or `burstfit merge` its shards.")
     if lost := [name for name in record["files"] if not (folder / name).is_file()]:
         raise InputError(f"{folder / lost[0]} is missing. Repeat the run's command with --force.")
+    # Users add groups to posterior.nc, which only makes it longer.
+    if POSTERIOR in record["files"] and (folder / POSTERIOR).stat().st_size < record["posterior_bytes"]:
+        raise _changed(folder / POSTERIOR)
     tables = {name: _read_table(folder / name, columns) for name, columns in record["tables"].items()}
     return Result(record, tables, folder, folder / POSTERIOR if POSTERIOR in record["files"] else None)
 
@@ -59,6 +65,10 @@ def load(run: FilePath) -> Result:
 def _read_table(path: Path, described: dict[str, Any]) -> Table:
     header, _, body = path.read_text(encoding="utf-8", errors="replace").partition("\n")
     table = Table(described["columns"], body)
-    if header + "\n" != table.header or len(table) != described["rows"]:
-        raise InputError(f"{path} has been changed since the run wrote it. Repeat the run's command with --force.")
+    if header + "\n" != table.header or table.checksum != described["checksum"]:
+        raise _changed(path)
     return table
+
+
+def _changed(path: Path) -> InputError:
+    return InputError(f"{path} has been changed since the run wrote it. Repeat the run's command with --force.")

@@ -4,12 +4,12 @@ import io
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
-from itertools import chain
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import Any
 
 from burstfit.errors import InputError, UsageError, require_between
-from burstfit.options import RunOptions
+from burstfit.options import FilePath, RunOptions
 from burstfit.reporting import counted, note, progress
 from burstfit.runs import folder as disk
 from burstfit.runs.batch import Batch
@@ -31,8 +31,8 @@ class Placement:
     scheduler: str | None = None
 
     @classmethod
-    def of(cls, options: RunOptions) -> "Placement":
-        """A run is saved where `save` says so; by default, where it has `out` or `shard`."""
+    def of(cls, options: RunOptions, source_run: FilePath | Result | None = None) -> "Placement":
+        """A run is saved where `save` says so; by default, where it has `out` or `shard`. It reads `source_run`."""
         out, jobs, force = options.get("out"), options.get("jobs"), options.get("force", False)
         shard = None if (text := options.get("shard")) is None else Shard.parse(text)
         save = options.get("save", out is not None or shard is not None)
@@ -42,6 +42,9 @@ class Placement:
             raise UsageError(f"--no-save writes nothing, so it cannot go with {'--shard' if shard else '--out'}.")
         if force and shard is not None:
             raise UsageError("--force would erase the other shards' work. Remove the folder, then start the shards.")
+        source = source_run.folder if isinstance(source_run, Result) else source_run
+        if out is not None and source is not None and Path(out).resolve() == Path(source).resolve():
+            raise UsageError(f"--out {out} is the run that this one starts from. Give another folder.")
         return cls(save, None if out is None else Path(out), force, jobs, shard, options.get("scheduler"))
 
 
@@ -71,13 +74,25 @@ def open_run(record: dict[str, Any], placement: Placement) -> Iterator["Run"]:
 def run_chunks(record: dict[str, Any], placement: Placement, work: Work, chunks: Chunks) -> Result:
     """The whole of a run whose result is its chunks' results, one after another. Such a run can be sharded."""
     with open_run(record | {"chunks": len(chunks.sizes), "stage": chunks.stage}, placement) as run:
-        if (earlier := run.earlier_result()) is not None:
-            return earlier
+        earlier = run.earlier_result()
         if placement.shard is None:
-            return run.finish(run.map(work, chunks))
-        tables = [batch.table for batch in run.map(work, chunks)]
-        note(f"Shard {placement.shard} is saved. When all are, run: burstfit merge {run.folder}")
-        return Result(run.record, {disk.SUMMARY: Table.joined(tables or [Table({}, "")])}, run.folder, None)
+            return earlier or run.finish(run.map(work, chunks))
+        if earlier is not None:
+            table = _share(earlier.tables[disk.SUMMARY], chunks, placement.shard)
+        else:
+            tables = [batch.table for batch in run.map(work, chunks)]
+            # With more shards than chunks, the last chunk shows an idle shard the columns of its header.
+            table = Table.joined(tables or [Table(work(chunks.make(len(chunks.sizes) - 1)).table.columns, "")])
+            note(f"Shard {placement.shard} is saved. When all are, run: burstfit merge {run.folder}")
+        return Result(run.record, {disk.SUMMARY: table}, run.folder, None)
+
+
+def _share(whole: Table, chunks: Chunks, shard: Shard) -> Table:
+    """The rows that the shard computes. Every gene has as many."""
+    lines, each = whole.body.split("\n"), len(whole) // sum(chunks.sizes)
+    ends = [each * end for end in accumulate(chunks.sizes, initial=0)]
+    own = (line for index in shard.indices(chunks) for line in lines[ends[index] : ends[index + 1]])
+    return Table(whole.columns, "".join(f"{line}\n" for line in own))
 
 
 @dataclass(frozen=True)
@@ -109,8 +124,7 @@ class Run:
 
         `work` goes to other processes: it must pickle, and the fewer libraries its module imports the better.
         """
-        shard = self.placement.shard or Shard(1, 1)
-        mine = range(shard.number - 1, len(chunks.sizes), shard.of)
+        mine = (self.placement.shard or Shard(1, 1)).indices(chunks)
         stored = {index for index in mine if self.recall(chunks.name(index)) is not None}
         done, total = (sum(chunks.sizes[index] for index in indices) for indices in (stored, mine))
         if stored:
@@ -146,6 +160,9 @@ class Run:
         record = self.record | {"files": names}
         netcdf: Path | bytes | None = None
         if self.folder is not None:
+            for name in names:
+                if name not in self.record["files"] and (self.folder / name).exists():
+                    raise InputError(f"{self.folder / name} is not this run's, which needs the name. Move it away.")
             disk.write_record(self.folder, record)  # first, so that --force knows what a killed run left
         if not first.variables:
             list(passing())
@@ -156,8 +173,13 @@ class Run:
             with disk.whole_file(netcdf := self.folder / disk.POSTERIOR) as file:
                 write_netcdf(file, passing())
         tables = {disk.SUMMARY: Table.joined(parts), **(more_tables or {})}
-        described = {name: {"rows": len(table), "columns": table.columns} for name, table in tables.items()}
+        described = {
+            name: {"rows": len(table), "columns": table.columns, "checksum": table.checksum}
+            for name, table in tables.items()
+        }
         record |= {"finished": True, "tables": described}
+        if isinstance(netcdf, Path):
+            record["posterior_bytes"] = netcdf.stat().st_size
         if self.folder is not None:
             for name, table in tables.items():
                 with disk.whole_file(self.folder / name) as file:

@@ -1,6 +1,7 @@
 """A result table, held as its TSV text, so that every route to a result gives the same bytes."""
 
 import csv
+import hashlib
 import io
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -66,6 +67,10 @@ class Table:
     @property
     def header(self) -> str:
         return "\t".join(self.columns) + "\n"
+
+    @property
+    def checksum(self) -> str:
+        return hashlib.sha256(self.body.encode()).hexdigest()
 
     def __len__(self) -> int:
         return self.body.count("\n")

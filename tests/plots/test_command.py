@@ -56,7 +56,7 @@ def test_refusals(cli, run, arguments, status, message):
 def test_an_unfinished_or_damaged_run_is_refused(cli, run):
     cli("fit", "counts.csv", "--out", "part", "--shard", "1/2")
     assert "not finished" in cli("plot", "part").err
-    (run / "posterior.nc").write_bytes(b"cut short")
+    (run / "posterior.nc").write_bytes(bytes((run / "posterior.nc").stat().st_size))
     assert "posterior.nc is damaged" in cli("plot", run, "--gene", "a/b").err
 
 

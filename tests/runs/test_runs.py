@@ -200,3 +200,45 @@ def test_an_unwritable_cache_falls_back_to_a_private_folder(monkeypatch, tmp_pat
     assert usual.parent == tmp_path and usual.stat().st_mode & 0o777 == 0o700
     usual.chmod(0o777)
     assert cache.cache_folder.__wrapped__() != usual
+
+
+def test_a_shard_prints_its_own_rows_and_a_header_whether_or_not_the_run_is_finished(cli, matrix):
+    command = ["compare", matrix, *(f"--gene=g{gene}" for gene in range(3)), "--models", "nb,poisson", "--out", "run"]
+    first = [cli(*command, "--shard", f"{number}/4").out for number in (1, 2, 3, 4)]
+    assert [text.count("\n") for text in first] == [3, 3, 3, 1]
+    assert cli("merge", "run").status == 0
+    assert [cli(*command, "--shard", f"{number}/4").out for number in (1, 2, 3, 4)] == first
+
+
+def test_files_that_are_not_the_runs_own_survive(cli, matrix):
+    command = ["fit", matrix, "--gene", "g1", "--out", "run"]
+    cli(*command)
+    Path("run/chunks").mkdir()
+    for name in ("chunks/notes.txt", "learned.tsv", "figure.png"):
+        Path("run", name).write_text("mine")
+    assert "figure.png shows the run that is being replaced" in cli(*command, "--force").err
+    assert "learned.tsv is not this run's" in cli("diff", matrix, matrix, *command[2:], "--force").err
+    assert {Path("run", name).read_text() for name in ("chunks/notes.txt", "learned.tsv", "figure.png")} == {"mine"}
+
+
+@pytest.mark.parametrize("name", ["summary.tsv", "posterior.nc"])
+def test_an_edited_or_truncated_result_is_not_passed_off_as_the_run(plain, name):
+    path = Path(shutil.copytree(plain, "run"), name)
+    data = path.read_bytes()
+    path.write_bytes(data.replace(b"\t40\t", b"\t41\t", 1) if name == "summary.tsv" else data[:1000])
+    with pytest.raises(burstfit.InputError, match=f"{name} has been changed"):
+        burstfit.load("run")
+
+
+def test_output_may_be_redirected_into_the_new_folder_and_other_streams_may_be_closed(matrix):
+    Path("run").mkdir()
+    redirect = "import os; os.dup2(os.open('run/out.tsv', os.O_CREAT | os.O_WRONLY), 1); sys.stderr = sys.stdin = None"
+    process = start(["fit", matrix, "--gene", "g1", "--out", "run"], redirect)
+    assert process.communicate() == ("", "") and process.returncode == 0
+    assert Path("run/out.tsv").read_text() == Path("run/summary.tsv").read_text()
+
+
+def test_a_ctrl_c_that_lands_in_a_finaliser_still_ends_the_run():
+    struck = "type('Struck', (), {'__del__': lambda self: signal.default_int_handler(2, None)})()"
+    process = start(["fit", "x"], f"import time; burstfit.fit = lambda *a, **k: [bool({struck}), time.sleep(0.5)]")
+    assert "Traceback" not in process.communicate()[1] and process.returncode == 130
