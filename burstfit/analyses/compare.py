@@ -6,23 +6,29 @@ from typing import Any, Unpack
 from burstfit.analyses.gene_compare import UNSIZED, Comparer
 from burstfit.analyses.inputs import check_sampling, dataset_from, note_statuses, read_options
 from burstfit.analyses.saved import Keeping, saved_draws
+from burstfit.analyses.summaries import OK
+from burstfit.arguments import plain_arguments
 from burstfit.errors import UsageError
 from burstfit.models import MODELS, Model, make_model
 from burstfit.models.priors import PriorChanges, parse_priors
 from burstfit.options import DEFAULT_CI, DEFAULT_DRAWS, DEFAULT_MIN_CELLS, DEFAULT_SEED, Options
+from burstfit.reporting import counted, note
 from burstfit.runs.chunks import gene_chunks
-from burstfit.runs.folder import new_record
+from burstfit.runs.folder import SUMMARY, new_record
 from burstfit.runs.result import Result
 from burstfit.runs.run import Placement, run_chunks
+from burstfit.runs.table import Table
 from burstfit.samplers import choose_sampler, sampler_module
 from burstfit.tables import Dataset
 
 _DRAWS_FOR_FIGURES = 48
 """What a transcriptome's run keeps of each model: enough for a predictive distribution."""
+FAINT_MEAN = 0.1
 _LOO_SECONDS = 1e-8
 """Roughly, for one cell and one draw."""
 
 
+@plain_arguments
 def compare(
     table: Any,
     *,
@@ -65,7 +71,19 @@ def compare(
     record = new_record("compare", dataset.source, dataset.checksum, settings, read_options(options))
     sampling = sampler_module(sampler).SECONDS_PER_DRAW * sum(model.relative_cost for model in chosen.values())
     scoring = _LOO_SECONDS * len(chosen) * dataset.entries / (len(dataset.genes) * len(dataset.groups))
-    return note_statuses(run_chunks(record, placement, comparer, gene_chunks(dataset, draws * (sampling + scoring))))
+    result = run_chunks(record, placement, comparer, gene_chunks(dataset, draws * (sampling + scoring)))
+    if len(chosen) > 1 and "poisson" in chosen and not changes["poisson"]:
+        _note_faint(result.tables[SUMMARY])
+    return note_statuses(result)
+
+
+def _note_faint(table: Table) -> None:
+    rows = zip(*map(table.column, ("model", "status", "observed_mean")), strict=True)
+    if faint := sum(model == "poisson" and status == OK and float(mean) < FAINT_MEAN for model, status, mean in rows):
+        note(
+            f"The mean count is under {FAINT_MEAN:g} in {counted(faint, 'comparison')}. There poisson loses odds by "
+            "its narrower prior on the mean alone; --prior mean=4,2.1 gives it that of nb."
+        )
 
 
 def _kinds(models: str | Sequence[str]) -> dict[str, type[Model]]:

@@ -15,6 +15,7 @@ from burstfit.analyses.given import GivenRates, Numbers, in_lifetimes, numbers
 from burstfit.analyses.identified import RATES
 from burstfit.analyses.inputs import check_sampling
 from burstfit.analyses.observations import time_course
+from burstfit.arguments import plain_arguments
 from burstfit.counts import Floats
 from burstfit.errors import UsageError, require_between, require_choice
 from burstfit.kinetics.rates import count_bound
@@ -41,6 +42,7 @@ _COLUMNS |= {"replicates": "whole"}
 type Rows = dict[Plan, list[dict[str, Any]]]
 
 
+@plain_arguments
 def design(
     *,
     kon: float | None = None,
@@ -61,6 +63,7 @@ def design(
     size_cv: float = 0.0,
     prior: PriorChanges | str | Sequence[str] | None = None,
     draws: int = DEFAULT_DRAWS,
+    backend: str = "numba",
     ci: float = DEFAULT_CI,
     seed: int = DEFAULT_SEED,
     **options: Unpack[RunOptions],
@@ -72,19 +75,28 @@ def design(
     """
     if unknown := options.keys() - (RunOptions.__optional_keys__ - {"shard"}):
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    placement, targets, names = Placement.of(options), search.parse_targets(target), _designs(designs)
+    placement, targets, names = Placement.of(options, from_run), search.parse_targets(target), _designs(designs)
     check_sampling(draws, ci, DEFAULT_MIN_CELLS)
     require_between("--replicates", replicates, 1, MOST_REPLICATES)
     require_between("--size-cv", size_cv, 0, LARGEST_SIZE_CV)
     given = GivenRates(kon, koff, ksyn, burst_size)
     if from_run is not None:
         rates, assumed = fitted_rates(from_run, gene, group, given)
+        if copies not in (None, assumed):
+            raise UsageError(
+                f"--from has rates for --copies {assumed}; with {copies} they would describe another gene. "
+                "Leave --copies out, or repeat that fit with it."
+            )
     elif gene is not None or group is not None:
         raise UsageError("--gene and --group choose from a saved run; give that with --from.")
     else:
         rates, assumed = given.complete(", or --from a saved fit"), 1
     lifetimes = _times(times, time_unit, half_life, names)
-    steady = make_model("telegraph", parse_priors(prior), assumed if copies is None else copies)
+    steady = make_model("telegraph", parse_priors(prior), assumed if copies is None else copies, backend)
+    if backend != "numba" and any(STARTS[name] for name in names):
+        raise UsageError(
+            f"Time courses are solved by numba only. With --backend {backend}, give --designs snapshot,site."
+        )
     models = {name: time_course(steady, s, len(lifetimes)) if (s := STARTS[name]) else steady for name in names}
     replicator = Replicator(rates, models, lifetimes, size_cv, draws, ci, seed)
     sizes = _cell_numbers(cells) if cells is not None else [] if targets else list(DEFAULT_CELLS)
@@ -126,7 +138,8 @@ def _cell_numbers(given: Numbers) -> list[int]:
     values = numbers("--cells", given).tolist()
     for value in values:
         if not (FEWEST_CELLS <= value <= MOST_CELLS and value.is_integer()):
-            raise UsageError(f"--cells has {value:.10g}; give whole numbers from {FEWEST_CELLS} to {MOST_CELLS:,}.")
+            limits = f"from {FEWEST_CELLS} to {MOST_CELLS:,}, typed without a thousands separator"
+            raise UsageError(f"--cells has {value:.10g}; give whole numbers {limits}.")
     return [int(value) for value in values]
 
 

@@ -4,16 +4,17 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, Unpack, cast
+from typing import Any, Unpack
 
 import numpy as np
 
 from burstfit.analyses.conditions import DEFAULT_FDR, baseline, calls
-from burstfit.analyses.conditions.depth import evenly, on_one_scale
+from burstfit.analyses.conditions.depth import evenly, on_one_scale, require_one_kind
 from burstfit.analyses.conditions.gene import ESTIMATES, EVIDENCE, Weigher
 from burstfit.analyses.conditions.sides import Sides, from_groups, from_tables
-from burstfit.analyses.inputs import check_sampling, dataset_from, note_statuses, read_options
+from burstfit.analyses.inputs import as_dataset, check_sampling, dataset_from, note_statuses, read_options
 from burstfit.analyses.saved import saved_draws
+from burstfit.arguments import plain_arguments
 from burstfit.errors import UsageError
 from burstfit.models import make_model
 from burstfit.models.base import Model
@@ -28,7 +29,6 @@ from burstfit.runs.result import Result
 from burstfit.runs.run import Placement, Run, open_run
 from burstfit.runs.table import Kind, Table
 from burstfit.samplers import named_rng
-from burstfit.tables import Dataset, read_dataset
 from burstfit.tables.names import quote
 from burstfit.tables.request import make_request
 
@@ -40,6 +40,7 @@ _LEARNING_ROUNDS = 2
 _SECONDS_PER_DRAW = 6e-6
 
 
+@plain_arguments
 def diff(
     table: Any,
     table_b: Any = None,
@@ -47,6 +48,7 @@ def diff(
     groups: str | Sequence[str] | None = None,
     fdr: float = DEFAULT_FDR,
     permute: bool = False,
+    no_centring: bool = False,
     draws: int = DEFAULT_DRAWS,
     prior: PriorChanges | str | Sequence[str] | None = None,
     copies: int | None = None,
@@ -69,7 +71,9 @@ def diff(
     changes = parse_priors(prior)
     model = make_model("telegraph", changes, 1 if copies is None else copies, backend)
     sides, genes = _read_sides(table, table_b, groups, options, copies)
-    sides = on_one_scale(sides, two_tables=table_b is not None)
+    require_one_kind(sides, centring=not no_centring)
+    if not no_centring:
+        sides = on_one_scale(sides, two_tables=table_b is not None)
     if permute:
         note("The cells' labels are shuffled, so every call is a false one.")
         sides = sides.permuted(named_rng(seed, "permute"))
@@ -77,7 +81,7 @@ def diff(
     paired = sides.pairs is not None
     settings = model.describe() | {"draws": draws, "seed": seed, "ci": ci, "min_cells": min_cells, "fdr": fdr}
     settings |= {"groups": sides.names, "permute": permute, "given_priors": sorted(changes)}
-    settings |= {"size_factor": sides.datasets[0].size_factor, "paired": paired}
+    settings |= {"size_factor": sides.datasets[0].size_factor, "paired": paired, "size_ratio": sides.size_ratio}
     record = new_record("diff", sides.datasets[0].source, sides.checksum(genes), settings, read_options(options))
     record["input"]["source_b"] = sides.datasets[1].source
     with open_run(record, placement) as run:
@@ -102,12 +106,11 @@ def _read_sides(
     # The list of genes is read here, once, since it may be a pipe.
     asked = make_request(ReadOptions(gene=options.get("gene"), genes_file=options.get("genes_file"))).genes
     options = options | Options(gene=asked or None, genes_file=None)
-    reading = cast(ReadOptions, read_options(options))
     a = dataset_from(table, options, copies, every_gene=True)
-    if table_b is None:
-        sides = from_groups(a, groups)
-    else:
-        sides = from_tables(a, table_b if isinstance(table_b, Dataset) else read_dataset(table_b, reading, True))
+    b = None if table_b is None else as_dataset(table_b, options, every_gene=True)
+    sides = from_groups(a, groups) if b is None else from_tables(a, b)
+    if any(side.has_sites or side.has_times for side in sides.datasets):
+        raise UsageError("diff takes counts at steady state; --site and --time belong to fit.")
     note(f"Fold changes are {quote(sides.names[1])} over {quote(sides.names[0])}.")
     return sides, sides.select(asked)
 

@@ -6,6 +6,7 @@ from typing import Any, Unpack
 from burstfit.analyses.gene_fit import Fitter
 from burstfit.analyses.inputs import check_sampling, dataset_from, note_statuses, read_options
 from burstfit.analyses.saved import Keeping, saved_draws
+from burstfit.arguments import plain_arguments
 from burstfit.errors import UsageError
 from burstfit.models import make_model
 from burstfit.models.priors import PriorChanges, parse_priors
@@ -17,6 +18,7 @@ from burstfit.runs.run import Placement, run_chunks
 from burstfit.samplers import choose_sampler, sampler_module
 
 
+@plain_arguments
 def fit(
     table: Any,
     *,
@@ -40,7 +42,7 @@ def fit(
 
     Arguments are the options of `burstfit fit`. Nothing is written unless `out` or `save=True` is given.
     """
-    placement = Placement.of(options)
+    placement = Placement.of(options, prior_from)
     check_sampling(draws, ci, min_cells)
     changes = parse_priors(prior)
     chosen = make_model(model, changes, 1 if copies is None else copies, backend, flat_prior, r_max)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from burstfit.analyses import saved
-from burstfit.analyses.summaries import OK, UNCONVERGED, unfit_status
+from burstfit.analyses.summaries import OK, UNCONVERGED, observed_moments, unfit_status
 from burstfit.counts import Block, Cells, Floats
 from burstfit.models.base import Model
 from burstfit.models.likelihood import Likelihood
@@ -65,7 +65,7 @@ class Comparer:
     def columns(self, hours: bool) -> dict[str, Kind]:
         columns: dict[str, Kind] = {"gene": "text", "group": "text", "model": "text", "status": "text"}
         columns |= dict.fromkeys(_SCORES, "real")
-        columns |= {"high_k": "whole", "cells": "whole", "missing": "real"}
+        columns |= {"high_k": "whole", "cells": "whole", "missing": "real", "observed_mean": "real"}
         columns |= sampler_module(self.sampler).DIAGNOSTICS
         return columns | {"half_life_h": "real"} if hours else columns
 
@@ -87,7 +87,7 @@ class Comparer:
 
     def _score(self, label: str, gene: str, cells: Cells) -> Score:
         model = self.models[label]
-        row: dict[str, Any] = {"model": label, "cells": len(cells.counts)}
+        row: dict[str, Any] = {"model": label, "cells": len(cells.counts)} | observed_moments(cells)
         if status := unfit_status(cells, self.min_cells, model.max_count):
             return Score(row | {"status": status})
         # Each model starts the gene's stream afresh, as in `fit`, so that none depends on the others.

@@ -16,6 +16,7 @@ from burstfit.analyses.pooled.covariates import Terms, covariate_names, make_ter
 from burstfit.analyses.pooled.genes import POOLED, Share, Starter, Summariser
 from burstfit.analyses.saved import MOST_SAVED_ENTRIES
 from burstfit.analyses.summaries import OK, UNCONVERGED, unfit_status
+from burstfit.arguments import plain_arguments
 from burstfit.counts import Cells, Ints
 from burstfit.errors import InputError, UsageError, require_choice
 from burstfit.models import make_model
@@ -45,6 +46,7 @@ _MOST_SAVED_VALUES = 20_000_000
 _CHECKPOINT = "chains"
 
 
+@plain_arguments
 def hier(
     table: Any,
     *,

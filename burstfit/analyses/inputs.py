@@ -15,19 +15,23 @@ MAX_DRAWS = 200_000
 
 
 def dataset_from(table: Any, options: Options, copies: int | None, every_gene: bool = False) -> Dataset:
-    """Read the table, unless it is a `Dataset` already, and say how."""
+    """Read the table, unless it is a `Dataset` already, and say how, copies included."""
+    dataset = as_dataset(table, options, every_gene)
+    if copies is None:
+        note("Copies: not given, so rates describe whatever was counted, as one source. --copies 2 is per allele.")
+    else:
+        note(f"Copies: {copies}; rates are per copy.")
+    return dataset
+
+
+def as_dataset(table: Any, options: Options, every_gene: bool) -> Dataset:
     if unknown := options.keys() - Options.__optional_keys__:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     reading = read_options(options)
     too_late = [name for name in reading if not (every_gene and name in ("gene", "genes_file"))]
     if isinstance(table, Dataset) and too_late:
         raise UsageError(f"The table has been read already; give {too_late[0]} to read_counts.")
-    dataset = table if isinstance(table, Dataset) else read_dataset(table, cast(ReadOptions, reading), every_gene)
-    if copies is None:
-        note("Copies: not given, so rates describe whatever was counted, as one source. --copies 2 is per allele.")
-    else:
-        note(f"Copies: {copies}; rates are per copy.")
-    return dataset
+    return table if isinstance(table, Dataset) else read_dataset(table, cast(ReadOptions, reading), every_gene)
 
 
 def read_options(options: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """`fit --prior-from`: the population that `hier` learned, as the prior of a new gene."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -22,10 +23,11 @@ def with_learned_prior(model: Model, run: FilePath | Result, changes: PriorChang
     """`model` with the mean and covariance that `run` predicts for one more gene's log rates. `changes` go on top."""
     result = run if isinstance(run, Result) else load(run)
     _require_fitting(model, result)
-    mean, covariance = _predicted(result, _RATES[: len(model.parameters)])
-    sds = np.sqrt(covariance.diagonal())
-    correlation = float(covariance[0, 1] / (sds[0] * sds[1]))
-    prior = LogNormal(model.parameters, tuple(mean.tolist()), tuple(sds.tolist()), correlation).changed(changes)
+    draws, offsets = {str(name): own.values for name, own in result.posterior["population"].dataset.items()}, None
+    if result.record["settings"]["covariates"]:
+        values = result.posterior["constant_data"]["covariate_value"].dropna("gene").values
+        offsets = values - values.mean(axis=0)
+    prior = predicted_prior(model, draws, offsets).changed(changes)
     rows = zip(prior.names, np.exp(prior.means), prior.sds, strict=True)
     note(
         "Prior, as median and log sd: " + "; ".join(f"{name} {median:.3g}, {sd:.2f}" for name, median, sd in rows) + "."
@@ -53,15 +55,20 @@ def _require_fitting(model: Model, result: Result) -> None:
         raise InputError(f"--prior-from: the population in {name} has not converged. Run hier with more --draws.")
 
 
-def _predicted(result: Result, rates: tuple[str, ...]) -> tuple[Floats, Floats]:
-    """The spread between genes, the doubt about the means, and what covariates add, a new gene's being unknown."""
-    draws = result.posterior["population"].dataset
-    means, sds = (np.array([draws[f"{kind}_log_{rate}"].to_numpy().ravel() for rate in rates]) for kind in ("mu", "sd"))
-    covariance = np.cov(means) + np.diag(np.mean(sds**2, axis=1))
-    covariance[[0, 1], [1, 0]] += np.mean(draws["rho"].to_numpy().ravel() * sds[0] * sds[1])
-    if result.record["settings"]["covariates"]:
-        values = result.posterior["constant_data"]["covariate_value"].dropna("gene").values
-        spread = np.atleast_2d(np.cov(values.T, ddof=0))
-        effects = np.array([draws[name].to_numpy().reshape(-1, len(spread)) for name in EFFECTS])
+def predicted_prior(model: Model, draws: Mapping[str, Floats], offsets: Floats | None) -> LogNormal:
+    """For a gene whose centred covariates are any row of `offsets`, with the doubt in the population's `draws`."""
+    rates = _RATES[: len(model.parameters)]
+    means, sds = (np.array([draws[f"{kind}_log_{rate}"].ravel() for rate in rates]) for kind in ("mu", "sd"))
+    covariance = np.diag(np.mean(sds**2, axis=1))
+    covariance[[0, 1], [1, 0]] = np.mean(draws["rho"].ravel() * sds[0] * sds[1])
+    if offsets is not None:
+        offsets = np.atleast_2d(offsets)
+        effects = np.array([draws[name].reshape(-1, offsets.shape[1]) for name in EFFECTS])
+        means[:2] += effects @ offsets.mean(axis=0)
+        around = offsets - offsets.mean(axis=0)
+        spread = around.T @ around / len(around)
         covariance[:2, :2] += np.einsum("adi,bdi->ab", effects @ spread, effects) / effects.shape[1]
-    return means.mean(axis=1), covariance
+    covariance += np.cov(means)
+    widths = np.sqrt(covariance.diagonal())
+    correlation = float(covariance[0, 1] / (widths[0] * widths[1]))
+    return LogNormal(model.parameters, tuple(means.mean(axis=1).tolist()), tuple(widths.tolist()), correlation)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from burstfit.analyses.given import require_rate
 from burstfit.analyses.pmf import nb_probabilities
+from burstfit.arguments import plain_arguments
 from burstfit.counts import MAX_FITTED_COUNT
 from burstfit.errors import UsageError, require_between
 from burstfit.kinetics import recursion
@@ -20,6 +21,7 @@ _TAIL = 1e-10
 _MOST_POINTS, _MOST_PROBABILITIES = 201, 100_000_000
 
 
+@plain_arguments
 def nb_map(*, mean: float = 5.0, grid: int = 41, rate_min: float = 0.05, rate_max: float = 50.0) -> pd.DataFrame:
     """A row for each of `grid` × `grid` pairs of kon and koff, evenly spaced in log, with the ksyn that gives `mean`.
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from burstfit.analyses.given import GivenRates, checked_start, in_lifetimes
+from burstfit.arguments import plain_arguments
 from burstfit.counts import Floats
 from burstfit.errors import UsageError, require_between, require_choice
 from burstfit.kinetics.closed_forms import nb_log_pmf
@@ -21,6 +22,7 @@ TAIL = 1e-12
 LARGEST_FSP_COUNT, LARGEST_TIMED_FSP_COUNT = 3000, 1000
 
 
+@plain_arguments
 def pmf(
     *,
     kon: float | None = None,

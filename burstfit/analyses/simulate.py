@@ -7,6 +7,7 @@ import pandas as pd
 
 from burstfit.analyses.experiments.simulated import LARGEST_SIZE_CV, Experiment
 from burstfit.analyses.given import GivenRates, Numbers, checked_start, in_lifetimes, numbers
+from burstfit.arguments import plain_arguments
 from burstfit.counts import Floats
 from burstfit.errors import UsageError, require_between, require_choice, require_positive
 from burstfit.kinetics import gillespie
@@ -22,6 +23,7 @@ MOST_GENES, MOST_CELLS, MOST_ROWS = 200_000, 5_000_000, 20_000_000
 MOST_TRAJECTORY_EVENTS = 2_000_000
 
 
+@plain_arguments
 def simulate(
     *,
     kon: float | None = None,

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from itertools import groupby
 from typing import Any
 
+from burstfit.analyses.compare import FAINT_MEAN
 from burstfit.cli.fit_words import NOT_FITTED, unit_name
 from burstfit.cli.terminal import short
 from burstfit.reporting import counted
@@ -22,7 +23,7 @@ _SLOW_OR_TWO = "A snapshot cannot tell slow switching from two kinds of cell; th
 
 
 def explain(result: Result) -> Iterator[str]:
-    if not result.tables["summary.tsv"].columns:
+    if not len(result.table):
         return
     rows = result.table.to_dict("records")
     units = [list(own) for _, own in groupby(rows, lambda row: (row["gene"], row["group"]))]
@@ -44,6 +45,8 @@ def _sentences(rows: list[Row]) -> Iterator[str]:
     else:
         first, second = _by_evidence(rows)[:2]
         yield _odds(first, second)
+        if first["observed_mean"] < FAINT_MEAN and any(row["model"] == "poisson" for row in rows if row is not first):
+            yield "With so few molecules, odds against poisson may only reflect the priors on the mean."
         yield _prediction(first, sorted(rows, key=lambda row: -row["elpd_loo"]))
         close = {row["model"].partition(":")[0] for row in rows if row["probability"] * _CLEAR > first["probability"]}
         if close >= {"telegraph", "nb-mixture"}:
@@ -84,7 +87,12 @@ def _tally(units: list[list[Row]]) -> str:
     )
     listed = ", ".join(f"{model} for {number:,}" for model, number in wins.most_common()) or "no model"
     differ = sum(first["elpd_diff"] < -max(2 * first["dse"], _LEAST_GAP) for first, *_ in ranked)
+    out = Counter(
+        row["model"] for first, *rest in ranked for row in rest if row["probability"] * _CLEAR < first["probability"]
+    )
+    ruled_out = ", ".join(f"{model} in {number:,}" for model, number in out.most_common()) or "no model"
     return (
         f"Of {counted(len(ranked), 'comparison')}, the evidence favours {listed}, by {_TIE:g} to 1 or more, and leaves "
-        f"{len(ranked) - wins.total():,} open. Cross-validation clearly disagrees with it in {differ:,}."
+        f"{len(ranked) - wins.total():,} open. At {_CLEAR:g} to 1 it rules out {ruled_out}. "
+        f"Cross-validation clearly disagrees with it in {differ:,}."
     )

@@ -27,7 +27,17 @@ _OWN = (
 
 
 @shared.command(
-    RATES, _OWN, SIZE_CV, TIME_UNIT, shared.PRIOR, shared.DRAWS, shared.SAVING, shared.SCHEDULER, shared.SEED, shared.CI
+    RATES,
+    _OWN,
+    SIZE_CV,
+    TIME_UNIT,
+    shared.PRIOR,
+    shared.DRAWS,
+    shared.BACKEND,
+    shared.SAVING,
+    shared.SCHEDULER,
+    shared.SEED,
+    shared.CI,
 )
 def design(from_run: Annotated[Path | None, _FROM] = None, **options: Any) -> Output:
     """Say which experiment would measure the rates, and with how many cells."""

@@ -29,8 +29,8 @@ def recommend(result: Result) -> Iterator[str]:
         same = chosen and (row["design"], row["cells"]) == (chosen["design"], chosen["cells"])
         if same and row["coverage"] < settings["ci"] - _POOR_COVERAGE:
             sentences.append(
-                f"Its interval for {row['parameter']} held the truth only {row['coverage']:.0%} of the time: "
-                "the prior still outweighs the data there."
+                f"With {_WORDS[row['design']]}, the interval for {row['parameter']} held the truth only "
+                f"{row['coverage']:.0%} of the time: the prior still outweighs the data there."
             )
     yield "\nRecommendation: " + " ".join(sentences)
 

@@ -26,6 +26,7 @@ _OWN = (
     *option("groups", str, "A,B", "The two groups of --by or --count. Fold changes are B over A.", _PANEL),
     *option("fdr", float, "P", "The share of each kind of call that may be false.", _PANEL, DEFAULT_FDR),
     *option("permute", bool, None, "Shuffle the cells' labels, to see how many calls chance makes.", _PANEL, False),
+    *option("no_centring", bool, None, "Take the size factors as given, with no search for depth.", _PANEL, False),
 )
 _MEANINGS = {
     "none": "The data do not show a change. The intervals say how large a one they still allow.",

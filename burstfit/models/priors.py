@@ -174,7 +174,10 @@ def parse_priors(given: PriorChanges | str | Sequence[str] | None) -> PriorChang
     else:
         pairs = [_parse_prior(text) for text in ([given] if isinstance(given, str) else given or ())]
     changes: dict[str, tuple[float, float]] = {}
-    for written, (median, sd) in pairs:
+    for written, pair in pairs:
+        if np.shape(pair) != (2,):
+            raise UsageError(f"The prior of {written} is {pair!r}; give (median, log sd), such as (100, 0.5).")
+        median, sd = pair
         name = written.strip().lower().replace("-", "_")
         name = _OTHER_NAMES.get(name, name)
         if name in changes:

@@ -67,14 +67,14 @@ def _draw_scores(panels: list[Axes], rows: pd.DataFrame) -> None:
         _gap_scale(axes, (gaps - errors).min(), (gaps + errors).max())
         for place, (gap, error, chance) in enumerate(zip(gaps, errors, rows["probability"], strict=True)):
             text = "" if math.isnan(gap) else "best" if gap == 0 else f"{number(gap)} ± {number(error, 2)}"
-            text += f", P {_rounded(chance)}" if axes is panels[1] and not math.isnan(chance) else ""
+            text += f", probability {_rounded(chance)}" if axes is panels[1] and not math.isnan(chance) else ""
             axes.text(1.02, place, text, transform=axes.get_yaxis_transform(), va="center", size=7)
     panels[0].set_xlabel("elpd_loo minus the best (nats)")
     panels[1].set_xlabel("Log evidence minus the best (nats)")
 
 
 def _rounded(chance: float) -> str:
-    return "< 0.01" if chance < 0.01 else "> 0.99" if chance > 0.99 else f"= {chance:.2f}"
+    return "< 0.01" if chance < 0.01 else "> 0.99" if chance > 0.99 else f"{chance:.2f}"
 
 
 def _gap_scale(axes: Axes, low: float, high: float) -> None:

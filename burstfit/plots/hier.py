@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from burstfit.analyses.learned_prior import predicted_prior
 from burstfit.analyses.pooled.covariates import Terms
 from burstfit.analyses.pooled.report import OVERALL, POPULATION
 from burstfit.analyses.summaries import OK
@@ -46,16 +47,15 @@ def draw(page: Page, chosen: Selection) -> None:
 
 
 def gene_model(chosen: Selection) -> Model:
-    """The run's model, with the population's estimates at this gene's covariates as its prior."""
-    settings, found = chosen.settings, _population(chosen)["estimate"]
+    """The run's model, with what the population predicts at this gene's covariates as its prior."""
+    settings, offsets = chosen.settings, None
     model = make_model(settings["model"], None, settings["copies"], settings["backend"])
-    rates = [name.removeprefix("burst_") for name in model.parameters]
-    means, sds = (np.array([found[f"{kind}_log_{rate}"] for rate in rates]) for kind in ("mu", "sd"))
     if settings["covariates"]:
         values = chosen.array("constant_data/covariate_value")
         offsets = np.nan_to_num(values[chosen.place()] - np.nanmean(values, axis=0))
-        means[:2] += [found[_effects(chosen, effect)] @ offsets for effect in EFFECTS]
-    return replace(model, prior=replace(model.prior, means=tuple(means), sds=tuple(sds), correlation=found["rho"]))
+    draws = {name: chosen.array(f"population/{name}") for name in PARAMETERS[: 2 * len(model.parameters) + 1]}
+    draws |= {name: chosen.array(f"population/{name}") for name in EFFECTS if offsets is not None}
+    return replace(model, prior=predicted_prior(model, draws, offsets))
 
 
 def ellipse(population: Floats, share: float) -> Floats:

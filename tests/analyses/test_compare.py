@@ -185,3 +185,10 @@ def test_singers_genes_have_the_reference_evidences(shared):
     table = burstfit.compare(path, models="nb,nb-mixture", flat_prior=True, jobs=1).table
     found = table.pivot(index="gene", columns="model", values="log_evidence").loc[["Rex1", "Nanog", "Prdm14"]]
     np.testing.assert_allclose(found, [[-1649.39, -1605.75], [-1535.56, -1528.85], [-721.89, -722.58]], atol=0.15)
+
+
+def test_the_prior_that_is_offered_for_faint_genes_evens_the_odds(cli):
+    counts = "count\n1\n" + "0\n" * 199
+    assert "--prior mean=4,2.1" in cli("compare", "-", "--models", "poisson,nb", stdin=counts).err
+    ran = cli("compare", "-", "--models", "poisson,nb", "--prior", "mean=4,2.1", stdin=counts)
+    assert 0.3 < ran.table["probability"][0] < 0.7 and "--prior" not in ran.err

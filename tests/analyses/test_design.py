@@ -89,6 +89,10 @@ def test_rates_and_copies_come_from_a_fit(cli):
     assert "left koff largely to the prior" in ran.err
     changed = cli("design", *quick, "--gene", "gene2", "--koff", 9, "--no-save").table
     assert changed.truth[:3].tolist() == [*ran.table.truth[:2], 9]
+    assert "has rates for --copies 2" in cli("design", *quick, "--gene", "gene2", "--copies", 1).err
+    assert "starts from" in cli("design", *quick, "--gene", "gene2", "--out", "./fit/", "--force").err
+    assert burstfit.load("fit").record["command"] == "fit"
+    assert "by numba only" in cli("design", "--from", "fit", "--gene", "gene2", "--backend", "jax").err
     assert "Choose one with --gene" in cli("design", *quick).err
     assert "no gene 'gene22'" in cli("design", *quick, "--gene", "gene22").err
     assert "has no rates" in cli("design", "--from", "run").err

@@ -221,3 +221,38 @@ def test_gene_settles_the_orientation_and_may_be_a_second_name():
     assert list(burstfit.diff(*unclear, gene="Sox2", draws=200).table.gene) == ["Sox2"]
     named = [side.reset_index(names="gene").assign(gene_id=["ENSG000001", "ENSG000002"]) for side in unclear]
     assert list(burstfit.diff(*named, gene="ENSG000002", draws=200).table.gene) == ["Sox2"]
+
+
+def panel(changed, depth):
+    """Twelve genes in two tables, each with size factors of mean 1 and a column of the cells' kinds."""
+    same = {f"g{gene}": (1, 1) for gene in range(12)}
+    sides = side(6, same), side(7, same | {f"g{gene}": (3, 1) for gene in range(changed)}, depth=depth, name="b")
+    tables = [long(counts, sizes / sizes.mean()) for counts, sizes in sides]
+    return [table.assign(kind=np.where(table["size_factor"] < 0.85, "small", "large")) for table in tables]
+
+
+@pytest.mark.parametrize(("changed", "depth"), [(6, 1), (8, 1), (12, 1), (3, 0.5)])
+def test_a_panel_is_centred_for_depth_but_not_for_its_genes_response(changed, depth):
+    assert rows(*panel(changed, depth))["call"].tolist() == ["frequency"] * changed + ["none"] * (12 - changed)
+
+
+def test_hidden_depth_is_found_in_chosen_cells_and_in_groups_unless_that_is_turned_off():
+    a, b = panel(0, 0.5)
+    assert set(rows(a, b, where="kind=small")["call"]) == {"none"}
+    assert set(rows(pd.concat([a.assign(sample="a"), b.assign(sample="b")]), by="sample")["call"]) == {"none"}
+    assert rows(a, b, no_centring=True)["mean_log2fc"].mean() == pytest.approx(-1, abs=0.1)
+
+
+def test_totals_over_different_genes_are_not_one_scale():
+    a, b = (side(seed, {f"g{gene}": (1, 1) for gene in range(200)}, 100, name=str(seed))[0] for seed in (8, 9))
+    others = b.iloc[90:110].rename(lambda gene: f"other_{gene}")
+    table = rows(a.reset_index(), pd.concat([b.iloc[:90], others]).reset_index(), gene=list(a.index[:6]))
+    assert set(table["call"]) == {"none"}
+    with pytest.raises(burstfit.InputError, match="over different genes, with 5 in common"):
+        rows(a.iloc[:105].reset_index(), b.iloc[100:].reset_index())
+
+
+def test_reading_options_cannot_miss_a_second_table_that_was_read_before():
+    a, b = panel(0, 1)
+    with pytest.raises(burstfit.UsageError, match="give where to read_counts"):
+        rows(a, burstfit.read_counts(b), where="kind=small")

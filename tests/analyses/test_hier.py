@@ -4,7 +4,7 @@ import pytest
 
 import burstfit
 from benchmarks.hier_truth import TYPICAL, draw_counts, draw_genes
-from burstfit.analyses.learned_prior import with_learned_prior
+from burstfit.analyses.learned_prior import predicted_prior, with_learned_prior
 from burstfit.errors import InputError, UsageError
 from burstfit.models import make_model
 from burstfit.models.likelihood import Likelihood
@@ -167,6 +167,10 @@ def test_the_learned_prior_describes_the_genes_with_their_covariates(known):
     np.testing.assert_allclose(prior.means, truth.mean(), atol=0.1)
     np.testing.assert_allclose(prior.sds, truth.std(), atol=0.1)
     assert prior.correlation == pytest.approx(truth.corr().iloc[0, 1], abs=0.12)
+    draws = {name: values.values for name, values in result.posterior["population"].dataset.items()}
+    own = predicted_prior(make_model("nb"), draws, np.array([0.0, 1.0]))
+    assert own.means[1] - prior.means[1] == pytest.approx(draws["beta_log_size"][..., 1].mean())
+    assert draws["sd_log_size"].mean() < own.sds[1] < prior.sds[1]
     fitted = burstfit.fit(counts, gene="g1", model="nb", prior_from=result, prior="burst_size=7,0.1")
     used = fitted.record["settings"]["prior"]
     assert used["burst_size"] == {"median": 7, "log_sd": 0.1}

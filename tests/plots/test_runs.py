@@ -148,7 +148,9 @@ def test_hier(table, legible):
     effect = found["beta_log_size[_length]"]
     assert points(figure.axes[3])[0, 0] == pytest.approx(math.exp(effect * lengths.std()))
     prior = gene_model(Selection.of(result, "a/b", None)).prior
-    assert prior.means[1] == pytest.approx(found["mu_log_size"] + effect * (8000 - lengths.mean()))
+    means = result.tables["population.tsv"].frame().set_index("parameter")["mean"]
+    expected = means["mu_log_size"] + means["beta_log_size[_length]"] * (8000 - lengths.mean())
+    assert prior.means[1] == pytest.approx(expected, abs=1e-4) and prior.sds[1] > means["sd_log_size"]
     assert "The prior is the population" in legible(burstfit.plot(result, "a/b"))
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from burstfit.tables.vocabulary import TOTAL_COLUMNS
 _MOST_GENES = 4000
 _WELL_EXPRESSED = 20
 """Molecules expected on each side, were the gene unchanged."""
-_FEWEST_TO_CENTRE = 10
+_FEWEST_TO_CENTRE, _MOST = 10, 0.55
 
 
 def evenly(genes: Sequence[str], most: int) -> list[str]:
@@ -25,60 +26,112 @@ def evenly(genes: Sequence[str], most: int) -> list[str]:
     return sorted(genes)[:: math.ceil(len(genes) / most) or 1]
 
 
-def on_one_scale(sides: Sides, two_tables: bool) -> Sides:
-    """Uses all of the files' genes: those that a user selects may well have changed together."""
-    kinds, shared = [side.size_factor for side in sides.datasets], sides.shared(sides.genes)
-    many = len(shared) >= MIN_GENES_FOR_TOTALS
-    if key(kinds[0]) != key(kinds[1]) and ("none" in kinds or not many):
+def require_one_kind(sides: Sides, centring: bool) -> None:
+    """Of size factor, unless centring on many genes can relate two kinds."""
+    kinds = {key(side.size_factor) for side in sides.datasets}
+    relatable = centring and "none" not in kinds and len(sides.shared(sides.genes)) >= MIN_GENES_FOR_TOTALS
+    if len(kinds) > 1 and not relatable:
         a, b = (f"{side.source} has the size factor {quote(side.size_factor)}" for side in sides.datasets)
         raise InputError(f"{a} and {b}, which are not on one scale. Give one --size-factor that suits both.")
-    is_total = key(kinds[0]) in map(key, ("total", *TOTAL_COLUMNS))
-    # A column about 1 in both tables was normalised within each, and hides their depths. Only the counts show those.
-    hidden = two_tables and all(0.8 < side.cells["raw_size"].mean() < 1.25 for side in sides.datasets)
-    if kinds[0] == "none":
+
+
+def on_one_scale(sides: Sides, two_tables: bool) -> Sides:
+    """Uses all of the files' genes: those that a user selects may well have changed together."""
+    kind, shared = sides.datasets[0].size_factor, sides.shared(sides.genes)
+    many = len(shared) >= MIN_GENES_FOR_TOTALS
+    if kind == "none":
         note("With no size factor, a difference in depth or cell size between the sides counts as burst size.")
-    elif (many and (two_tables or is_total)) or (hidden and len(shared) >= _FEWEST_TO_CENTRE):
-        return _centred(sides, evenly(shared, _MOST_GENES), two_tables)
-    elif hidden:
+        return sides
+    unlike_totals = kind == "total" and len(shared) < len(sides.genes)
+    if unlike_totals and len(shared) < _FEWEST_TO_CENTRE:
+        raise InputError(
+            f"The tables' totals are over different genes, with {len(shared)} in common, so they are not on one scale. "
+            "Give tables of the same genes, or another --size-factor."
+        )
+    is_total, apart = key(kind) in map(key, ("total", *TOTAL_COLUMNS)), _normalised_apart(sides, two_tables)
+    if unlike_totals or (many and (two_tables or is_total or apart)):
+        return _centred(sides, _ratios(sides, evenly(shared, _MOST_GENES)), two_tables or apart)
+    if apart:
+        if (ratios := _ratios(sides, shared)) is not None and ratios.show_depth():
+            return _centred(sides, ratios, True)
         note(
-            "The size factors seem normalised within each table, and the genes are too few to compare the tables' "
-            "depths. They are taken as equally deep; if they are not, give a --size-factor that is on one scale."
+            "The size factors seem normalised within each side, and these few genes show no one difference in depth. "
+            "The sides are taken as equally deep; if they are not, give a --size-factor that is on one scale."
         )
     return sides
 
 
-def _centred(sides: Sides, genes: list[str], two_tables: bool) -> Sides:
+def _normalised_apart(sides: Sides, two_tables: bool) -> bool:
+    """Whether the size factors average 1 on each side, and so hide the sides' depths. Only the counts show those."""
+    means = np.array([[side.cells["raw_size"].mean(), side.table_mean_size] for side in sides.datasets])
+    if two_tables:
+        return bool((abs(np.log(means)) < math.log(1.25)).all(axis=0).any())
+    return sides.pairs is None and bool((abs(means[:, 0] - 1) < 0.002).all())
+
+
+class _Ratios(NamedTuple):
+    """Logs of B over A."""
+
+    totals: float
+    means: Floats
+    """Of the well-expressed genes, like the next."""
+    errors: Floats
+    bursts: Floats
+    """Of variance beyond Poisson over mean, for the genes that have much."""
+
+    def show_depth(self) -> bool:
+        """A panel's genes are chosen because they respond. Depth moves most of them alike, and in burst size."""
+        if len(self.means) < _FEWEST_TO_CENTRE:
+            return False
+        centre = typical(self.means)
+        in_bursts = np.median(self.bursts) if len(self.bursts) else centre
+        alike = np.mean(abs(self.means - centre) < 2.5 * self.errors + 0.1)
+        return bool(alike > _MOST and abs(in_bursts - centre) < abs(in_bursts))
+
+
+def _ratios(sides: Sides, genes: list[str]) -> _Ratios | None:
+    """None where a side has no molecule."""
     spans = gene_spans(len(genes), len(genes) * sides.entries_per_gene)
-    molecules, exposures = np.concatenate([_sums(sides.block(genes[span])) for span in spans], axis=2)
-    counted_on_both = (exposures > 0).all(axis=0)
-    molecules, exposures = molecules[:, counted_on_both], exposures[:, counted_on_both]
-    totals = (molecules / exposures).sum(axis=1)
+    sums = np.concatenate([_sums(sides.block(genes[span])) for span in spans], axis=2)
+    sums = sums[:, :, (sums[1] > 0).all(axis=0)]
+    totals = (sums[0] / sums[1]).sum(axis=1)
     if not totals.all():
+        return None
+    levelled = sums[1] * totals[:, None]
+    well = sums[0].sum(axis=0) * levelled.min(axis=0) / levelled.sum(axis=0) >= _WELL_EXPRESSED
+    molecules, exposures, pairs, squares = sums[:, :, well]
+    means = (molecules + 0.5) / exposures
+    bursts = np.maximum(pairs / squares / means - means, 0)
+    excess = bursts * squares / exposures
+    errors = np.sqrt(np.sum((1 + excess) / (molecules + 0.5), axis=0))
+    bursty = bursts[:, (excess > 0.3).all(axis=0)]
+    return _Ratios(math.log(totals[1] / totals[0]), np.log(means[1] / means[0]), errors, np.log(bursty[1] / bursty[0]))
+
+
+def _centred(sides: Sides, ratios: _Ratios | None, apart: bool) -> Sides:
+    if ratios is None:
         return sides
-    by_totals = math.log(totals[1] / totals[0])
-    exposures *= np.exp(np.array([[-0.5], [0.5]]) * by_totals)
-    well = molecules.sum(axis=0) * exposures.min(axis=0) / exposures.sum(axis=0) >= _WELL_EXPRESSED
-    if well.sum() < _FEWEST_TO_CENTRE:
+    if len(ratios.means) < _FEWEST_TO_CENTRE:
         note("Too few genes are well expressed to centre the sides on them, so their totals set the scale.")
-        return sides.rescaled(by_totals) if two_tables else sides
-    log_means = np.log((molecules[:, well] + 0.5) / exposures[:, well])
-    centre = typical(log_means[1] - log_means[0])
-    centred = sides.rescaled(by_totals + centre)
+        return sides.rescaled(ratios.totals) if apart else sides
+    centred = sides.rescaled(typical(ratios.means))
     a, b = (centred.sizes[centred.labels == side].mean() for side in (0, 1))
     note(
-        f"Centred the sides on {counted(int(well.sum()), 'well-expressed gene')}: a cell of {quote(sides.names[1])} "
-        f"shows {b / a:.3g} times the molecules of one of {quote(sides.names[0])}, which is taken as depth."
+        f"Centred the sides on {counted(len(ratios.means), 'well-expressed gene')}: a cell of {quote(sides.names[1])} "
+        f"shows {b / a:.3g} times the molecules of one of {quote(sides.names[0])}, which is taken as depth. "
+        "--no-centring keeps the size factors as given."
     )
     return centred
 
 
 def _sums(block: Block) -> Floats:
-    """Molecules and summed size factors, (2, sides, genes). A side with a count too large to fit has neither."""
+    """Of n, size, n(n - 1) and size², as (4, sides, genes). A side with a count too large to fit has none."""
     counts, sizes = block.entries[:2]
     units = np.repeat(np.arange(len(block)), np.diff(block.starts))
-    sums = np.array([np.bincount(units, values, len(block)) for values in (counts, sizes)], np.float64)
+    terms = counts, sizes, counts * (counts - 1.0), sizes**2
+    sums = np.array([np.bincount(units, values, len(block)) for values in terms], np.float64)
     sums[:, units[counts > MAX_FITTED_COUNT]] = 0
-    return sums.reshape(2, -1, 2).transpose(0, 2, 1)
+    return sums.reshape(len(terms), -1, 2).transpose(0, 2, 1)
 
 
 def typical(log_ratios: Floats) -> float:

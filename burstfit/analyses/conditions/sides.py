@@ -20,7 +20,8 @@ from burstfit.tables.names import listing, quote, suggestion, tidy
 from burstfit.tables.sheet import Sheet
 from burstfit.tables.table import Table
 
-_NUMBERED = re.compile(r"(cell|c|v|x)?[ _.-]?\d+", re.IGNORECASE)
+_NUMBERED = re.compile(r"(cell|[a-p]|v|x)?[ _.-]?\d+", re.IGNORECASE)
+"""Plate wells too."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,12 @@ class Sides:
     @property
     def entries_per_gene(self) -> int:
         return sum(side.entries // len(side.genes) for side in self.datasets)
+
+    @property
+    def size_ratio(self) -> float:
+        """B's mean size factor over A's, to six digits."""
+        a, b = np.bincount(self.labels, self.sizes) / np.bincount(self.labels)
+        return float(f"{b / a:.6g}")
 
     def checksum(self, genes: list[str]) -> str:
         """A digest of the counts, and of which genes are compared."""
