@@ -32,9 +32,10 @@ def main():
     parser.add_argument("--replicates", type=int, default=100)
     parser.add_argument("--genes", type=int, default=12)
     parser.add_argument("--cells", type=int, default=40)
+    parser.add_argument("--first-seed", type=int, default=0)
     arguments = parser.parse_args()
     runs, refused = [], 0
-    for seed in range(arguments.replicates):
+    for seed in range(arguments.first_seed, arguments.first_seed + arguments.replicates):
         try:
             runs.append(ranks(np.random.default_rng(seed), arguments.model, arguments.genes, arguments.cells))
         except burstfit.InputError:  # too few genes with a molecule; a choice by the data alone keeps calibration

@@ -47,7 +47,7 @@ class _LanesModel(models.PrimitiveModel):
 def padded(draws: Floats) -> Floats:
     """A contiguous (rows, draws) array with its last column repeated up to a multiple of `WIDTH`."""
     extra = -draws.shape[1] % WIDTH
-    return np.ascontiguousarray(np.pad(draws, ((0, 0), (0, extra)), mode="edge") if extra else draws, np.float64)
+    return np.ascontiguousarray(np.hstack((draws, draws[:, -1:].repeat(extra, 1))) if extra else draws, np.float64)
 
 
 def _as_lanes(context: Any, builder: Any, value: Any, numba_type: Any) -> Any:
