@@ -42,6 +42,11 @@ class Chart(NamedTuple):
     bends: Floats
     """(knots - 1, genes): the change in slope of the log mass at each knot, in the population that was charted."""
 
+    def blank(self) -> "Chart":
+        """One that knows nothing of the counts, in which `u` is the plain non-centred form of the rates."""
+        knots = np.array([[0.0], [1.0], [-np.inf], [np.inf]]).repeat(self.knots.shape[1], axis=1)
+        return Chart(np.zeros_like(self.factors), knots, np.zeros_like(self.bends))
+
     def standardise(self, thetas: Floats, features: Floats, x: Floats) -> tuple[Floats, Floats]:
         """`u`, and the log density that the population gives it."""
         u, log_volume = _convert(self, thetas, features, x, False)

@@ -44,6 +44,7 @@ class GeneBlock:
     rng: np.random.Generator
     point: Point
     chart: Chart
+    _in_use: Chart
 
     def __init__(self, problem: Problem, span: slice) -> None:
         self.problem, self.span, self.genes = problem, span, span.stop - span.start
@@ -78,13 +79,14 @@ class GeneBlock:
         self._genes = GeneSet(self.model, [likelihood.grid for likelihood in likelihoods])
         self.point = self._evaluate(self.point.x)
 
-    def refresh(self, theta: Floats) -> Height:
+    def refresh(self, theta: Floats, blank: bool = False) -> Height:
         """Update each gene, mostly by a fresh draw and else by a short step, and hold its `u` for `carry`."""
-        u, density = self.chart.standardise(theta, self.features, self.point.x)
+        self._in_use = self.chart.blank() if blank else self.chart
+        u, density = self._in_use.standardise(theta, self.features, self.point.x)
         (choice, threshold), drawn = self.rng.random((2, *u.shape[1:])), self.draw(CHAINS)
         fresh = choice > _LOCAL_SHARE
         proposed = np.where(fresh, drawn, u + drawn * choice / _LOCAL_SHARE)
-        x, new_density = self.chart.place(theta, self.features, proposed)
+        x, new_density = self._in_use.place(theta, self.features, proposed)
         new = self._evaluate(x)
         before = density + self.point.log_likelihood - np.where(fresh, log_reference(u), 0)
         after = new_density + new.log_likelihood - np.where(fresh, log_reference(drawn), 0)
@@ -145,7 +147,7 @@ class GeneBlock:
         """`x` (rates, CHAINS, steps, genes) and its density, at `theta` and then a step along each shared parameter."""
         steps = len(self._theta_steps)
         thetas = (theta[:, None] + self._theta_steps).reshape(CHAINS * steps, -1)
-        x, density = self.chart.place(thetas, self.features, np.repeat(self._held, steps, axis=1))
+        x, density = self._in_use.place(thetas, self.features, np.repeat(self._held, steps, axis=1))
         return x.reshape(len(x), CHAINS, steps, -1), density.reshape(CHAINS, steps, -1)
 
     def _height(self, x: Floats, density: Floats, point: Point) -> Height:

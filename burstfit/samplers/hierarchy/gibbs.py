@@ -99,7 +99,7 @@ class _Schedule:
             for move in sweeper.moves.values():
                 move.adapt(window.settled)
         if window is _WARM_UP[1]:
-            sweeper.add_ensembles()
+            sweeper.add_move()
         return not again
 
     def draw(self, draws: int) -> Chains:

@@ -3,6 +3,7 @@
 A sweep updates each gene given the population; the population with the genes carried along, which is quick where the
 data say little; and the population given the genes' rates, which is quick where the data fix them (Yu and Meng 2011).
 Many `telegraph` genes get a further move, over ensembles. Warm-up shows whether that, carrying, or both are worthwhile.
+Few get plain non-centred moves as well, which free a chain from where its charts mislead.
 """
 
 import math
@@ -28,8 +29,8 @@ type Arrays = dict[str, NDArray[Any]]
 
 FEW_GENES = 200
 _GENES_IN_BLOCK, _MOST_BLOCKS = 256, 32
-_CARRIED, _AVERAGED = "carried", "averaged"
-_ACCEPTANCE = {_CARRIED: 0.75, _AVERAGED: 0.92}
+_CARRIED, _AVERAGED, _PLAIN = "carried", "averaged", "plain"
+_ACCEPTANCE = {_CARRIED: 0.75, _AVERAGED: 0.92, _PLAIN: 0.75}
 _SELDOM = 12
 """Sweeps between carried moves where ensembles lead. Its short steps reach what a chart's draws may miss."""
 
@@ -76,12 +77,14 @@ class Sweeper:
             self.theta[:, MU_KOFF] += np.linspace(-1, 1, CHAINS)
             self.theta[:, SD_KOFF] = self._rng.permutation(np.linspace(0.5, 1.5, CHAINS))
         self.survey(self.theta)
-        self._add_move(_CARRIED, self._refresh())
+        self._start_move(_CARRIED, self._refresh())
 
-    def add_ensembles(self) -> None:
-        """Once the chains are near the population that was charted. Few genes would not keep them there."""
+    def add_move(self) -> None:
+        """Ensembles need the chains near the population that was charted. Few genes let them stray far from it."""
         if self.population.rates == 3 and self.population.genes > FEW_GENES:
-            self._add_move(_AVERAGED, self._gather())
+            self._start_move(_AVERAGED, self._gather())
+        elif self.population.rates == 3:
+            self._start_move(_PLAIN, self._refresh(blank=True))
 
     def choose_moves(self) -> None:
         """Between the two moves that cost likelihoods, once they are tuned."""
@@ -90,7 +93,7 @@ class Sweeper:
         elif _AVERAGED in self.moves and not self.moves[_CARRIED].outreaches(self.moves[_AVERAGED]):
             self._carry_every = _SELDOM
 
-    def _add_move(self, name: str, heights: list[Height]) -> None:
+    def _start_move(self, name: str, heights: list[Height]) -> None:
         root = covariance_root(self.population, information(heights))
         self.moves[name] = Hamiltonian(self.population, _ACCEPTANCE[name], root)
 
@@ -110,11 +113,16 @@ class Sweeper:
             if move := self.moves.get(_AVERAGED):
                 self.theta, _ = move.update(self.theta, self._gather(), self._weigh, self._rng, tuning, climbing)
                 self.each(lambda block: self._ensembles[block].choose(self.theta))
+            if _PLAIN in self.moves and self._sweeps % 2 == 0:
+                self._interweave(_PLAIN, tuning, climbing)
             if self._sweeps % self._carry_every == 0:
-                move = self.moves[_CARRIED]
-                theta, accepted = move.update(self.theta, self._refresh(), self._carry, self._rng, tuning, climbing)
-                moments = np.sum(self.each(lambda block: block.settle(accepted)), axis=0)
-                self.theta = self._centred.update(theta, moments, self._rng)
+                self._interweave(_CARRIED, tuning, climbing)
+
+    def _interweave(self, name: str, tuning: bool, climbing: bool) -> None:
+        held = self._refresh(blank=name == _PLAIN)
+        theta, accepted = self.moves[name].update(self.theta, held, self._carry, self._rng, tuning, climbing)
+        moments = np.sum(self.each(lambda block: block.settle(accepted)), axis=0)
+        self.theta = self._centred.update(theta, moments, self._rng)
 
     def _gather(self) -> list[Height]:
         return self.each(lambda block: self._ensembles[block].gather(self.charted, self.theta))
@@ -122,8 +130,8 @@ class Sweeper:
     def _weigh(self, theta: Floats) -> list[Height]:
         return self.each(lambda block: self._ensembles[block].weigh(theta))
 
-    def _refresh(self) -> list[Height]:
-        return self.each(lambda block: block.refresh(self.theta))
+    def _refresh(self, blank: bool = False) -> list[Height]:
+        return self.each(lambda block: block.refresh(self.theta, blank))
 
     def _carry(self, theta: Floats) -> list[Height]:
         return self.each(lambda block: block.carry(theta))
@@ -148,7 +156,7 @@ class Sweeper:
         self._carry_every = int(state["carry_every"])
         self.moves = {
             name: Hamiltonian(self.population, _ACCEPTANCE[name], state[f"{name}_root"], float(state[f"{name}_step"]))
-            for name in (_CARRIED, _AVERAGED)
+            for name in _ACCEPTANCE
             if f"{name}_root" in state
         }
         for place, block in enumerate(self.blocks):
