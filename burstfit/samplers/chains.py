@@ -1,6 +1,6 @@
 """NUTS on any PyMC model, silently and reproducibly, with its diagnostics."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from burstfit.counts import Floats
+from burstfit.reporting import Advance
 from burstfit.samplers import convergence
 
 CHAINS = 4
@@ -96,11 +97,19 @@ class Nuts:
         return replace(self, compiled=self.compiled.with_data(**arrays))
 
     def run(
-        self, draws: int, rng: np.random.Generator, tune: int = 1000, target_accept: float = 0.9, cores: int = 1
+        self,
+        draws: int,
+        rng: np.random.Generator,
+        tune: int = 1000,
+        target_accept: float = 0.9,
+        cores: int = 1,
+        advance: Advance | None = None,
     ) -> Chains:
         """`draws` in each of `CHAINS` chains. They do not depend on `cores`."""
         settings: dict[str, Any] = {"draws": draws, "tune": tune, "chains": CHAINS, "target_accept": target_accept}
         settings |= {"seed": int(rng.integers(2**63)), "cores": cores, "save_warmup": False, "progress_bar": False}
+        if advance is not None:
+            settings["progress_callback"] = _counter(advance)
         with _nutpie() as nutpie:
             # If it blocked, nutpie would answer Ctrl-C with half-finished chains.
             running = nutpie.sample(self.compiled, blocking=False, **settings)
@@ -111,6 +120,19 @@ class Nuts:
                 raise
         kept = {name: trace["posterior"][name].to_numpy() for name in self.names}
         return Chains(kept, int(trace["sample_stats"]["diverging"].sum()))
+
+
+def _counter(advance: Advance) -> Callable[[list[Any]], None]:
+    """From nutpie's reports on the chains to steps of a progress bar."""
+    shown = 0
+
+    def report(chains: list[Any]) -> None:
+        nonlocal shown
+        finished = sum(chain.finished_draws for chain in chains)
+        advance(finished - shown)
+        shown = finished
+
+    return report
 
 
 @contextmanager

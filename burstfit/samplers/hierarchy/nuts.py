@@ -9,10 +9,10 @@ from burstfit.kinetics.grid import Grid
 from burstfit.kinetics.stack import bucket
 from burstfit.models.levels import level_grid
 from burstfit.models.population import ATANH_RHO, LKJ_SHAPE, MU_KOFF, SD_KOFF
-from burstfit.reporting import note
+from burstfit.reporting import note, progress
 from burstfit.samplers import named_rng
 from burstfit.samplers.chains import Nuts
-from burstfit.samplers.hierarchy import Chains, Problem, shortfall
+from burstfit.samplers.hierarchy import CHAINS, Chains, Problem, shortfall
 from burstfit.symbolic import quietly
 from burstfit.symbolic.likelihoods import log_likelihood
 
@@ -24,20 +24,21 @@ _TUNING, _LEAST_DRAWS, _ATTEMPTS = 400, 1000, 3
 
 
 def sample(problem: Problem, draws: int, seed: int, threads: int) -> Chains:
-    """Chains that fall short are run again, longer."""
+    """Chains that fall short are extended by those of a further run."""
     note("Compiling the model for NUTS.")
     nuts = Nuts.compile(pymc_model(problem), problem.population.model.backend, ("theta", "x"))
-    rng, length = named_rng(seed, "population"), max(draws, _LEAST_DRAWS)
+    rng, length, runs = named_rng(seed, "population"), max(draws, _LEAST_DRAWS), []
     for _ in range(_ATTEMPTS):
-        note(f"Running NUTS for {length:,} draws in each chain.")
-        run = nuts.run(length, rng, _TUNING, cores=threads)
-        theta: Floats = run.draws["theta"].transpose(2, 0, 1)
+        note(f"Running NUTS for {length:,} {'more ' if runs else ''}draws in each chain.")
+        with progress("NUTS", CHAINS * (_TUNING + length)) as advance:
+            runs.append(nuts.run(length, rng, _TUNING, cores=threads, advance=advance))
+        theta: Floats = np.hstack([run.draws["theta"] for run in runs]).transpose(2, 0, 1)
         if (lacking := shortfall(theta, draws)) < 1:
             break
-        length = math.ceil(length * min(2 * lacking, 4))
+        length = math.ceil(theta.shape[2] * min(1.5 * lacking - 1, 3))
     stride = math.ceil(theta.shape[2] / problem.most_kept)
-    x = run.draws["x"][:, ::stride].transpose(2, 3, 0, 1).astype(np.float32)
-    return Chains(theta, x, stride, problem.resolutions, run.divergences)
+    x = np.hstack([run.draws["x"] for run in runs])[:, ::stride].transpose(2, 3, 0, 1).astype(np.float32)
+    return Chains(theta, x, stride, problem.resolutions, sum(run.divergences for run in runs))
 
 
 def pymc_model(problem: Problem) -> pm.Model:
