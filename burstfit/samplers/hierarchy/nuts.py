@@ -10,8 +10,7 @@ from burstfit.kinetics.stack import bucket
 from burstfit.models.levels import level_grid
 from burstfit.models.population import ATANH_RHO, LKJ_SHAPE, MU_KOFF, SD_KOFF
 from burstfit.reporting import note, progress
-from burstfit.samplers import named_rng
-from burstfit.samplers.chains import Nuts
+from burstfit.samplers import chains, named_rng
 from burstfit.samplers.hierarchy import CHAINS, Chains, Problem, shortfall
 from burstfit.symbolic import quietly
 from burstfit.symbolic.likelihoods import log_likelihood
@@ -26,8 +25,9 @@ _TUNING, _LEAST_DRAWS, _ATTEMPTS = 400, 1000, 3
 def sample(problem: Problem, draws: int, seed: int, threads: int) -> Chains:
     """Chains that fall short are extended by those of a further run."""
     note("Compiling the model for NUTS.")
-    nuts = Nuts.compile(pymc_model(problem), problem.population.model.backend, ("theta", "x"))
-    rng, length, runs = named_rng(seed, "population"), max(draws, _LEAST_DRAWS), []
+    nuts = chains.Nuts.compile(pymc_model(problem), problem.population.model.backend, ("theta", "x"))
+    rng, length = named_rng(seed, "population"), max(draws, _LEAST_DRAWS)
+    runs: list[chains.Chains] = []
     for _ in range(_ATTEMPTS):
         note(f"Running NUTS for {length:,} {'more ' if runs else ''}draws in each chain.")
         with progress("NUTS", CHAINS * (_TUNING + length)) as advance:
