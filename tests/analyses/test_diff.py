@@ -236,10 +236,12 @@ def test_a_panel_is_centred_for_depth_but_not_for_its_genes_response(changed, de
     assert rows(*panel(changed, depth))["call"].tolist() == ["frequency"] * changed + ["none"] * (12 - changed)
 
 
-def test_hidden_depth_is_found_in_chosen_cells_and_in_groups_unless_that_is_turned_off():
+def test_hidden_depth_is_found_in_chosen_cells_but_one_tables_size_factors_are_kept(cli):
     a, b = panel(0, 0.5)
     assert set(rows(a, b, where="kind=small")["call"]) == {"none"}
-    assert set(rows(pd.concat([a.assign(sample="a"), b.assign(sample="b")]), by="sample")["call"]) == {"none"}
+    joined = pd.concat([a.assign(sample="a"), b.assign(sample="b")]).to_csv(index=False)
+    ran = cli("diff", "-", "--by", "sample", "--draws", 200, "--jobs", 1, stdin=joined)
+    assert "normalised within each side" in ran.err and ran.table["mean_log2fc"].mean() == pytest.approx(-1, abs=0.1)
     assert rows(a, b, no_centring=True)["mean_log2fc"].mean() == pytest.approx(-1, abs=0.1)
 
 

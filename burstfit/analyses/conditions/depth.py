@@ -49,14 +49,14 @@ def on_one_scale(sides: Sides, two_tables: bool) -> Sides:
             "Give tables of the same genes, or another --size-factor."
         )
     is_total, apart = key(kind) in map(key, ("total", *TOTAL_COLUMNS)), _normalised_apart(sides, two_tables)
-    if unlike_totals or (many and (two_tables or is_total or apart)):
-        return _centred(sides, _ratios(sides, evenly(shared, _MOST_GENES)), two_tables or apart)
+    if unlike_totals or (many and (two_tables or is_total)):
+        return _centred(sides, _ratios(sides, evenly(shared, _MOST_GENES)), two_tables)
+    if apart and two_tables and (ratios := _ratios(sides, shared)) is not None and ratios.show_depth():
+        return _centred(sides, ratios, two_tables)
     if apart:
-        if (ratios := _ratios(sides, shared)) is not None and ratios.show_depth():
-            return _centred(sides, ratios, True)
         note(
-            "The size factors seem normalised within each side, and these few genes show no one difference in depth. "
-            "The sides are taken as equally deep; if they are not, give a --size-factor that is on one scale."
+            "The size factors seem normalised within each side, which hides any difference in depth. The sides are "
+            "taken as equally deep; if they are not, give a --size-factor that is on one scale."
         )
     return sides
 
@@ -108,12 +108,12 @@ def _ratios(sides: Sides, genes: list[str]) -> _Ratios | None:
     return _Ratios(math.log(totals[1] / totals[0]), np.log(means[1] / means[0]), errors, np.log(bursty[1] / bursty[0]))
 
 
-def _centred(sides: Sides, ratios: _Ratios | None, apart: bool) -> Sides:
+def _centred(sides: Sides, ratios: _Ratios | None, two_tables: bool) -> Sides:
     if ratios is None:
         return sides
     if len(ratios.means) < _FEWEST_TO_CENTRE:
         note("Too few genes are well expressed to centre the sides on them, so their totals set the scale.")
-        return sides.rescaled(ratios.totals) if apart else sides
+        return sides.rescaled(ratios.totals) if two_tables else sides
     centred = sides.rescaled(typical(ratios.means))
     a, b = (centred.sizes[centred.labels == side].mean() for side in (0, 1))
     note(
