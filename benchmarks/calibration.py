@@ -10,11 +10,11 @@ import pandas as pd
 from scipy import stats
 
 import burstfit
-from burstfit.analyses.identified import RATES
-from burstfit.counts import Cells
+from burstfit.data.cells import Cells
+from burstfit.inference import importance
+from burstfit.inference.diagnostics.identified import RATES
+from burstfit.likelihood.gene import Likelihood
 from burstfit.models import make_model
-from burstfit.models.likelihood import Likelihood
-from burstfit.samplers import importance
 
 
 def from_the_prior(rng: np.random.Generator, genes: int, cells: int = 150) -> None:
@@ -26,7 +26,7 @@ def from_the_prior(rng: np.random.Generator, genes: int, cells: int = 150) -> No
     counts = rng.poisson(size * koff * sizes * rng.beta(kon, koff, (genes, cells)))
     ranks = np.empty((3, genes))
     for gene in range(genes):
-        posterior = importance.sample(Likelihood(model, Cells(counts[gene], sizes)), 1000, rng)
+        posterior = importance.sample(Likelihood(model, Cells(counts=counts[gene], sizes=sizes)), 1000, rng)
         ranks[:, gene] = (posterior.x < truths[:, [gene]]) @ posterior.weights
     table = fit(counts, sizes)
     print(f"{genes} genes from the prior, {cells} unequal cells: {table.status.value_counts().to_dict()}")

@@ -8,14 +8,14 @@ import sys
 import numpy as np
 from scipy import stats
 
-from burstfit.analyses.experiments.replicates import STARTS
-from burstfit.analyses.experiments.simulated import Experiment
-from burstfit.analyses.identified import RATES
-from burstfit.kinetics.rates import Rates
+from burstfit.commands.design.replicates import STARTS
+from burstfit.commands.simulate.experiment import Experiment
+from burstfit.inference import importance
+from burstfit.inference.diagnostics.identified import RATES
+from burstfit.kinetics.telegraph.rates import Rates
+from burstfit.likelihood.gene import Likelihood
 from burstfit.models import make_model
-from burstfit.models.likelihood import Likelihood
 from burstfit.models.time_course import TimeCourse
-from burstfit.samplers import importance
 
 TIMES, CELLS = np.array([0.125, 0.25, 0.5, 1.0]), 160
 SIZE_CV = {"site": 0.3, "time-course": 0.3, "labelling": 0.0}

@@ -8,11 +8,11 @@ import pandas as pd
 from peers import DATA
 
 import burstfit
-from burstfit.analyses.summaries import intervals
-from burstfit.counts import Cells
+from burstfit.commands.summaries import intervals
+from burstfit.data.cells import Cells
+from burstfit.inference import importance
+from burstfit.likelihood.gene import Likelihood
 from burstfit.models import make_model
-from burstfit.models.likelihood import Likelihood
-from burstfit.samplers import importance
 
 CHECKED = {"larsson_mesc_matrix.csv": 90, "larsson_x_matrix.csv": 20, "k562_new_rna.csv.gz": 90}
 MODEL = make_model("telegraph")
@@ -42,7 +42,7 @@ def check(row: pd.Series, cells: Cells, rng: np.random.Generator) -> dict[str, f
     usual, exact, x = Likelihood(MODEL, cells), Likelihood(MODEL, cells), long.resample(64, rng)
     importance.sample(usual, 1000, rng)
     exact.resolution = 40  # every distinct size is a level
-    moved = np.abs(usual.total(x) - exact.total(x)).max()
+    moved = np.abs(usual.log_likelihood(x) - exact.log_likelihood(x)).max()
     return {"estimates": max(errors), "evidence": abs(row.log_evidence - long.log_evidence), "interpolation": moved}
 
 
@@ -55,7 +55,7 @@ if __name__ == "__main__":
         good = fittable[(fittable.status == "ok") & (fittable.ess >= 1000)]
         print(f"{file}: {len(found)} rows; {len(good)} of {len(fittable)} with ten cells and a molecule are ok")
         for index in hardest(good, wanted):
-            checks.append(check(good.loc[index], dataset.block(np.array([index])).cells(0), generator))
+            checks.append(check(good.loc[index], dataset.block(np.array([index])).unit(0).cells, generator))
     results = pd.DataFrame(checks)
     print(
         f"{(results.estimates < 1).sum()} of {len(results)} agree with a run of 30,000 effective draws. Largest errors:"

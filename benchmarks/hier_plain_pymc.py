@@ -20,7 +20,7 @@ import pymc as pm
 import pytensor
 from peers import BURSTFIT, DATA, timed
 
-from burstfit.samplers.convergence import ess
+from burstfit.inference.diagnostics.convergence import ess
 
 TABLE = DATA / "larsson_fibroblasts.csv"
 TOP, LEVELS = 90, 12

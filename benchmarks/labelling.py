@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 import burstfit
-from burstfit.counts import Cells
-from burstfit.kinetics import transient
-from burstfit.kinetics.rates import Rates
-from burstfit.models.levels import level_grid
+from burstfit.data.cells import Cells
+from burstfit.kinetics.telegraph import transient
+from burstfit.kinetics.telegraph.rates import Rates
+from burstfit.likelihood.size_nodes import size_grid
 
 DECAY = 0.258
 """Per hour. The published rates are per hour too, and assume the OFF start."""
@@ -22,8 +22,8 @@ TIME = 1.23 * DECAY
 
 
 def minus_log_likelihood(counts: np.ndarray, rates: Rates) -> float:
-    cells = Cells(counts, np.ones(len(counts)), None, np.full(len(counts), TIME))
-    return -transient.log_pmf(rates.logs, level_grid(cells, 0), 1, "off").item()
+    cells = Cells(counts=counts, sizes=np.ones(len(counts)), sites=None, times=np.full(len(counts), TIME))
+    return -transient.log_pmf(rates.logs, size_grid(cells, 0), 1, "off").item()
 
 
 def main(folder: Path) -> None:

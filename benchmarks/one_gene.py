@@ -18,10 +18,10 @@ import numpy as np
 from peers import BURSTFIT, DATA, timed
 
 import burstfit
+from burstfit.inference import importance
+from burstfit.likelihood.gene import Likelihood
 from burstfit.models import make_model
-from burstfit.models.likelihood import Likelihood
 from burstfit.options import DEFAULT_DRAWS
-from burstfit.samplers import importance
 
 TABLE = DATA / "larsson_fibroblasts.csv"
 FIT = [*BURSTFIT, "fit", TABLE, "--gene", "Dync1h1", "--count", "c57", "--where", "phase=G1", "--force"]
@@ -30,7 +30,7 @@ PLAIN = [sys.executable, Path(__file__).resolve().with_name("plain_pymc.py"), TA
 
 def inference(fits: int = 200) -> tuple[float, float]:
     """The mean seconds and effective draws of a default fit, from the counts to the weighted draws."""
-    cells = burstfit.read_counts(TABLE, gene="Dync1h1", count="c57", where="phase=G1").block(slice(1)).cells(0)
+    cells = burstfit.read_counts(TABLE, gene="Dync1h1", count="c57", where="phase=G1").block(slice(1)).unit(0).cells
     model = make_model("telegraph")
 
     def effective_draws(seed: int) -> float:

@@ -5,9 +5,10 @@ python benchmarks/time_course_accuracy.py
 
 import numpy as np
 
-from burstfit.kinetics import fsp, transient
+from burstfit.kinetics import fsp
 from burstfit.kinetics.grid import table_grid
-from burstfit.kinetics.rates import STARTS, Rates
+from burstfit.kinetics.telegraph import transient
+from burstfit.kinetics.telegraph.rates import STARTS, Rates
 from burstfit.models.telegraph import Telegraph
 
 STIFF = [(1, 1000, 3000), (0.5, 5000, 10_000), (2000, 3000, 100), (3000, 1, 60), (50, 8000, 8000)]

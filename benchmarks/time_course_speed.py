@@ -18,14 +18,14 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from burstfit.analyses.experiments.simulated import Experiment
-from burstfit.counts import Cells
+from burstfit.commands.simulate.experiment import Experiment
+from burstfit.data.cells import Cells
+from burstfit.inference import importance
 from burstfit.kinetics import fsp
-from burstfit.kinetics.rates import Rates
+from burstfit.kinetics.telegraph.rates import Rates
+from burstfit.likelihood.gene import Likelihood
 from burstfit.models import make_model
-from burstfit.models.likelihood import Likelihood
 from burstfit.models.time_course import TimeCourse
-from burstfit.samplers import importance
 
 TIMES = np.array([0.125, 0.25, 0.5, 1.0])
 MODEL = TimeCourse.like(make_model("telegraph"), "off")

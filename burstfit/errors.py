@@ -20,16 +20,19 @@ class UsageError(BurstfitError):
     exit_status = 2
 
 
-def require_choice(option: str, value: str, choices: Collection[str]) -> None:
+def require_choice(subject: str, value: str, choices: Collection[str]) -> None:
+    """Refuse a value that is none of the choices. `subject` begins the message, and is usually `option(keyword)`."""
     if value not in choices:
-        raise UsageError(f"{option} is {value!r}; choose from {', '.join(choices)}.")
+        raise UsageError(f"{subject} is {value!r}; choose from {', '.join(choices)}.")
 
 
-def require_positive(option: str, value: float) -> None:
+def require_positive(subject: str, value: float) -> None:
+    """Refuse a number that is not finite and above zero."""
     if not (math.isfinite(value) and value > 0):
-        raise UsageError(f"{option} is {value:g}; give a positive number.")
+        raise UsageError(f"{subject} is {value:g}; give a positive number.")
 
 
-def require_between(option: str, value: float, low: float, high: float) -> None:
+def require_between(subject: str, value: float, low: float, high: float) -> None:
+    """Refuse a number outside these limits, which are themselves allowed."""
     if not low <= value <= high:
-        raise UsageError(f"{option} is {value:,}; give a number from {low:,} to {high:,}.")
+        raise UsageError(f"{subject} is {value:,}; give a number from {low:,} to {high:,}.")

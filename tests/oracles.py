@@ -3,7 +3,7 @@
 import mpmath
 import numpy as np
 
-from burstfit.counts import Cells
+from burstfit.data.cells import Cells
 
 HARD_RATES = [
     (0.5, 10, 105),
@@ -58,7 +58,7 @@ def simulated_cells(seed, cells, kon, koff, ksyn, size_sd=0.0, copies=1):
     rng = np.random.default_rng(seed)
     sizes = np.exp(size_sd * rng.normal(size=cells))
     sizes /= sizes.mean()
-    return Cells(rng.poisson(ksyn * sizes * rng.beta(kon, koff, (copies, cells)).sum(axis=0)), sizes)
+    return Cells(counts=rng.poisson(ksyn * sizes * rng.beta(kon, koff, (copies, cells)).sum(axis=0)), sizes=sizes)
 
 
 def disagreement(found, expected):

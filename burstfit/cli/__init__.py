@@ -19,6 +19,7 @@ from burstfit import __version__
 from burstfit.cli import compare, design, diff, fit, hier, merge, plot, pmf, simulate
 from burstfit.cli.messages import say
 from burstfit.errors import BurstfitError
+from burstfit.messages import on_command_line
 
 app = typer.Typer(
     no_args_is_help=True, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
@@ -69,6 +70,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             setattr(sys, stream, Path(os.devnull).open(mode))  # noqa: SIM115
     sys.unraisablehook = _keep_interrupt
     atexit.register(gc.freeze)  # spares a last collection of everything imported, a tenth of a short command
+    spelling = on_command_line.set(True)
     try:
         app(arguments, prog_name="burstfit")
     except SystemExit as leaving:
@@ -84,4 +86,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except MemoryError:
         say("Error: out of memory. Use fewer genes or cells, or fewer --jobs.")
         return 1
+    finally:
+        on_command_line.reset(spelling)
     return 0

@@ -33,7 +33,7 @@ _OWN = (
 )
 def compare(table: shared.TableArgument, **options: Any) -> Output:
     """Say which model describes each gene: the odds between them, and how well each predicts."""
-    from burstfit.cli.compare_words import explain
+    from burstfit.report.compare import explain
 
     result = burstfit.compare(table, **options)
     return Output.of(result, ESSENTIAL, lambda: explain(result))

@@ -41,7 +41,7 @@ _OWN = (
 )
 def design(from_run: Annotated[Path | None, _FROM] = None, **options: Any) -> Output:
     """Say which experiment would measure the rates, and with how many cells."""
-    from burstfit.cli.design_words import recommend
+    from burstfit.report.design import recommend
 
     result = burstfit.design(from_run=from_run, **options)
     return Output.of(result, _ESSENTIAL, lambda: recommend(result))

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import burstfit
-from burstfit.analyses.conditions import DEFAULT_FDR
 from burstfit.cli import options as shared
 from burstfit.cli.options import option
 from burstfit.cli.output import Output
+from burstfit.commands.diff import DEFAULT_FDR
 
 if TYPE_CHECKING:
     from burstfit.runs.result import Result

@@ -60,7 +60,7 @@ _OBSERVED = (
 )
 def fit(table: shared.TableArgument, **options: Any) -> Output:
     """Estimate each gene's burst frequency, size and duration, with intervals."""
-    from burstfit.cli.fit_words import explain
+    from burstfit.report.fit import explain
 
     result = burstfit.fit(table, **options)
     return Output.of(result, ESSENTIAL, lambda: explain(result))

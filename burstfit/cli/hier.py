@@ -33,8 +33,8 @@ def hier(table: shared.TableArgument, **options: Any) -> Output:
 
 
 def _population(result: "Result") -> Iterator[str]:
-    from burstfit.analyses.pooled.report import POPULATION
-    from burstfit.cli.terminal import short
+    from burstfit.commands.hier.report import POPULATION
+    from burstfit.report.terminal import short
 
     frame = result.tables[POPULATION].frame()
     for name in ("estimate", "lower", "upper"):

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from burstfit import reporting
+from burstfit import messages
 
 _CONTROLS = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160)) if code != ord("\n")}
 
@@ -28,23 +28,23 @@ class _Notes(logging.Handler):
 @contextmanager
 def listening(quiet: bool) -> Iterator[None]:
     """Show the library's notes, and on a terminal its progress."""
-    log, handler = reporting.log, _Notes(logging.ERROR if quiet else logging.INFO)
+    log, handler = messages.log, _Notes(logging.ERROR if quiet else logging.INFO)
     level, propagate = log.level, log.propagate
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     log.propagate = False
-    token = reporting.display.set(_bar if sys.stderr.isatty() and not quiet else reporting.display.get())
+    token = messages.display.set(_bar if sys.stderr.isatty() and not quiet else messages.display.get())
     try:
         yield
     finally:
-        reporting.display.reset(token)
+        messages.display.reset(token)
         log.removeHandler(handler)
         log.setLevel(level)
         log.propagate = propagate
 
 
 @contextmanager
-def _bar(label: str, total: int, done: int) -> Iterator[reporting.Advance]:
+def _bar(label: str, total: int, done: int) -> Iterator[messages.Advance]:
     from rich import progress
     from rich.console import Console
 

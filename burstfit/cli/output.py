@@ -42,7 +42,7 @@ def write(output: Output, style: str | None) -> bool:
     """Returns False where the reader has closed the pipe, which is no error."""
     table = output.table
     if style == "table" or (style is None and sys.stdout.isatty()):
-        from burstfit.cli.terminal import render
+        from burstfit.report.terminal import render
 
         text = render(table, output.essential, None if style == "table" else output.saved_as)
     else:

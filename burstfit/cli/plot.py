@@ -30,7 +30,7 @@ def plot(run: RunArgument, **options: Any) -> None:
 
 def figures(out: Path) -> ModuleType:
     """`burstfit.plots`, once it is clear that a figure can go to `out`."""
-    from burstfit.cache import cache_folder
+    from burstfit.simd.cache import cache_folder
 
     # With a read-only home, matplotlib would warn and list the system's fonts afresh on every run.
     os.environ.setdefault("MPLCONFIGDIR", str(cache_folder() / "matplotlib"))

@@ -48,7 +48,7 @@ def pmf(**options: Any) -> Output:
             plots.plot_pmf(out, **given)
         return Output(Table.from_frame(frame, "exact"))
 
-    from burstfit.analyses.nb_map import CLOSE
+    from burstfit.commands.pmf.nb_map import CLOSE
 
     frame = burstfit.nb_map(**given)
     if plots:

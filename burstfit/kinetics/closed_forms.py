@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from burstfit.counts import Floats
-from burstfit.kinetics.compiler import kernel
-from burstfit.kinetics.elementary import LN2, exp, log, log1p
+from burstfit.arrays import Floats
 from burstfit.kinetics.grid import Grid
-from burstfit.kinetics.lanes import WIDTH, exponent, fma, load, padded, power_of_two, splat, store
+from burstfit.simd.compiler import kernel
+from burstfit.simd.elementary import LN2, exp, log, log1p
+from burstfit.simd.lanes import WIDTH, exponent, fma, load, padded, power_of_two, splat, store
 
 
 def poisson_log_pmf(log_mean: Floats, grid: Grid) -> Floats:

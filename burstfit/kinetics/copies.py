@@ -6,11 +6,12 @@ separate power of two keeps probabilities of e^-100000 exact.
 
 import math
 
-from burstfit.counts import NO_SITE_CALL, Floats
-from burstfit.kinetics.compiler import part
-from burstfit.kinetics.elementary import LN2, log, scale_by
+from burstfit.arrays import Floats
+from burstfit.data.cells import NO_SITE_CALL
 from burstfit.kinetics.grid import Grid
-from burstfit.kinetics.lanes import Lanes, exponent, fma, load, maximum, power_of_two, splat, store, where
+from burstfit.simd.compiler import part
+from burstfit.simd.elementary import LN2, log, scale_by
+from burstfit.simd.lanes import Lanes, exponent, fma, load, maximum, power_of_two, splat, store, where
 
 OFF, ON, POWER = 0, 1, 2
 WORK_ROWS = 4

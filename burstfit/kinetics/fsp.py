@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.linalg import expm
 
-from burstfit.counts import Floats
+from burstfit.arrays import Floats
 from burstfit.kinetics.grid import STEADY
-from burstfit.kinetics.rates import Rates, count_bound
+from burstfit.kinetics.telegraph.rates import Rates, count_bound
 
 RESOLUTION = 1e-15
 """Dense linear algebra rounds relative to the largest probability, so smaller ones than this mean nothing."""

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from burstfit.counts import Floats, Ints
-from burstfit.kinetics.compiler import kernel, part
-from burstfit.kinetics.rates import Rates
+from burstfit.arrays import Floats, Ints
+from burstfit.kinetics.telegraph.rates import Rates
+from burstfit.simd.compiler import kernel, part
 
 _BIAS = 1e-9
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from burstfit.counts import NO_SITE_CALL, Floats, Ints
+from burstfit.arrays import Floats, Ints
+from burstfit.data.cells import NO_SITE_CALL
 
 STEADY = math.inf
 """The time of a level at steady state."""

@@ -8,7 +8,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from burstfit.counts import MAX_FITTED_COUNT, Cells, Floats
+from burstfit.arrays import Floats
+from burstfit.data.cells import MAX_FITTED_COUNT, Cells
 from burstfit.kinetics.grid import Grid
 from burstfit.models.priors import LogNormal, Prior
 
@@ -73,7 +74,7 @@ class Model[P: Prior](ABC):
         """(estimates, draws). `mean` is that of the observed count at size factor 1; rates are per copy."""
 
     @abstractmethod
-    def unfold(self, z: Floats) -> tuple[Floats, Floats | float]:
+    def constrain(self, z: Floats) -> tuple[Floats, Floats | float]:
         """`x`, and log |dx/dz|."""
 
     @abstractmethod

@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from burstfit.counts import Floats
+from burstfit.arrays import Floats
 
 type LogDensity = Callable[[Floats], Floats]
 """From points (d, n) to (n,)."""

@@ -5,9 +5,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from burstfit.counts import Cells, Floats, Ints
-from burstfit.kinetics.compiler import kernel
+from burstfit.arrays import Floats, Ints
+from burstfit.data.cells import Cells
 from burstfit.models.priors import LogNormal
+from burstfit.simd.compiler import kernel
 
 # (log mean, log φ, log koff) is nearly a matrix times (log kon, log burst size, log koff), plus an offset, on each of
 # the prior's two branches: short bursts (koff ≫ kon), and a promoter that is mostly ON (koff ≪ kon, near kon = 2).

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from burstfit.counts import Cells, Floats
+from burstfit.arrays import Floats
+from burstfit.data.cells import Cells
 from burstfit.kinetics.closed_forms import nb_log_pmf
 from burstfit.kinetics.grid import Grid
 from burstfit.models.base import Model
@@ -28,7 +29,7 @@ class NegativeBinomial(Model[LogNormal | Flat]):
     def log_estimates(self, x: Floats) -> Floats:
         return np.array([x[0], x[1], x[0] + x[1] + math.log(self.copies)])
 
-    def unfold(self, z: Floats) -> tuple[Floats, Floats | float]:
+    def constrain(self, z: Floats) -> tuple[Floats, Floats | float]:
         if not isinstance(self.prior, Flat):
             return np.array([-z[1], z[0] + z[1]]), 0.0
         log_phi = np.logaddexp(z[1], -math.log(self.prior.r_max))

@@ -8,16 +8,17 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from burstfit.counts import Cells, Floats, Ints
-from burstfit.kinetics.compiler import kernel
-from burstfit.kinetics.elementary import log_add_exp
+from burstfit.arrays import Floats, Ints
+from burstfit.data.cells import Cells
 from burstfit.kinetics.grid import Grid
-from burstfit.kinetics.lanes import WIDTH, fma, load, padded, splat, store
+from burstfit.likelihood.size_nodes import size_grid
 from burstfit.models.base import Model
-from burstfit.models.levels import level_grid
 from burstfit.models.modes import find_modes
 from burstfit.models.nb import NegativeBinomial
 from burstfit.models.priors import Flat, LogNormal, OrderedPair, in_order
+from burstfit.simd.compiler import kernel
+from burstfit.simd.elementary import log_add_exp
+from burstfit.simd.lanes import WIDTH, fma, load, padded, splat, store
 
 _VALUES_AT_ONCE = 1 << 15
 _SEARCH_RESOLUTION = 8
@@ -78,20 +79,20 @@ class NbMixture(Model[OrderedPair]):
         log_share = -np.logaddexp(0, -x[4])
         return np.vstack([first, second, log_share, log_share + np.logaddexp(first[2], second[2] - x[4])])
 
-    def unfold(self, z: Floats) -> tuple[Floats, Floats]:
+    def constrain(self, z: Floats) -> tuple[Floats, Floats]:
         hazard = np.exp(z[4].clip(-600, 600))
         share = -np.expm1(-hazard) / 2
         log_share, log_rest, log_mean = np.log(share), np.log1p(-share), z[0] - z[2] * share
-        rarer, rarer_jacobian = self.component.unfold(np.array([log_mean + z[2], z[3]]))
-        commoner, commoner_jacobian = self.component.unfold(np.array([log_mean, z[1]]))
+        rarer, rarer_jacobian = self.component.constrain(np.array([log_mean + z[2], z[3]]))
+        commoner, commoner_jacobian = self.component.constrain(np.array([log_mean, z[1]]))
         log_jacobian = z[4] - hazard - math.log(2) - log_share - log_rest + rarer_jacobian + commoner_jacobian
         return in_order(np.vstack([rarer, commoner, log_share - log_rest])), log_jacobian
 
     def guess(self, cells: Cells) -> tuple[Floats, Floats]:
-        grid = level_grid(cells, _SEARCH_RESOLUTION)
+        grid = size_grid(cells, _SEARCH_RESOLUTION)
 
         def log_density(z: Floats) -> Floats:
-            x, log_jacobian = self.unfold(z)
+            x, log_jacobian = self.constrain(z)
             return self.log_pmf(x, grid)[0] + self.prior.log_density(x) + log_jacobian
 
         centres, covariances = find_modes(log_density, self.starts(cells))
@@ -103,9 +104,7 @@ class NbMixture(Model[OrderedPair]):
         order, whole = np.argsort((cells.counts + 0.1) / cells.sizes), self.component.guess(cells)[0]
 
         def kind(members: Ints) -> Floats:
-            return (
-                self.component.guess(Cells(cells.counts[members], cells.sizes[members]))[0] if len(members) else whole
-            )
+            return self.component.guess(cells.subset(members))[0] if len(members) else whole
 
         points = [[*whole, 0.0, whole[1] + 1, -1.0]]
         for low, high in _RARER_CELLS:

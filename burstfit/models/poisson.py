@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from burstfit.counts import Cells, Floats
+from burstfit.arrays import Floats
+from burstfit.data.cells import Cells
 from burstfit.kinetics.closed_forms import poisson_log_pmf
 from burstfit.kinetics.grid import Grid
 from burstfit.models.base import Model
@@ -24,7 +25,7 @@ class Poisson(Model[LogNormal]):
     def log_estimates(self, x: Floats) -> Floats:
         return x
 
-    def unfold(self, z: Floats) -> tuple[Floats, float]:
+    def constrain(self, z: Floats) -> tuple[Floats, float]:
         return z, 0.0
 
     def guess(self, cells: Cells) -> tuple[Floats, Floats]:

@@ -12,10 +12,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from burstfit.counts import Floats, Ints
-from burstfit.kinetics.compiler import kernel, part
-from burstfit.kinetics.lanes import WIDTH, Lanes, fma, load, splat, store
+from burstfit.arrays import Floats, Ints
 from burstfit.models.base import Model
+from burstfit.simd.compiler import kernel, part
+from burstfit.simd.lanes import WIDTH, Lanes, fma, load, splat, store
 
 MU_FREQUENCY, MU_SIZE, SD_FREQUENCY, SD_SIZE, ATANH_RHO, MU_KOFF, SD_KOFF = range(7)
 PARAMETERS = ("mu_log_frequency", "mu_log_size", "sd_log_frequency", "sd_log_size", "rho", "mu_log_koff", "sd_log_koff")

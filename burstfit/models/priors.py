@@ -8,10 +8,10 @@ from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 
-from burstfit.counts import Floats
+from burstfit.arrays import Floats
 from burstfit.errors import UsageError, require_between
-from burstfit.kinetics.compiler import kernel
-from burstfit.kinetics.lanes import WIDTH, fma, load, padded, splat, store
+from burstfit.simd.compiler import kernel
+from burstfit.simd.lanes import WIDTH, fma, load, padded, splat, store
 
 type PriorChanges = Mapping[str, tuple[float, float]]
 """Parameter name to its median and the standard deviation of its natural logarithm."""

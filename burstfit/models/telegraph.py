@@ -4,14 +4,15 @@ import math
 
 import numpy as np
 
-from burstfit.counts import Cells, Floats
-from burstfit.kinetics import recursion
-from burstfit.kinetics.compiler import kernel
-from burstfit.kinetics.elementary import exp, log, log_add_exp
+from burstfit.arrays import Floats
+from burstfit.data.cells import Cells
 from burstfit.kinetics.grid import Grid
-from burstfit.kinetics.lanes import WIDTH, load, padded, sqrt, store
+from burstfit.kinetics.telegraph import recursion
 from burstfit.models.base import Model
 from burstfit.models.moments import guess_from_moments
+from burstfit.simd.compiler import kernel
+from burstfit.simd.elementary import exp, log, log_add_exp
+from burstfit.simd.lanes import WIDTH, load, padded, sqrt, store
 
 
 class Telegraph(Model):
@@ -32,7 +33,7 @@ class Telegraph(Model):
 
     def log_pmf(self, x: Floats, grid: Grid) -> Floats:
         if self.backend == "jax":
-            from burstfit.kinetics import tridiagonal
+            from burstfit.kinetics.telegraph import tridiagonal
 
             return tridiagonal.log_pmf(x, grid, self.copies)
         return recursion.log_pmf(x, grid, self.copies)
@@ -40,9 +41,9 @@ class Telegraph(Model):
     def log_estimates(self, x: Floats) -> Floats:
         return _log_estimates(padded(x), math.log(self.copies))[:, : x.shape[1]]
 
-    def unfold(self, z: Floats) -> tuple[Floats, Floats]:
-        unfolded = _unfold(padded(z))[:, : z.shape[1]]
-        return unfolded[:3], unfolded[3]
+    def constrain(self, z: Floats) -> tuple[Floats, Floats]:
+        constrained = _constrain(padded(z))[:, : z.shape[1]]
+        return constrained[:3], constrained[3]
 
     def guess(self, cells: Cells) -> tuple[Floats, Floats]:
         """Few molecules come from rare bursts, or from a promoter that is mostly ON and slow. Both need covering."""
@@ -52,7 +53,7 @@ class Telegraph(Model):
 
 
 @kernel
-def _unfold(z: Floats) -> Floats:
+def _constrain(z: Floats) -> Floats:
     out = np.empty((4, z.shape[1]))
     for column in range(0, z.shape[1], WIDTH):
         log_mean, log_phi, log_koff = load(z, 0, column), load(z, 1, column), load(z, 2, column)

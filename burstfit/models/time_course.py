@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from burstfit.counts import Floats
-from burstfit.kinetics import transient
+from burstfit.arrays import Floats
 from burstfit.kinetics.grid import Grid
+from burstfit.kinetics.telegraph import transient
 from burstfit.models.base import Model
 from burstfit.models.telegraph import Telegraph
 

@@ -6,12 +6,13 @@ from functools import cached_property
 import numpy as np
 from matplotlib.axes import Axes
 
-from burstfit.counts import NO_SITE_CALL, Cells, Ints
+from burstfit.arrays import Ints
+from burstfit.data.cells import NO_SITE_CALL, Cells
+from burstfit.messages import counted
 from burstfit.plots.points import cloud
 from burstfit.plots.replicas import Bins, Prediction
 from burstfit.plots.style import BLUE, INK, PALE, SMALL_TYPE, logarithmic, whole_numbers
 from burstfit.plots.words import COUNT, percent
-from burstfit.reporting import counted
 
 NOT_KEPT = "The table was too large for the run to keep its counts; run this gene alone to see them."
 _SIZES = 14

@@ -8,8 +8,9 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.gridspec import SubplotSpec
 
-from burstfit.analyses.gene_compare import cells_for, draws_name
-from burstfit.analyses.summaries import OK
+from burstfit.commands.compare.gene import cells_for, draws_name
+from burstfit.commands.summaries import OK
+from burstfit.messages import counted
 from burstfit.models import model_from
 from burstfit.options import DEFAULT_CI
 from burstfit.plots.checks import NOT_KEPT, Check
@@ -19,7 +20,6 @@ from burstfit.plots.replicas import Bins, Prediction
 from burstfit.plots.selection import REASONS, Selection
 from burstfit.plots.style import COLOURS, INK, MARKERS, blank, named_rows, whole_numbers
 from burstfit.plots.words import number, shortened, told_apart
-from burstfit.reporting import counted
 
 _MOST_GROUPS, _MOST_NAMED, _MOST_STRIPES, _COLUMNS = 4, 50, 1000, 4
 

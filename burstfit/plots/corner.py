@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.gridspec import SubplotSpec
 from scipy.ndimage import gaussian_filter
 
-from burstfit.counts import Floats
+from burstfit.arrays import Floats
 from burstfit.models.base import Model
 from burstfit.plots.page import Page
 from burstfit.plots.points import cloud

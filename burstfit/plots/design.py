@@ -1,7 +1,7 @@
 """`design`: the width of each rate's interval, by design and number of cells."""
 
-from burstfit.analyses.design import SEARCH
-from burstfit.analyses.experiments.replicates import STARTS
+from burstfit.commands.design.replicates import STARTS
+from burstfit.commands.design.run import SEARCH
 from burstfit.plots.page import Page
 from burstfit.plots.selection import Selection
 from burstfit.plots.style import COLOURS, INK, MARKERS, logarithmic

@@ -3,14 +3,14 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from burstfit.analyses.conditions.gene import FOLDS
-from burstfit.analyses.summaries import OK
+from burstfit.commands.diff.gene import FOLDS
+from burstfit.commands.summaries import OK
+from burstfit.messages import counted
 from burstfit.plots.page import Page
 from burstfit.plots.points import MOST_NAMED, Names, cloud, crosses, forest
 from burstfit.plots.selection import REASONS, Selection
 from burstfit.plots.style import BLUE, GREEN, GREY, INK, ORANGE, RED, blank, logarithmic, named_rows
 from burstfit.plots.words import chance, estimate, number, shortened
-from burstfit.reporting import counted
 from burstfit.runs.table import ESTIMATE_ENDINGS
 
 _CALLS = {

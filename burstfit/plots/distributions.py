@@ -8,10 +8,10 @@ from matplotlib import colors
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from burstfit.analyses.given import GivenRates
-from burstfit.analyses.nb_map import CLOSE
-from burstfit.analyses.pmf import pmf
-from burstfit.kinetics.rates import Rates
+from burstfit.commands.pmf.nb_map import CLOSE
+from burstfit.commands.pmf.run import pmf
+from burstfit.commands.rates import GivenRates
+from burstfit.kinetics.telegraph.rates import Rates
 from burstfit.options import FilePath
 from burstfit.plots.page import Page, drawn
 from burstfit.plots.style import BLUE, INK, ORANGE, PALE, RED, logarithmic, whole_numbers

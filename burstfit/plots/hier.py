@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from burstfit.analyses.learned_prior import predicted_prior
-from burstfit.analyses.pooled.covariates import Terms
-from burstfit.analyses.pooled.report import OVERALL, POPULATION
-from burstfit.analyses.summaries import OK
-from burstfit.counts import Floats
+from burstfit.arrays import Floats
+from burstfit.commands.fit.learned_prior import predicted_prior
+from burstfit.commands.hier.covariates import Terms
+from burstfit.commands.hier.report import OVERALL, POPULATION
+from burstfit.commands.summaries import OK
+from burstfit.messages import counted
 from burstfit.models import Model, make_model
 from burstfit.models.population import EFFECTS, PARAMETERS
 from burstfit.plots.many_genes import draw_rates
@@ -20,7 +21,6 @@ from burstfit.plots.points import forest
 from burstfit.plots.selection import Selection
 from burstfit.plots.style import INK, RED, logarithmic, named_rows
 from burstfit.plots.words import number, shortened, told_apart
-from burstfit.reporting import counted
 
 _ELLIPSES = 30
 

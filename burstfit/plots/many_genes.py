@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from burstfit.analyses.summaries import OK
+from burstfit.commands.summaries import OK
+from burstfit.messages import counted
 from burstfit.plots.page import Page
 from burstfit.plots.points import MOST_NAMED, Names, cloud, crosses
 from burstfit.plots.selection import Selection
 from burstfit.plots.style import BLUE, GREY, INK, ORANGE, blank, logarithmic
 from burstfit.plots.words import shortened, with_unit
-from burstfit.reporting import counted
 
 _MOST_GROUPS, _SHOWN_INTERVALS = 6, 8
 _KINDS = {"nb-mixture": ("_1", "_2"), "poisson": ()}

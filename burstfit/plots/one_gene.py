@@ -9,9 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.gridspec import SubplotSpec
 
-from burstfit.analyses.given import in_lifetimes
-from burstfit.analyses.summaries import OK, UNCONVERGED
-from burstfit.counts import NO_SITE_CALL, Floats
+from burstfit.arrays import Floats
+from burstfit.commands.rates import in_lifetimes
+from burstfit.commands.summaries import OK, UNCONVERGED
+from burstfit.data.cells import NO_SITE_CALL
+from burstfit.messages import counted
 from burstfit.models import Model, model_from
 from burstfit.plots.checks import NOT_KEPT, Check
 from burstfit.plots.corner import Sample, draw_corner
@@ -22,7 +24,6 @@ from burstfit.plots.replicas import MOST_BINS, MOST_BINS_IF_SMALL, Bins, Predict
 from burstfit.plots.selection import REASONS, Selection
 from burstfit.plots.style import BLUE, COLOURS, GREY, blank, logarithmic, named_rows
 from burstfit.plots.words import chance, estimate, number, quantity, shortened, with_unit
-from burstfit.reporting import counted
 from burstfit.runs.table import ESTIMATE_ENDINGS
 
 _FEW_GROUPS, _MOST_GROUPS, _MOST_TIMES, _COLUMNS = 3, 24, 16, 4

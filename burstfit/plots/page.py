@@ -16,11 +16,11 @@ from matplotlib.legend import Legend
 from matplotlib.transforms import Transform, offset_copy
 
 from burstfit.errors import InputError, UsageError
+from burstfit.messages import note
 from burstfit.options import FilePath
 from burstfit.plots.points import Names
 from burstfit.plots.style import house_style, thin_ticks
 from burstfit.plots.words import shortened, wrapped
-from burstfit.reporting import note
 from burstfit.runs.folder import whole_file
 
 WIDTH = 7.2

@@ -1,13 +1,14 @@
 """Experiments like the one that was done, drawn from the posterior: the same cells, with new counts."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from burstfit.analyses.predictive import expected_histograms
-from burstfit.counts import NO_SITE_CALL, Cells, Floats, Ints
+from burstfit.arrays import Floats, Ints
+from burstfit.data.cells import NO_SITE_CALL, Cells
+from burstfit.inference.diagnostics.predictive import expected_histograms
 from burstfit.models.base import Model
 
 MOST_BINS, MOST_BINS_IF_SMALL = 36, 24
@@ -80,7 +81,7 @@ class Prediction:
         """The lower end, median and upper end of one cell's count, (3, sizes). Past `top`, they are `top` + 1."""
         ends = []
         for size in sizes:
-            shares = self._shares(cells._replace(sizes=np.full(len(cells.sizes), size)), top).mean(axis=1)
+            shares = self._shares(replace(cells, sizes=np.full(len(cells.sizes), size)), top).mean(axis=1)
             ends.append(np.searchsorted(shares.cumsum(), [self._tails[0], 0.5, self._tails[1]]))
         return np.array(ends, float).T
 

@@ -12,12 +12,13 @@ import h5py
 import numpy as np
 import pandas as pd
 
-from burstfit.analyses.summaries import OK
-from burstfit.counts import Cells, Floats
+from burstfit.arrays import Floats
+from burstfit.commands.summaries import OK
+from burstfit.data.cells import Cells
 from burstfit.errors import InputError, UsageError
+from burstfit.io.names import quote, suggestion
 from burstfit.plots.words import percent, told_apart
 from burstfit.runs.result import Result
-from burstfit.tables.names import quote, suggestion
 
 REASONS = {
     "all_zero": "every count is zero",
@@ -119,9 +120,9 @@ class Selection:
             saved, numbers = file["counts"], file["counts/cells"][...]
             unit = np.ravel_multi_index(self.place(group)[: numbers.ndim], numbers.shape)
             span = slice(numbers.flat[:unit].sum(), numbers.flat[: unit + 1].sum())
-            types = {"count": np.int64, "size_factor": float, "site": np.int64, "time": float}
-            entries: Any = (saved[name][span].astype(kind) if name in saved else None for name, kind in types.items())
-            return Cells(*entries)
+            stored = {field: saved[own.name][span] for field, own in Cells.storage().items() if own.name in saved}
+            # Compiled code takes 64 bits, and the file has fewer.
+            return Cells(**{field: values.astype(f"{values.dtype.kind}8") for field, values in stored.items()})
 
     def place(self, group: str | None = None) -> tuple[int, ...]:
         """Along the dimensions `gene` and `group`, which are in the table's order."""

@@ -7,16 +7,16 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from burstfit.analyses.given import in_lifetimes
-from burstfit.analyses.simulate import DEFAULT_CELLS, simulate, true_rates
-from burstfit.kinetics.rates import Rates
+from burstfit.commands.rates import in_lifetimes
+from burstfit.commands.simulate.run import DEFAULT_CELLS, simulate, true_rates
+from burstfit.kinetics.telegraph.rates import Rates
+from burstfit.messages import counted
 from burstfit.options import DEFAULT_SEED, FilePath
 from burstfit.plots.distributions import given_rates, in_words
 from burstfit.plots.page import drawn
 from burstfit.plots.replicas import Bins
 from burstfit.plots.style import BLUE, INK, ORANGE, whole_numbers
 from burstfit.plots.words import COUNT, number
-from burstfit.reporting import counted
 
 _BURSTS, _FEWEST_LIFETIMES, _MOST_EVENTS = 12, 10.0, 500_000
 _MOST_VECTOR_EVENTS, _MOST_PERIODS = 20_000, 400

@@ -12,8 +12,8 @@ import numpy as np
 from matplotlib import font_manager, ticker
 from matplotlib.axes import Axes
 
+from burstfit.messages import note
 from burstfit.plots.words import number, shortened
-from burstfit.reporting import note
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
 BLUE, RED, GREEN, PINK, ORANGE, SKY = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 from burstfit.errors import UsageError
 
 if TYPE_CHECKING:
-    from burstfit.tables import Dataset
+    from burstfit.io import Dataset
 
 _MOST_GENES = 128
 _MOST_ENTRIES = 500_000

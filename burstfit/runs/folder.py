@@ -18,7 +18,7 @@ from typing import IO, Any
 
 from burstfit import __version__
 from burstfit.errors import InputError
-from burstfit.reporting import note
+from burstfit.messages import note
 from burstfit.runs.batch import Batch
 
 FORMAT_VERSION = 1

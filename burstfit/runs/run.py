@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from burstfit.errors import InputError, UsageError, require_between
+from burstfit.messages import counted, note, progress
 from burstfit.options import FilePath, RunOptions
-from burstfit.reporting import counted, note, progress
 from burstfit.runs import folder as disk
 from burstfit.runs.batch import Batch
 from burstfit.runs.chunks import Chunks, Shard

@@ -45,7 +45,7 @@ def compute(
     elif jobs is not None and min(jobs, len(wanted)) > 1:
         from joblib import parallel_config
 
-        from burstfit.kinetics.compiler import ready_mark
+        from burstfit.simd.compiler import ready_mark
 
         ready = ready_mark(f"{type(work).__qualname__} {chunks.stage}")
         if not ready.exists():  # one chunk here first, so that the code is compiled once, and the user is told

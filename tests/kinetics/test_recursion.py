@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from burstfit.kinetics import recursion
 from burstfit.kinetics.closed_forms import nb_log_pmf, poisson_log_pmf
 from burstfit.kinetics.grid import table_grid
-from burstfit.kinetics.recursion import log_pmf
+from burstfit.kinetics.telegraph import recursion
+from burstfit.kinetics.telegraph.recursion import log_pmf
 from tests.oracles import HARD_RATES, exact_log_pmf, log_rates
 
 

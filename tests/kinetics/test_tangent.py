@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from burstfit.kinetics import recursion, tangent
-from burstfit.kinetics.stack import Stack
-from burstfit.models.levels import level_grid
+from burstfit.kinetics.telegraph import recursion, tangent
+from burstfit.kinetics.telegraph.stack import Stack
+from burstfit.likelihood.size_nodes import size_grid
 from burstfit.models.telegraph import Telegraph
 from tests.oracles import HARD_RATES, TEACHING_RATES, exact_log_pmf, log_rates, simulated_cells
 
@@ -19,7 +19,7 @@ def differences(function, x):
 def test_totals_and_gradients_match_the_recursion_and_its_differences(copies, sites):
     x = Telegraph.default_prior().sample(100, np.random.default_rng(0))
     cells = simulated_cells(1, 40, 1, 2, 20, 0.4)._replace(sites=np.arange(40) % (copies + 2) - 1 if sites else None)
-    grid = level_grid(cells, 1)._replace(tolerance=1e-13)
+    grid = size_grid(cells, 1)._replace(tolerance=1e-13)
     jets = tangent.totals(x.T.copy(), *Stack.of([grid] * 100), copies)
     np.testing.assert_allclose(jets[:, 0], recursion.log_pmf(x, grid, copies)[0], rtol=1e-11)
     expected = differences(lambda x: recursion.log_pmf(x, grid, copies)[0], x)

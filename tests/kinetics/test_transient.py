@@ -2,15 +2,16 @@ import mpmath
 import numpy as np
 import pytest
 
-from burstfit.counts import Cells
-from burstfit.kinetics import fsp, hypergeometric, recursion, transient
+from burstfit.data.cells import Cells
+from burstfit.kinetics import fsp
 from burstfit.kinetics.grid import table_grid
-from burstfit.kinetics.lanes import WIDTH
-from burstfit.kinetics.rates import STARTS, Rates, count_bound
+from burstfit.kinetics.telegraph import hypergeometric, recursion, transient
+from burstfit.kinetics.telegraph.rates import STARTS, Rates, count_bound
+from burstfit.likelihood.gene import Likelihood
+from burstfit.likelihood.size_nodes import size_grid
 from burstfit.models import make_model
-from burstfit.models.levels import level_grid
-from burstfit.models.likelihood import Likelihood
 from burstfit.models.time_course import TimeCourse
+from burstfit.simd.lanes import WIDTH
 from tests.oracles import HARD_RATES
 
 
@@ -69,15 +70,20 @@ def test_sites_copies_and_sizes_match_finite_state_projection(copies, time, star
             counts.append(count)
             sites.append(site if cell % 3 else -1)
             expected.append(np.log(table[site, count] if cell % 3 else table[:, count].sum()))
-    cells = Cells(np.array(counts), sizes, np.array(sites), None if time == np.inf else np.full(36, float(time)))
+    cells = Cells(
+        counts=np.array(counts),
+        sizes=sizes,
+        sites=np.array(sites),
+        times=None if time == np.inf else np.full(36, float(time)),
+    )
     likelihood = Likelihood(steady if time == np.inf else TimeCourse.like(steady, start), cells)
     np.testing.assert_allclose(likelihood.pointwise(rates.logs)[:, 0], expected, atol=1e-4)
-    assert likelihood.total(rates.logs)[0] == pytest.approx(sum(expected), abs=2e-3)
+    assert likelihood.log_likelihood(rates.logs)[0] == pytest.approx(sum(expected), abs=2e-3)
 
 
 def test_scattered_counts_and_times_get_their_own_probabilities():
     counts, times = np.array([0, 3, 40, 41, 300, 7, 90, 0]), np.array([0.2, 0.2, 0.2, 0.2, 0.2, 1.37, 1.37, 0])
-    grid = level_grid(Cells(counts, np.ones(8), None, times), 0, pointwise=True)
+    grid = size_grid(Cells(counts=counts, sizes=np.ones(8), sites=None, times=times), 0, pointwise=True)
     expected = [solve((2, 5, 200), time, "on", 300)[count] for count, time in zip(counts, times, strict=True)]
     np.testing.assert_allclose(transient.log_pmf(Rates(2, 5, 200).logs, grid, 1, "on")[:, 0], expected, atol=1e-4)
 

@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import binom
 
-from burstfit.kinetics import recursion, tangent, tridiagonal
 from burstfit.kinetics.grid import table_grid
-from burstfit.kinetics.stack import Stack
-from burstfit.models.levels import level_grid
+from burstfit.kinetics.telegraph import recursion, tangent, tridiagonal
+from burstfit.kinetics.telegraph.stack import Stack
+from burstfit.likelihood.size_nodes import size_grid
 from burstfit.models.telegraph import Telegraph
 from tests.oracles import HARD_RATES, TEACHING_RATES, exact_log_pmf, log_rates, simulated_cells
 
@@ -61,13 +61,13 @@ def test_wild_draws_get_the_recursions_answer():
 @pytest.mark.parametrize("copies", [1, 3])
 def test_sites_and_copies_are_the_recursions(copies):
     cells = simulated_cells(3, 30, 1, 2, 12, 0.3)._replace(sites=np.arange(30) % (copies + 2) - 1)
-    grid = level_grid(cells, 0, pointwise=True)._replace(tolerance=1e-13)
+    grid = size_grid(cells, 0, pointwise=True)._replace(tolerance=1e-13)
     x = np.hstack([DRAWS, log_rates(5, 1e-4, 100)])  # OFF is rare in the last, and P - ON would cancel
     np.testing.assert_allclose(tridiagonal.log_pmf(x, grid, copies), recursion.log_pmf(x, grid, copies), atol=1e-8)
 
 
 def test_jax_differentiates_it_as_the_tangent_does():
-    grids = [level_grid(simulated_cells(seed, 30, 1, 2, 8, 0.3), seed)._replace(tolerance=1e-13) for seed in range(4)]
+    grids = [size_grid(simulated_cells(seed, 30, 1, 2, 8, 0.3), seed)._replace(tolerance=1e-13) for seed in range(4)]
     stack, x = Stack.of(grids), DRAWS[:, :4].T.copy()
     with jax.enable_x64():
         total, gradient = jax.value_and_grad(lambda x: tridiagonal.totals(x, stack, stack.layout, 2)[0].sum())(x)

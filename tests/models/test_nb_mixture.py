@@ -3,13 +3,13 @@ import pytest
 from scipy import stats
 from scipy.special import expit, logsumexp
 
-from burstfit.counts import Cells
+from burstfit.data.cells import Cells
 from burstfit.errors import UsageError
+from burstfit.inference import sample_posterior
 from burstfit.kinetics.grid import table_grid
+from burstfit.likelihood.gene import Likelihood
 from burstfit.models import MODELS, make_model, model_from
-from burstfit.models.likelihood import Likelihood
 from burstfit.models.modes import find_modes
-from burstfit.samplers import sample_posterior
 
 CHOICES = [(name, False) for name in MODELS] + [("nb", True), ("nb-mixture", True)]
 
@@ -33,8 +33,8 @@ def test_the_pmf_is_scipys_even_far_in_the_tails(copies):
 @pytest.mark.parametrize("name, flat", [("nb", True), ("nb-mixture", False), ("nb-mixture", True)])
 def test_the_prior_integrates_to_one_in_z_and_is_what_it_samples(name, flat):
     model, rng = make_model(name, flat_prior=flat), np.random.default_rng(0)
-    no_data = Likelihood(model, Cells(np.arange(5), np.ones(5)))
-    no_data.total = lambda x: np.zeros(x.shape[1])
+    no_data = Likelihood(model, Cells(counts=np.arange(5), sizes=np.ones(5)))
+    no_data.log_likelihood = lambda x: np.zeros(x.shape[1])
     prior = sample_posterior("importance", no_data, 20_000, rng)
     x, weights, error = prior.x, prior.weights, prior.log_evidence_se
     assert abs(prior.log_evidence) < 4 * error + 0.002 < 0.05
@@ -53,7 +53,7 @@ def test_the_flat_prior_is_uniform_in_r_and_p_and_ends_at_r_max():
 @pytest.mark.parametrize("flat", [False, True])
 def test_the_evidence_is_the_mean_likelihood_under_the_unordered_prior(sampler, flat):
     rng, draws = np.random.default_rng(1), 100_000
-    cells = Cells(np.array([0, 0, 1, 0, 9, 14, 2, 11]), np.array([0.5, 1, 1, 0.7, 1.2, 1.5, 1, 1.1]))
+    cells = Cells(counts=np.array([0, 0, 1, 0, 9, 14, 2, 11]), sizes=np.array([0.5, 1, 1, 0.7, 1.2, 1.5, 1, 1.1]))
     if flat:
         shapes, bursts = rng.uniform(0, 20, (2, draws)), 1 / rng.random((2, draws)) - 1
     else:
@@ -74,7 +74,7 @@ def test_a_posterior_pressed_against_r_max_has_the_evidence_of_a_grid(sampler):
     r, p = np.linspace(1.5, 2, 251)[:-1, None] + 0.001, np.linspace(0.03, 0.1, 281)
     values, repeats = np.unique(counts, return_counts=True)
     on_grid = stats.nbinom.logpmf(values, r[..., None], p[:, None]) @ repeats
-    likelihood = Likelihood(make_model("nb", flat_prior=True, r_max=2), Cells(counts, np.ones(200)))
+    likelihood = Likelihood(make_model("nb", flat_prior=True, r_max=2), Cells(counts=counts, sizes=np.ones(200)))
     posterior = sample_posterior(sampler, likelihood, 500, rng)
     assert posterior.converged
     assert posterior.x[0].max() <= np.log(2)

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from burstfit.counts import Cells
-from burstfit.kinetics.lanes import WIDTH
+from burstfit.data.cells import Cells
+from burstfit.likelihood.gene_set import GeneSet
+from burstfit.likelihood.size_nodes import size_grid
 from burstfit.models import make_model
-from burstfit.models.gene_set import GeneSet
-from burstfit.models.levels import level_grid
 from burstfit.models.population import Population, log_density
+from burstfit.simd.lanes import WIDTH
 
 
 @pytest.mark.parametrize("name", ["telegraph", "nb"])
@@ -40,9 +40,10 @@ def test_the_hyperprior_is_the_stated_one():
 def test_a_gene_set_gives_each_gene_its_own_likelihood(name, copies):
     rng, model = np.random.default_rng(0), make_model(name, None, copies)
     genes = [
-        Cells(rng.poisson(mean, cells), rng.lognormal(0, 0.3, cells)) for mean, cells in [(0, 9), (40, 30), (3, 70)]
+        Cells(counts=rng.poisson(mean, cells), sizes=rng.lognormal(0, 0.3, cells))
+        for mean, cells in [(0, 9), (40, 30), (3, 70)]
     ]
-    grids = [level_grid(cells, resolution) for resolution, cells in enumerate(genes)]
+    grids = [size_grid(cells, resolution) for resolution, cells in enumerate(genes)]
     x = rng.normal(1, 1, (len(model.parameters), WIDTH, 4))
     expected = [model.log_pmf(x[:, :, gene], grid)[0] for gene, grid in enumerate(grids)]
     np.testing.assert_array_equal(GeneSet(model, grids).totals(x).T, [*expected, np.zeros(WIDTH)])

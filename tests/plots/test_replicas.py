@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from burstfit.counts import Cells
+from burstfit.data.cells import Cells
 from burstfit.models import make_model
 from burstfit.plots.replicas import Bins, Prediction
 
@@ -26,7 +26,7 @@ def test_replicas_vary_as_the_same_cells_simulated_directly(sites):
     direct = np.array([((counts < step) & kept).sum(axis=1) for step in bins.steps]).T
 
     prediction = Prediction(make_model("telegraph"), np.log([[kon, kon], ksyn / koff, [koff, koff]]), 0.89)
-    found = prediction.replicas(Cells(counts[0], sizes), bins, sites)
+    found = prediction.replicas(Cells(counts=counts[0], sizes=sizes), bins, sites)
     assert found.mean(axis=0) == pytest.approx(direct.mean(axis=0), abs=1)
     middle = np.isin(bins.steps, bins.edges[2:6])
     assert found.std(axis=0)[middle] == pytest.approx(direct.std(axis=0)[middle], rel=0.12)
@@ -34,5 +34,5 @@ def test_replicas_vary_as_the_same_cells_simulated_directly(sites):
 
 def test_a_cells_count_by_its_size_has_the_models_quantiles():
     prediction = Prediction(make_model("poisson"), np.log([[10.0]]), 0.9)
-    ends = prediction.counts_by_size(Cells(np.array([9, 11]), np.ones(2)), np.array([1.0, 10.0]), 110)
+    ends = prediction.counts_by_size(Cells(counts=np.array([9, 11]), sizes=np.ones(2)), np.array([1.0, 10.0]), 110)
     assert ends.T.tolist() == [[5, 10, 15], [84, 100, 111]]

@@ -85,7 +85,7 @@ def test_a_gene_that_was_not_fitted_shows_its_counts_and_why(legible, counts, re
 
 
 def test_counts_that_the_run_did_not_keep(table, legible, monkeypatch):
-    monkeypatch.setattr("burstfit.analyses.saved.MOST_SAVED_ENTRIES", 0)
+    monkeypatch.setattr("burstfit.commands.saved.MOST_SAVED_ENTRIES", 0)
     texts = legible(burstfit.plot(burstfit.fit(table, model="nb", jobs=1), "_a"))
     assert "too large for the run to keep" in texts and "Posterior" in texts
 

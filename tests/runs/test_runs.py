@@ -14,8 +14,8 @@ import pytest
 import xarray as xr
 
 import burstfit
-from burstfit import cache
 from burstfit.runs.workers import available_cpus
+from burstfit.simd import cache
 
 GENES = 130
 

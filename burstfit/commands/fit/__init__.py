@@ -1,0 +1,1 @@
+"""`fit`: a posterior for each gene."""

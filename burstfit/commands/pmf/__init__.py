@@ -1,0 +1,1 @@
+"""`pmf`: the distribution of the count at given rates."""

@@ -1,0 +1,1 @@
+"""`simulate`: counts from known rates, as a table that `fit` reads."""

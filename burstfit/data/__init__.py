@@ -1,0 +1,1 @@
+"""Counts in memory: the per-cell record, and the data set that a command works on."""

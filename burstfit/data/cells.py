@@ -1,0 +1,139 @@
+"""The per-cell record of one gene, and a block of genes packed for a worker.
+
+Worker processes import this module, so it needs only NumPy.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, fields
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from burstfit.arrays import Floats, Ints, Mask
+
+NO_SITE_CALL = -1
+"""Stands for the number of active transcription sites in a cell where they were not counted."""
+MAX_FITTED_COUNT = 100_000
+"""A gene with a larger count has the status `too_large`, and is left out of the cells' totals."""
+
+
+class Storage(NamedTuple):
+    """How one field of `Cells` is kept in a run's `posterior.nc`."""
+
+    name: str
+    dtype: type[np.generic]
+    observed: bool = False
+    """Whether the model predicts the field, as it does a count, or takes it as given, like a size factor."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cells:
+    """What is known of one gene in each of some cells. Every field has an entry for each cell, or is None.
+
+    The entries belong to the gene, so two genes may give one cell different values of any field.
+
+    Derive one record from another with `subset`, `without` or `dataclasses.replace`. Those carry every field, and
+    saving follows the fields too. A further fact about cells, such as their gene copies or a second count, is then one
+    more field here.
+    """
+
+    counts: Ints = field(metadata={"storage": Storage("count", np.int32, observed=True)})
+    """The molecules detected."""
+    sizes: Floats = field(metadata={"storage": Storage("size_factor", np.float32)})
+    """The gene's exposure: the factor by which the cell's size or sequencing depth multiplies the synthesis rate."""
+    sites: Ints | None = field(default=None, metadata={"storage": Storage("site", np.int8, observed=True)})
+    """The number of active transcription sites, or `NO_SITE_CALL`."""
+    times: Floats | None = field(default=None, metadata={"storage": Storage("time", np.float64)})
+    """The time since induction or labelling began, in mRNA lifetimes. None at steady state."""
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    @classmethod
+    def storage(cls) -> dict[str, Storage]:
+        """How each field is saved, by the field's name."""
+        return {own.name: own.metadata["storage"] for own in fields(cls)}
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        """The fields that are not None, by name."""
+        return {name: values for name, values in vars(self).items() if values is not None}
+
+    def subset(self, kept: slice | Mask | Ints) -> Self:
+        """The record of the cells that `kept` selects, as it would from a NumPy array."""
+        return type(self)(**{name: values[kept] for name, values in self.arrays().items()})
+
+    def without(self, dropped: slice | Ints) -> Self:
+        """The record of all cells but those at these positions."""
+        return self.subset(np.delete(np.arange(len(self)), dropped))
+
+    def distinct(self) -> tuple[Self, Ints]:
+        """One cell for each set of cells that agree in every field, and each cell's position among those."""
+        arrays = list(self.arrays().values())
+        order = np.lexsort(arrays)
+        is_new = np.zeros(len(self), bool)
+        is_new[:1] = True
+        for values in arrays:
+            ordered = values[order]
+            is_new[1:] |= ordered[1:] != ordered[:-1]
+        positions = np.empty(len(self), np.int64)
+        positions[order] = np.cumsum(is_new) - 1
+        return self.subset(order[is_new]), positions
+
+
+class Unit(NamedTuple):
+    """One gene in one group of cells: what a row of `fit` describes."""
+
+    gene: str
+    group: str
+    """Empty where the cells are not grouped."""
+    cells: Cells
+    cell_index: Ints
+    """Each cell's row in `Dataset.cells`, ascending."""
+    missing: float
+    """The share of the group's cells that were left out for want of a count."""
+    half_life: float | None
+    """The mRNA's half-life in hours. NaN where the source of half-lives lacks the gene, None where none was given."""
+
+
+@dataclass(frozen=True)
+class Block:
+    """Some genes in every group, packed into flat arrays so that they are cheap to send to a worker.
+
+    Unit `g * len(groups) + k` is gene `g` in group `k`. Its cells are the entries `starts[unit]:starts[unit + 1]` of
+    `entries` and `cell_index`. A cell whose count is missing has no entry.
+    """
+
+    genes: list[str]
+    groups: list[str]
+    """`[""]` where the cells are not grouped."""
+    starts: Ints
+    missing: Floats
+    """Per unit: the share of the group's cells that were left out for want of a count."""
+    half_lives: Floats | None
+    """Per gene, in hours."""
+    cell_index: Ints
+    """Per entry: the cell's row in `Dataset.cells`, ascending within a unit."""
+    entries: Cells
+
+    def __len__(self) -> int:
+        """The number of units."""
+        return len(self.starts) - 1
+
+    def unit(self, position: int) -> Unit:
+        """The unit at this position."""
+        gene, group = divmod(position, len(self.groups))
+        span = slice(self.starts[position], self.starts[position + 1])
+        return Unit(
+            gene=self.genes[gene],
+            group=self.groups[group],
+            cells=self.entries.subset(span),
+            cell_index=self.cell_index[span],
+            missing=self.missing[position],
+            half_life=None if self.half_lives is None else self.half_lives[gene],
+        )
+
+    def by_gene(self) -> Iterator[list[Unit]]:
+        """Each gene's units, one for each group."""
+        for first in range(0, len(self), len(self.groups)):
+            yield [self.unit(first + group) for group in range(len(self.groups))]

@@ -1,0 +1,1 @@
+"""What a posterior is worth: convergence, fit, cross-validation, and which rates the data determine."""

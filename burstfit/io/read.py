@@ -1,0 +1,91 @@
+"""`read_counts`: open a table, apply the options, and say how it was read."""
+
+from typing import Unpack
+
+import numpy as np
+import pandas as pd
+
+from burstfit.arrays import Floats, Ints
+from burstfit.data.dataset import Dataset
+from burstfit.data.stores import Counts, Store
+from burstfit.errors import InputError
+from burstfit.io.account import describe
+from burstfit.io.cells import CellFacts, cell_groups, cell_times, join_cell_info, kept_cells, site_calls
+from burstfit.io.formats import Source, open_table
+from burstfit.io.gene_info import half_lives
+from burstfit.io.genes import select_genes, unique_names
+from burstfit.io.names import listing
+from burstfit.io.request import Request, make_request
+from burstfit.io.sizes import cell_totals, size_factors
+from burstfit.io.table import Table
+from burstfit.options import ReadOptions
+
+
+def read_counts(table: Source, **options: Unpack[ReadOptions]) -> Dataset:
+    """Read counts from a path, from stdin (`"-"`), or from a DataFrame or an AnnData.
+
+    The options are those of the command line. Raises `InputError` or `UsageError` for what cannot be read as asked.
+    """
+    return read_dataset(table, options)
+
+
+def read_dataset(table: Source, options: ReadOptions, every_gene: bool = False) -> Dataset:
+    """With `every_gene`, the genes asked for still show the orientation and name a bare column, but select nothing."""
+    request = make_request(options)
+    whole = open_table(table, request)
+    names = unique_names(whole, request.genes)
+    genes = select_genes(whole, names, [] if every_gene else request.genes)
+    facts = join_cell_info(whole, request.cell_info)
+    totals = cell_totals(whole, names)
+    sizes = size_factors(facts, request.size_factor, kept_cells(facts, request), totals, len(names))
+    kept = sizes.kept
+    groups, times = cell_groups(facts, request, kept), cell_times(facts, request, kept)
+    cells = pd.DataFrame(
+        {"size": sizes.normalised(times), "raw_size": sizes.raw, "total": totals[kept]},
+        index=pd.Index(whole.cell_names, name="cell")[kept],
+    )
+    if request.by is not None:
+        cells["group"] = groups.tolist()
+    if times is not None:
+        cells["time"] = times
+    dataset = Dataset(
+        source=whole.source,
+        genes=[names[gene] for gene in genes.tolist()],
+        written_names=[[kind[gene] for gene in genes.tolist()] for kind in whole.gene_names],
+        groups=_group_names(list(whole.counts), groups.levels),
+        size_factor=sizes.name,
+        table_mean_size=sizes.table_mean,
+        cells=cells,
+        stores=[store.select(genes, kept) for store in whole.counts.values()],
+        cell_groups=groups.codes,
+        shares_cells=whole.shares_cells,
+        sites=_sites(facts, request, genes, kept),
+        time_unit=request.time_unit,
+        half_lives=_half_lives(whole, request, names, genes),
+    )
+    describe(dataset, facts, request, kept, len(names))
+    return dataset
+
+
+def _group_names(columns: list[str], levels: list[str]) -> list[str]:
+    if len(columns) == 1:
+        return levels
+    return [f"{column}:{level}" if level else column for column in columns for level in levels]
+
+
+def _sites(facts: CellFacts, request: Request, genes: Ints, kept: Ints) -> Store | Counts | None:
+    if facts.table.sites is not None:
+        return facts.table.sites.select(genes, kept)
+    return None if request.site is None else site_calls(facts.get(request.site, "--site").take(kept))
+
+
+def _half_lives(table: Table, request: Request, names: list[str], genes: Ints) -> Floats | None:
+    if request.half_life is None:
+        return None
+    hours = half_lives(table, request.half_life, names, genes)
+    if request.time_unit in ("min", "h") and (lacking := [names[gene] for gene in genes[np.isnan(hours)]]):
+        raise InputError(
+            f"--half-life {request.half_life} gives none for {listing(lacking, 3)}, so times in {request.time_unit} "
+            "cannot be turned into lifetimes. Add the half-lives, or choose other genes with --gene or --genes-file."
+        )
+    return hours

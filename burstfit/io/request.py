@@ -1,0 +1,132 @@
+"""The reading options, checked and in one form each."""
+
+import csv
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from numbers import Real
+from os import PathLike
+from typing import Any
+
+from burstfit.errors import InputError, UsageError, require_choice
+from burstfit.io.delimited import as_utf8
+from burstfit.io.files import read_bytes, read_sheet, source_name
+from burstfit.io.names import quote, tidy
+from burstfit.io.sheet import Column, Sheet
+from burstfit.io.vocabulary import names_genes
+from burstfit.options import FilePath, ReadOptions
+
+_CHOICES = {"genes_in": ("rows", "columns"), "absent": ("zero", "missing"), "time_unit": ("lifetimes", "min", "h")}
+TIME_IN_HEADERS = "columns"
+
+
+@dataclass(frozen=True)
+class Request:
+    genes: list[str]
+    count: list[str]
+    where: dict[str, list[str]]
+    """A cell must have one of the values of each column."""
+    size_factor: str
+    cell_info: Sheet | None
+    genes_in: str | None = None
+    by: str | None = None
+    absent: str | None = None
+    half_life: float | FilePath | None = None
+    layer: str | None = None
+    sheet: str | None = None
+    weight: str | None = None
+    site: str | None = None
+    time: str | float | None = None
+    time_unit: str | None = None
+
+    @property
+    def has_time_headers(self) -> bool:
+        return self.time == TIME_IN_HEADERS
+
+    def selectors(self, sheet: Sheet) -> list[Column]:
+        """The sheet's columns that sort cells into kinds."""
+        return _found(sheet, [*self.where, self.by, None if as_number(self.time) is not None else self.time])
+
+    def cell_columns(self, sheet: Sheet) -> list[Column]:
+        """The sheet's columns that an option names as facts about cells, and that are thus never counts."""
+        size = None if self.size_factor in ("auto", "none", "total") else self.size_factor
+        return self.selectors(sheet) + _found(sheet, [size, self.site, self.weight])
+
+    def gene_columns(self, sheet: Sheet) -> list[Column]:
+        return _found(sheet, [None if as_number(self.half_life) is not None else self.half_life])
+
+
+def _found(sheet: Sheet, names: list[Any]) -> list[Column]:
+    return [column for name in names if isinstance(name, str) and (column := sheet.find(name)) is not None]
+
+
+def as_number(value: Any) -> float | None:
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        return None
+
+
+def make_request(options: ReadOptions) -> Request:
+    if unknown := options.keys() - ReadOptions.__annotations__.keys():
+        raise TypeError(f"read_counts() got an unexpected keyword argument {min(unknown)!r}")
+    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+    for name, choices in _CHOICES.items():
+        if name in given:
+            require_choice(f"--{name.replace('_', '-')}", given[name], choices)
+    _check_time(given)
+    if not isinstance(given.get("half_life", 1), Real | str | PathLike):
+        raise UsageError("half_life takes a number of hours, or the name of a column or of a file.")
+    genes = [tidy(str(name)) for name in _several(given.pop("gene", ()))]
+    for path in _several(given.pop("genes_file", ())):
+        genes += _read_gene_list(path)
+    given |= {name: str(given[name]) for name in ("by", "weight", "site") if name in given}
+    return Request(
+        genes=list(dict.fromkeys(genes)),
+        count=[str(name) for name in _several(given.pop("count", ()))],
+        where=_conditions(given.pop("where", ())),
+        size_factor=str(given.pop("size_factor", "auto")),
+        cell_info=read_sheet(given.pop("cell_info")) if "cell_info" in given else None,
+        **given,
+    )
+
+
+def _check_time(given: dict[str, Any]) -> None:
+    if "time" in given and "time_unit" not in given:
+        raise UsageError("--time needs --time-unit: lifetimes, min or h.")
+    if "time_unit" in given and "time" not in given:
+        raise UsageError("--time-unit needs --time: a column, or one time for all cells.")
+    if given.get("time_unit") in ("min", "h") and "half_life" not in given:
+        raise UsageError(f"--time-unit {given['time_unit']} needs --half-life, to turn times into mRNA lifetimes.")
+
+
+def _several(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str | PathLike) else [value]
+
+
+def _conditions(where: Any) -> dict[str, list[str]]:
+    if isinstance(where, Mapping):
+        return {str(name): [tidy(str(value)) for value in _several(values)] for name, values in where.items()}
+    conditions: dict[str, list[str]] = {}
+    for text in _several(where):
+        name, equals, value = text.partition("=")
+        if not (equals and tidy(name)) or name.endswith(("!", "<", ">")):
+            raise UsageError(f"--where is {quote(text)}; write it as COLUMN=VALUE, such as phase=G1.")
+        conditions.setdefault(tidy(name), []).append(tidy(value))
+    return conditions
+
+
+def _read_gene_list(path: FilePath) -> list[str]:
+    """The first field of each line, or the gene column of a table with a header."""
+    source = source_name(path)
+    text = as_utf8(read_bytes(path), source).decode()
+    lines = [line for line in text.split("\n") if tidy(line) and not line.startswith("#")]
+    separator = next((mark for mark in "\t;," if lines and mark in lines[0]), "\t")
+    rows = [[tidy(field) for field in row] for row in csv.reader(lines, delimiter=separator)]
+    headed = [j for j, field in enumerate(rows[0]) if names_genes(field)] if rows else []
+    if headed:
+        names = [field for row in rows[1:] for field in row[headed[0] : headed[0] + 1]]
+    else:
+        names = rows[0] if len(rows) == 1 else [row[0] for row in rows]
+    if not any(names):
+        raise InputError(f"{source} names no gene. Write one name on each line.")
+    return [name for name in names if name]

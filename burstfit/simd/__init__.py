@@ -1,0 +1,1 @@
+"""What compiled code is built from: vectors of sixteen draws, elementary functions, and the compiler's cache."""

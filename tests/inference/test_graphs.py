@@ -1,0 +1,72 @@
+"""The graphs are evaluated in Python here; `test_nuts.py` and `test_distribution.py` compile them."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from burstfit.errors import UsageError
+from burstfit.inference.pymc.gene import gene_model, prior_arrays
+from burstfit.inference.pymc.likelihoods import log_likelihood, pack, pt
+from burstfit.likelihood.gene import Likelihood
+from burstfit.likelihood.size_nodes import size_grid
+from burstfit.models import make_model
+from burstfit.models.priors import LogNormal
+from burstfit.models.telegraph import Telegraph
+from tests.oracles import simulated_cells
+
+MODELS = {
+    "correlated telegraph": Telegraph(LogNormal(Telegraph.parameters, (0.3, 1, 2), (0.5, 0.7, 1), -0.6), copies=2),
+    "nb": make_model("nb", {"burst_size": (2, 0.3)}, copies=3),
+    "flat nb": make_model("nb", flat_prior=True, r_max=3),
+    "poisson": make_model("poisson"),
+}
+
+
+@pytest.mark.parametrize("model", MODELS.values(), ids=MODELS)
+def test_genes_of_different_shapes_each_get_their_total(model):
+    grids = [size_grid(simulated_cells(seed, 50, 1, 2, 5 * 4**seed, 0.3 * seed), 3 * seed) for seed in range(3)]
+    x = model.prior.sample(3, np.random.default_rng(0)).T
+    expected = [model.log_pmf(row[:, None], grid)[0, 0] for row, grid in zip(x, grids, strict=True)]
+    found = log_likelihood(model, pt.as_tensor(x), grids).eval(mode="FAST_COMPILE")
+    np.testing.assert_allclose(found, expected, rtol=0, atol=2e-3)  # the grids' own bound on truncation
+
+
+@pytest.mark.parametrize("model", MODELS.values(), ids=MODELS)
+def test_a_genes_pymc_model_has_the_other_samplers_density_and_its_slope(model):
+    likelihood, size = Likelihood(model, simulated_cells(1, 50, 1, 2, 12, 0.3)), len(model.parameters)
+    grid, centre, spread = likelihood.grid._replace(tolerance=1e-13), np.full(size, 0.5), np.tri(size) / 3
+    packed = pack(model, [grid])
+    arrays = {**packed.arrays, **prior_arrays(model), "centre": centre, "spread": spread}
+    built = gene_model(model, packed._replace(arrays=arrays))
+    function = built.compile_fn([built.logp(), built.dlogp()], mode="FAST_COMPILE")
+
+    def expected(standard):
+        x, log_prior = likelihood.constrain(centre[:, None] + spread @ standard)
+        return log_prior + model.log_pmf(x, grid)[0]
+
+    points, steps = np.random.default_rng(0).normal(size=(size, 5)), 1e-5 * np.eye(size)
+    values, gradients = zip(*(function({"standard": point}) for point in points.T), strict=True)
+    assert np.ptp(values - expected(points)) < 1e-9
+    slope = (expected(points[:, :1] + steps) - expected(points[:, :1] - steps)) / 2e-5
+    np.testing.assert_allclose(gradients[0], slope, rtol=1e-6)
+
+
+def test_a_time_course_is_not_taken_for_a_steady_state():
+    cells = simulated_cells(1, 20, 1, 2, 12)._replace(times=np.ones(20))
+    with pytest.raises(UsageError, match="time course"):
+        pack(make_model("telegraph"), [size_grid(cells, 0)])
+
+
+def test_pytensor_keeps_its_cache_with_ours_and_jax_is_not_loaded(tmp_path):
+    code = (
+        "import burstfit.inference.pymc.ops, os, pytensor, sys;"
+        "print(pytensor.config.base_compiledir, 'jax' in sys.modules, 'PYTENSOR_FLAGS' in os.environ)"
+    )
+    folder = tmp_path / "it's a, cache"
+    environment = {name: value for name, value in os.environ.items() if name != "PYTENSOR_FLAGS"}
+    environment |= {"BURSTFIT_CACHE_DIR": str(folder), "PYTHONPATH": os.pathsep.join(sys.path)}
+    ran = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True, check=True)
+    assert (ran.stdout, ran.stderr) == (f"{folder / 'pytensor'} False False\n", "")

@@ -1,0 +1,163 @@
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.special import logsumexp
+
+from benchmarks.hier_truth import TYPICAL, draw_counts, draw_genes
+from burstfit.data.cells import Cells
+from burstfit.inference import importance
+from burstfit.inference.diagnostics.convergence import plain_ess
+from burstfit.inference.hierarchy import CHAINS, Problem, gibbs, shortfall, sweeps
+from burstfit.inference.hierarchy.centred import Centred
+from burstfit.inference.hierarchy.ensemble import Ensemble
+from burstfit.inference.hierarchy.hamiltonian import Hamiltonian
+from burstfit.likelihood.gene import Likelihood
+from burstfit.models import make_model
+from burstfit.models.population import Population, log_density
+
+
+def make_problem(name, genes, features=0):
+    rng, model = np.random.default_rng(0), make_model(name)
+    starts = [importance.sample(Likelihood(model, cells), 200, rng).resample(48, rng) for cells in genes]
+    population = Population(model, rng.normal(size=(features, len(genes))))
+    return Problem(population, genes.__getitem__, np.stack(starts, axis=2), np.zeros(len(genes), int))
+
+
+def simulated_genes(genes, cells):
+    rng = np.random.default_rng(1)
+    table = draw_counts(rng, draw_genes(rng, TYPICAL, genes), cells)
+    return [
+        Cells(counts=rows["count"].to_numpy(), sizes=rows["size_factor"].to_numpy())
+        for _, rows in table.groupby("gene")
+    ]
+
+
+def sample(problem, draws=100, threads=1, earlier=None, keep=None):
+    return gibbs.sample(problem, draws, 1, threads, earlier, keep or [].append)
+
+
+def keep_ensembles(monkeypatch):
+    """As with many genes in a wide population of koff."""
+    monkeypatch.setattr(sweeps, "FEW_GENES", 0)
+    monkeypatch.setattr(sweeps, "_SELDOM", 3)
+    monkeypatch.setattr(Hamiltonian, "outreaches", lambda move, other: move.acceptance > other.acceptance)
+
+
+def assert_same_distribution(chains, draws, weights):
+    """Chains (parameters, chains, draws) have the quantiles of weighted draws (draws, parameters)."""
+    for own, values in zip(chains, draws.T, strict=True):
+        for level in (0.1, 0.5, 0.9):
+            below = 1.0 * (own < np.quantile(values, level, weights=weights, method="inverted_cdf"))
+            error = np.sqrt(level * (1 - level) * (1 / plain_ess(below) + weights @ weights / weights.sum() ** 2))
+            assert abs(below.mean() - level) < 4 * error
+
+
+@pytest.mark.parametrize("name", ["telegraph", "nb"])
+def test_a_chart_is_a_bijection_with_the_volume_that_it_states(name):
+    sweeper = sweeps.Sweeper(make_problem(name, simulated_genes(16, 60), features=1), 1, map)
+    sweeper.start()
+    (block,), rng = sweeper.blocks, np.random.default_rng(2)
+    thetas = sweeper.population.draw_prior(30, rng)
+    u = rng.normal(size=(sweeper.population.rates, 30, 16))
+    u[2:] *= 8  # into the tails beyond the nodes
+    x, density = block.chart.place(thetas, block.features, u)
+    back, same_density = block.chart.standardise(thetas, block.features, x)
+    np.testing.assert_allclose(back, u, atol=1e-5)
+    np.testing.assert_allclose(same_density, density, atol=1e-5, rtol=1e-7)
+
+    steps = 1e-5 * np.eye(len(u))[:, :, None, None]
+    moved = [[block.chart.place(thetas, block.features, u + sign * step)[0] for sign in (1, -1)] for step in steps]
+    jacobian = np.transpose([(up - down) / 2e-5 for up, down in moved], (2, 3, 0, 1))
+    log_volume = density - log_density(thetas, block.features, x)
+    np.testing.assert_allclose(log_volume, np.linalg.slogdet(jacobian)[1], atol=1e-3)
+
+
+def test_the_centred_update_draws_from_the_posterior_given_the_rates():
+    rng = np.random.default_rng(0)
+    population = Population(make_model("telegraph"), np.array([[-1.0, 0.2, 0.3, 0.5]]))
+    x = np.array([[0.5, -0.7, 1.2, 0.1], [0.2, 1.9, 1.0, 2.4], [1.0, 3.5, 2.0, 2.2]])
+    moments = np.tile(np.column_stack([x @ x.T, x.sum(axis=1), x @ population.features.T]), (200, 1, 1))
+    centred, thetas = Centred(population), [population.draw_prior(200, rng)]
+    for _ in range(100):
+        thetas.append(centred.update(thetas[-1], moments, rng))
+
+    prior = population.draw_prior(200_000, rng)
+    wide = log_density(prior, np.tile(population.features, 4), np.tile(x[:, None], (1, len(prior), 4)))
+    log_weights = wide[:, :4].sum(axis=1)
+    assert_same_distribution(np.transpose(thetas[30:]), prior, np.exp(log_weights - log_weights.max()))
+
+
+def test_ensembles_draw_each_gene_from_its_posterior_in_a_population_other_than_the_charted_one():
+    genes = [
+        Cells(counts=np.array(counts), sizes=np.ones(6)) for counts in ([0] * 6, [0, 3, 1, 0, 7, 2], [4, 2, 9, 3, 1, 5])
+    ]
+    sweeper = sweeps.Sweeper(make_problem("telegraph", genes), 1, map)
+    sweeper.start()
+    sweeper.survey(np.array([[-0.2, 0.8, 1.3, 1.0, -0.2, 1.5, 2.6]]))
+    ensemble, theta = Ensemble(*sweeper.blocks), np.tile([-0.5, 0.5, 1.4, 0.9, 0.0, 1.0, 3.0], (CHAINS, 1))
+    chains = []
+    for _ in range(1500):
+        ensemble.gather(sweeper.charted, theta)
+        ensemble.choose(theta)
+        chains.append(sweeper.rates())
+
+    plain = np.random.default_rng(0).normal([-0.5, 0.5, 1.0], [1.4, 0.9, 3.0], (60_000, 3))
+    for cells, own in zip(genes, np.transpose(chains[20:], (3, 1, 2, 0)), strict=True):
+        log_weights = Likelihood(sweeper.population.model, cells).log_likelihood(plain.T.copy())
+        assert_same_distribution(own, plain, np.exp(log_weights - log_weights.max()))
+
+
+def test_an_ensemble_states_the_gradient_of_its_height():
+    sweeper = sweeps.Sweeper(make_problem("telegraph", simulated_genes(20, 30), features=2), 1, map)
+    sweeper.start()
+    ensemble, theta = Ensemble(*sweeper.blocks), sweeper.theta
+    gradient = ensemble.gather(sweeper.charted, theta).scores.sum(axis=2)
+    for step, expected in zip(1e-5 * np.eye(theta.shape[1]), gradient.T, strict=True):
+        slope = (ensemble.weigh(theta + step).value - ensemble.weigh(theta - step).value) / 2e-5
+        np.testing.assert_allclose(slope, expected, rtol=1e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize("ensembles", [False, True])
+def test_counts_without_information_leave_the_prior(monkeypatch, ensembles):
+    if ensembles:
+        keep_ensembles(monkeypatch)
+    problem = make_problem("telegraph", [Cells(counts=np.zeros(2, int), sizes=np.full(2, 1e-15))] * 5, features=1)
+    prior = problem.population.draw_prior(100_000, np.random.default_rng(0))
+    assert_same_distribution(sample(problem, 800).theta, prior, np.ones(len(prior)))
+
+
+def test_the_posterior_is_that_of_plain_draws_from_the_prior_weighed_by_scipy():
+    counts = np.array([[0, 0, 0, 0, 0, 0], [0, 3, 1, 0, 7, 2], [4, 2, 9, 3, 1, 5]])
+    problem = make_problem("nb", [Cells(counts=own, sizes=np.ones(6)) for own in counts])
+    rng = np.random.default_rng(0)
+    prior = problem.population.draw_prior(20_000, rng)
+    mu_on, mu_size, sd_on, sd_size, rho = *prior.T[:4, :, None], np.tanh(prior[:, 4:])
+    log_weights = np.zeros(len(prior))
+    for own in counts:
+        z = rng.normal(size=(2, len(prior), 10))
+        kon, size = np.exp(mu_on + sd_on * z[0]), np.exp(mu_size + sd_size * (rho * z[0] + np.sqrt(1 - rho**2) * z[1]))
+        log_weights += logsumexp(stats.nbinom.logpmf(own[:, None, None], kon, 1 / (1 + size)).sum(axis=0), axis=1)
+    assert_same_distribution(sample(problem, 800).theta, prior, np.exp(log_weights - log_weights.max()))
+
+
+def test_neither_threads_nor_a_restart_change_the_draws(monkeypatch):
+    for name, value in {"CHECKPOINT_SECONDS": 0, "FEW_GENES": 0, "MOST_SWEEPS_PER_DRAW": 1}.items():
+        monkeypatch.setattr(gibbs, name, value)
+    keep_ensembles(monkeypatch)
+    monkeypatch.setattr(sweeps, "_GENES_IN_BLOCK", 16)
+    monkeypatch.setattr(Problem, "most_kept", 30)
+    problem, checkpoints = make_problem("telegraph", simulated_genes(35, 30)), []
+    whole = sample(problem, keep=checkpoints.append)
+    assert whole.stride == 4
+    assert whole.x.shape == (35, 3, CHAINS, 25)
+    for other in (sample(problem, threads=3), *(sample(problem, earlier=checkpoints[at]) for at in (0, -5, -2, -1))):
+        for found, expected in zip(other, whole, strict=True):
+            np.testing.assert_array_equal(found, expected)
+
+
+def test_convergence_needs_both_enough_draws_and_chains_that_agree():
+    theta = np.random.default_rng(0).normal(size=(3, CHAINS, 500))
+    assert shortfall(theta, 400) < 1 < shortfall(theta, 4000)
+    theta[1, 0] += 0.5
+    assert shortfall(theta, 10) > 1
+    assert shortfall(np.ones((1, CHAINS, 500)), 10) > 1

@@ -1,0 +1,40 @@
+"""Writing small tables, and looking at what was read from them."""
+
+from pathlib import Path
+
+import pytest
+
+from burstfit import BurstfitError, read_counts
+
+
+def write(text, name="t.csv"):
+    """A file of the text, in which `|` ends a line."""
+    Path(name).write_bytes(text.replace("|", "\n").encode() + b"\n")
+    return name
+
+
+def read(text, **options):
+    return read_counts(write(text), **options)
+
+
+def units(dataset, field="counts"):
+    """One field of `Cells`, by gene or by (gene, group)."""
+    block = dataset.block(slice(None))
+    names = [block.names(unit) if dataset.groups != [""] else block.unit(unit).gene for unit in range(len(block))]
+    return {name: getattr(block.unit(unit).cells, field).tolist() for unit, name in enumerate(names)}
+
+
+def missing(dataset):
+    return dataset.block(slice(None)).missing.tolist()
+
+
+def refusal(table, **options):
+    with pytest.raises(BurstfitError) as caught:
+        read_counts(table, **options)
+    assert "\n" not in str(caught.value)
+    return str(caught.value)
+
+
+def assert_refused(text, options, *parts):
+    message = refusal(write(text), **options)
+    assert all(part in message for part in parts), message
