@@ -18,7 +18,15 @@ from burstfit.simd.compiler import kernel, part
 from burstfit.simd.lanes import WIDTH, Lanes, fma, load, splat, store
 
 MU_FREQUENCY, MU_SIZE, SD_FREQUENCY, SD_SIZE, ATANH_RHO, MU_KOFF, SD_KOFF = range(7)
-PARAMETERS = ("mu_log_frequency", "mu_log_size", "sd_log_frequency", "sd_log_size", "rho", "mu_log_koff", "sd_log_koff")
+HYPERPARAMETERS = (
+    "mu_log_frequency",
+    "mu_log_size",
+    "sd_log_frequency",
+    "sd_log_size",
+    "rho",
+    "mu_log_koff",
+    "sd_log_koff",
+)
 EFFECTS = ("beta_log_frequency", "beta_log_size")
 POOLED_MODELS = ("telegraph", "nb")
 LKJ_SHAPE = 2.0
@@ -47,7 +55,7 @@ class Population:
     @property
     def names(self) -> tuple[str, ...]:
         """Of the entries of `theta` before the effects."""
-        return PARAMETERS[: 2 * self.rates + 1]
+        return HYPERPARAMETERS[: 2 * self.rates + 1]
 
     @cached_property
     def sds(self) -> Ints:

@@ -14,7 +14,7 @@ from burstfit.commands.hier.report import OVERALL, POPULATION
 from burstfit.commands.summaries import OK
 from burstfit.messages import counted
 from burstfit.models import Model, make_model
-from burstfit.models.population import EFFECTS, PARAMETERS
+from burstfit.models.population import EFFECTS, HYPERPARAMETERS
 from burstfit.plots.many_genes import draw_rates
 from burstfit.plots.page import Page
 from burstfit.plots.points import forest
@@ -53,7 +53,7 @@ def gene_model(chosen: Selection) -> Model:
     if settings["covariates"]:
         values = chosen.array("constant_data/covariate_value")
         offsets = np.nan_to_num(values[chosen.place()] - np.nanmean(values, axis=0))
-    draws = {name: chosen.array(f"population/{name}") for name in PARAMETERS[: 2 * len(model.parameters) + 1]}
+    draws = {name: chosen.array(f"population/{name}") for name in HYPERPARAMETERS[: 2 * len(model.parameters) + 1]}
     draws |= {name: chosen.array(f"population/{name}") for name in EFFECTS if offsets is not None}
     return replace(model, prior=predicted_prior(model, draws, offsets))
 
@@ -67,9 +67,9 @@ def ellipse(population: Floats, share: float) -> Floats:
 
 
 def _draw_population(genes: Axes, correlation: Axes, chosen: Selection) -> None:
-    draws = np.array([chosen.array(f"population/{name}").ravel() for name in PARAMETERS[:5]])
+    draws = np.array([chosen.array(f"population/{name}").ravel() for name in HYPERPARAMETERS[:5]])
     found, share = _population(chosen), chosen.settings["ci"]
-    middle = ellipse(found["estimate"][list(PARAMETERS[:5])].to_numpy(), share)
+    middle = ellipse(found["estimate"][list(HYPERPARAMETERS[:5])].to_numpy(), share)
     genes.plot(*middle, color=RED, linewidth=1.6, zorder=5, label=f"Ellipse of {chosen.level} of genes")
     for place in np.linspace(0, draws.shape[1] - 1, _ELLIPSES).astype(int):
         outline = ellipse(draws[:, place], share)

@@ -7,7 +7,7 @@ from benchmarks.hier_truth import TYPICAL, draw_counts, draw_genes
 from burstfit.data.cells import Cells
 from burstfit.inference import importance
 from burstfit.inference.diagnostics.convergence import plain_ess
-from burstfit.inference.hierarchy import CHAINS, Problem, gibbs, shortfall, sweeps
+from burstfit.inference.hierarchy import CHAINS, PooledGenes, gibbs, length_shortfall, sweeps
 from burstfit.inference.hierarchy.centred import Centred
 from burstfit.inference.hierarchy.ensemble import Ensemble
 from burstfit.inference.hierarchy.hamiltonian import Hamiltonian
@@ -20,7 +20,7 @@ def make_problem(name, genes, features=0):
     rng, model = np.random.default_rng(0), make_model(name)
     starts = [importance.sample(Likelihood(model, cells), 200, rng).resample(48, rng) for cells in genes]
     population = Population(model, rng.normal(size=(features, len(genes))))
-    return Problem(population, genes.__getitem__, np.stack(starts, axis=2), np.zeros(len(genes), int))
+    return PooledGenes(population, genes.__getitem__, np.stack(starts, axis=2), np.zeros(len(genes), int))
 
 
 def simulated_genes(genes, cells):
@@ -145,10 +145,10 @@ def test_neither_threads_nor_a_restart_change_the_draws(monkeypatch):
         monkeypatch.setattr(gibbs, name, value)
     keep_ensembles(monkeypatch)
     monkeypatch.setattr(sweeps, "_GENES_IN_BLOCK", 16)
-    monkeypatch.setattr(Problem, "most_kept", 30)
+    monkeypatch.setattr(PooledGenes, "most_kept", 30)
     problem, checkpoints = make_problem("telegraph", simulated_genes(35, 30)), []
     whole = sample(problem, keep=checkpoints.append)
-    assert whole.stride == 4
+    assert whole.thinning == 4
     assert whole.x.shape == (35, 3, CHAINS, 25)
     for other in (sample(problem, threads=3), *(sample(problem, earlier=checkpoints[at]) for at in (0, -5, -2, -1))):
         for found, expected in zip(other, whole, strict=True):
@@ -157,7 +157,7 @@ def test_neither_threads_nor_a_restart_change_the_draws(monkeypatch):
 
 def test_convergence_needs_both_enough_draws_and_chains_that_agree():
     theta = np.random.default_rng(0).normal(size=(3, CHAINS, 500))
-    assert shortfall(theta, 400) < 1 < shortfall(theta, 4000)
+    assert length_shortfall(theta, 400) < 1 < length_shortfall(theta, 4000)
     theta[1, 0] += 0.5
-    assert shortfall(theta, 10) > 1
-    assert shortfall(np.ones((1, CHAINS, 500)), 10) > 1
+    assert length_shortfall(theta, 10) > 1
+    assert length_shortfall(np.ones((1, CHAINS, 500)), 10) > 1

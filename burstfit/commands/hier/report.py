@@ -8,7 +8,7 @@ import numpy as np
 from burstfit.arrays import Floats, Ints
 from burstfit.commands.hier.covariates import Terms
 from burstfit.inference.diagnostics.convergence import ess, r_hat
-from burstfit.inference.hierarchy import MAX_R_HAT, Chains
+from burstfit.inference.hierarchy import MAX_R_HAT, HierarchicalDraws
 from burstfit.messages import counted, note
 from burstfit.models.population import ATANH_RHO, EFFECTS, Population
 from burstfit.runs.batch import Variable
@@ -51,7 +51,9 @@ def population_variables(population: Population, values: Floats, saved: Ints) ->
     return variables
 
 
-def overall_table(population: Population, chains: Chains, values: Floats, status: str, genes: Table) -> Table:
+def overall_table(
+    population: Population, chains: HierarchicalDraws, values: Floats, status: str, genes: Table
+) -> Table:
     """One row: the model's scores, summed over the genes, and the worst diagnostics of its population."""
     scores = {
         name: np.array([float(text) for text in genes.column(name) if text])

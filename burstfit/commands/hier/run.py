@@ -20,8 +20,7 @@ from burstfit.commands.saved import MOST_SAVED_ENTRIES
 from burstfit.commands.summaries import OK, UNCONVERGED, unfit_status
 from burstfit.data.cells import Cells
 from burstfit.errors import InputError, UsageError, require_choice
-from burstfit.inference.hierarchy import CHAINS, Chains, Problem, gibbs, shortfall
-from burstfit.inference.hierarchy.sweeps import Arrays
+from burstfit.inference.hierarchy import CHAINS, Checkpoint, HierarchicalDraws, PooledGenes, gibbs, length_shortfall
 from burstfit.io import Dataset
 from burstfit.io.names import listing
 from burstfit.messages import counted, note
@@ -158,9 +157,9 @@ def _compute(run: Run, genes: _Genes, population: Population) -> Result:
     batches = list(run.map(Starter(replace(population.model, backend="numba"), settings["seed"]), chunks))
     alone = Table.joined([batch.table for batch in batches])
     starts = np.concatenate([batch.variables["x"].values for batch in batches]).transpose(1, 2, 0)
-    chains = _sample(run, Problem(population, genes.cells, starts, np.array(alone.column("resolution"), np.int64)))
+    chains = _sample(run, PooledGenes(population, genes.cells, starts, np.array(alone.column("resolution"), np.int64)))
 
-    converged, kept = shortfall(chains.theta, settings["draws"]) < 1, chains.x.shape[3]
+    converged, kept = length_shortfall(chains.theta, settings["draws"]) < 1, chains.x.shape[3]
     most_saved = max(_MOST_SAVED_VALUES // (CHAINS * len(dataset.genes) * len(population.model.estimates)), 50)
     saved = np.linspace(0, kept - 1, min(kept, most_saved)).round().astype(np.int64)
     scored = int(np.clip(4_000_000 // population.genes, 400, 4000))
@@ -174,7 +173,7 @@ def _compute(run: Run, genes: _Genes, population: Population) -> Result:
 
     batches = list(run.map(summariser, genes.chunks("genes", share)))
     values = report.reported(population, genes.terms, chains.theta)
-    batches[0].variables.update(report.population_variables(population, values, saved * chains.stride))
+    batches[0].variables.update(report.population_variables(population, values, saved * chains.thinning))
     _add_covariates(batches, genes)
     rows = Table.joined([batch.table for batch in batches])
     tables = {
@@ -184,19 +183,19 @@ def _compute(run: Run, genes: _Genes, population: Population) -> Result:
     return run.finish(batches, tables)
 
 
-def _sample(run: Run, problem: Problem) -> Chains:
+def _sample(run: Run, pooled: PooledGenes) -> HierarchicalDraws:
     settings, threads = run.record["settings"], run.placement.jobs or available_cpus()
     if settings["sampler"] == "nuts":
         from burstfit.inference.hierarchy import nuts
 
-        return nuts.sample(problem, settings["draws"], settings["seed"], threads)
+        return nuts.sample(pooled, settings["draws"], settings["seed"], threads)
     stored = run.recall(_CHECKPOINT)
     earlier = None if stored is None else {name: variable.values for name, variable in stored.variables.items()}
 
-    def keep(arrays: Arrays) -> None:
+    def keep(arrays: Checkpoint) -> None:
         run.store(_CHECKPOINT, Batch(variables={name: Variable((), values) for name, values in arrays.items()}))
 
-    return gibbs.sample(problem, settings["draws"], settings["seed"], threads, earlier, keep)
+    return gibbs.sample(pooled, settings["draws"], settings["seed"], threads, earlier, keep)
 
 
 def _add_covariates(batches: list[Batch], genes: _Genes) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from burstfit.arrays import Floats, Ints
-from burstfit.inference.hierarchy import CHAINS, Problem
+from burstfit.inference.hierarchy import CHAINS, PooledGenes
 from burstfit.inference.hierarchy.chart import Chart
 from burstfit.inference.hierarchy.survey import first_chart, next_chart
 from burstfit.likelihood.gene import Likelihood
@@ -46,7 +46,7 @@ class GeneBlock:
     chart: Chart
     _in_use: Chart
 
-    def __init__(self, problem: Problem, span: slice) -> None:
+    def __init__(self, problem: PooledGenes, span: slice) -> None:
         self.problem, self.span, self.genes = problem, span, span.stop - span.start
         self.model, self.features = problem.population.model, padded(problem.population.features[:, span])
         rates, shared = problem.population.rates, len(problem.population.names)

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from burstfit.arrays import Floats
-from burstfit.inference.hierarchy import Chains, Problem, shortfall
-from burstfit.inference.hierarchy.sweeps import FEW_GENES, Arrays, Sweeper
+from burstfit.inference.hierarchy import Checkpoint, HierarchicalDraws, PooledGenes, length_shortfall
+from burstfit.inference.hierarchy.sweeps import FEW_GENES, Sweeper
 from burstfit.messages import note, progress
 
 CHECKPOINT_SECONDS = 20.0
@@ -42,8 +42,13 @@ _FEW_GENES_STRETCH = 3
 
 
 def sample(
-    problem: Problem, draws: int, seed: int, threads: int, earlier: Arrays | None, keep: Callable[[Arrays], None]
-) -> Chains:
+    problem: PooledGenes,
+    draws: int,
+    seed: int,
+    threads: int,
+    earlier: Checkpoint | None,
+    keep: Callable[[Checkpoint], None],
+) -> HierarchicalDraws:
     """`keep` is handed a checkpoint now and then. Given one as `earlier`, the result is as if nothing had stopped."""
     with ThreadPoolExecutor(threads) as pool:
         schedule = _Schedule(problem, Sweeper(problem, seed, pool.map if threads > 1 else map), keep)
@@ -53,7 +58,7 @@ def sample(
 
 
 class _Schedule:
-    def __init__(self, problem: Problem, sweeper: Sweeper, keep: Callable[[Arrays], None]) -> None:
+    def __init__(self, problem: PooledGenes, sweeper: Sweeper, keep: Callable[[Checkpoint], None]) -> None:
         self._sweeper, self._keep, self._most_kept = sweeper, keep, problem.most_kept
         # Few genes make sweeps cheap, and the posterior far from Gaussian.
         self._stretch = _FEW_GENES_STRETCH if problem.population.genes <= FEW_GENES else 1
@@ -61,7 +66,7 @@ class _Schedule:
         self._thetas: list[Floats] = []
         self._rates: list[NDArray[np.float32]] = []
 
-    def begin(self, earlier: Arrays | None) -> None:
+    def begin(self, earlier: Checkpoint | None) -> None:
         if earlier is None:
             self._sweeper.start()
             return
@@ -102,12 +107,12 @@ class _Schedule:
             sweeper.add_move()
         return not again
 
-    def draw(self, draws: int) -> Chains:
+    def draw(self, draws: int) -> HierarchicalDraws:
         shown = 0
         with progress("effective draws", draws) as advance:
             while len(self._thetas) < MOST_SWEEPS_PER_DRAW * draws:
                 if len(self._thetas) >= _LEAST_SWEEPS * self._stretch:
-                    lacking = shortfall(np.transpose(self._thetas), draws)
+                    lacking = length_shortfall(np.transpose(self._thetas), draws)
                     if lacking < 1:
                         break
                     advance(max(int(draws / lacking) - shown, 0))
@@ -115,7 +120,7 @@ class _Schedule:
                 self._draw_round()
         resolutions = np.concatenate([block.resolutions for block in self._sweeper.blocks])
         rates = np.stack([rates.transpose(2, 0, 1) for rates in self._rates], axis=3)
-        return Chains(np.transpose(self._thetas), rates, self._stride, resolutions)
+        return HierarchicalDraws(np.transpose(self._thetas), rates, self._stride, resolutions)
 
     def _draw_round(self) -> None:
         self._sweeper.reseed(str(self._rounds))
@@ -131,6 +136,6 @@ class _Schedule:
     def _end_round(self) -> None:
         self._rounds += 1
         if time.monotonic() - self._kept_at >= CHECKPOINT_SECONDS:
-            own: Arrays = {"thetas": np.array(self._thetas), "rates": np.array(self._rates)}
+            own: Checkpoint = {"thetas": np.array(self._thetas), "rates": np.array(self._rates)}
             self._keep(self._sweeper.state() | own | {"counters": np.array([self._rounds, self._window, self._stride])})
             self._kept_at = time.monotonic()

@@ -6,7 +6,7 @@ import numpy as np
 
 from burstfit.arrays import Floats
 from burstfit.inference import chains, named_rng
-from burstfit.inference.hierarchy import CHAINS, Chains, Problem, shortfall
+from burstfit.inference.hierarchy import CHAINS, HierarchicalDraws, PooledGenes, length_shortfall
 from burstfit.inference.pymc import quietly
 from burstfit.inference.pymc.likelihoods import log_likelihood
 from burstfit.kinetics.grid import Grid
@@ -22,7 +22,7 @@ with quietly():
 _TUNING, _LEAST_DRAWS, _ATTEMPTS = 400, 1000, 3
 
 
-def sample(problem: Problem, draws: int, seed: int, threads: int) -> Chains:
+def sample(problem: PooledGenes, draws: int, seed: int, threads: int) -> HierarchicalDraws:
     """Chains that fall short are extended by those of a further run."""
     note("Compiling the model for NUTS.")
     nuts = chains.Nuts.compile(pymc_model(problem), problem.population.model.backend, ("theta", "x"))
@@ -33,15 +33,15 @@ def sample(problem: Problem, draws: int, seed: int, threads: int) -> Chains:
         with progress("NUTS", CHAINS * (_TUNING + length)) as advance:
             runs.append(nuts.run(length, rng, _TUNING, cores=threads, advance=advance))
         theta: Floats = np.hstack([run.draws["theta"] for run in runs]).transpose(2, 0, 1)
-        if (lacking := shortfall(theta, draws)) < 1:
+        if (lacking := length_shortfall(theta, draws)) < 1:
             break
         length = math.ceil(theta.shape[2] * min(1.5 * lacking - 1, 3))
     stride = math.ceil(theta.shape[2] / problem.most_kept)
     x = np.hstack([run.draws["x"] for run in runs])[:, ::stride].transpose(2, 3, 0, 1).astype(np.float32)
-    return Chains(theta, x, stride, problem.resolutions, sum(run.divergences for run in runs))
+    return HierarchicalDraws(theta, x, stride, problem.resolutions, sum(run.divergences for run in runs))
 
 
-def pymc_model(problem: Problem) -> pm.Model:
+def pymc_model(problem: PooledGenes) -> pm.Model:
     """With the deterministic variables `theta` and `x` (genes, rates)."""
     population = problem.population
     cells = problem.cells(slice(0, population.genes))

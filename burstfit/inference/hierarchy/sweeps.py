@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from burstfit.arrays import Floats
 from burstfit.inference import named_rng
-from burstfit.inference.hierarchy import CHAINS, Problem
+from burstfit.inference.hierarchy import CHAINS, Checkpoint, PooledGenes
 from burstfit.inference.hierarchy.centred import Centred
 from burstfit.inference.hierarchy.chart import Chart
 from burstfit.inference.hierarchy.ensemble import Ensemble
@@ -24,8 +24,6 @@ from burstfit.inference.hierarchy.genes import GeneBlock, Height, Point
 from burstfit.inference.hierarchy.hamiltonian import Hamiltonian, covariance_root, information
 from burstfit.models.population import MU_KOFF, SD_KOFF
 from burstfit.simd.lanes import WIDTH
-
-type Arrays = dict[str, NDArray[Any]]
 
 FEW_GENES = 200
 _GENES_IN_BLOCK, _MOST_BLOCKS = 256, 32
@@ -42,7 +40,7 @@ class Sweeper:
     charted: Floats
     """The population that the charts were fitted to."""
 
-    def __init__(self, problem: Problem, seed: int, mapper: Callable[..., Iterable[Any]]) -> None:
+    def __init__(self, problem: PooledGenes, seed: int, mapper: Callable[..., Iterable[Any]]) -> None:
         self.population, self._seed, self._map = problem.population, seed, mapper
         genes = self.population.genes
         size = WIDTH * math.ceil(genes / WIDTH / min(math.ceil(genes / _GENES_IN_BLOCK), _MOST_BLOCKS))
@@ -140,9 +138,9 @@ class Sweeper:
         """(rates, CHAINS, genes)."""
         return np.concatenate([block.point.x[:, :, : block.genes] for block in self.blocks], axis=2, dtype=np.float32)
 
-    def state(self) -> Arrays:
+    def state(self) -> Checkpoint:
         """All that `restore` needs, between two rounds."""
-        state: Arrays = {"theta": self.theta, "charted": self.charted}
+        state: Checkpoint = {"theta": self.theta, "charted": self.charted}
         state["carry_every"] = np.array(self._carry_every)
         for name, move in self.moves.items():
             state |= {f"{name}_root": move.root, f"{name}_step": np.array(move.step)}
@@ -151,7 +149,7 @@ class Sweeper:
             state |= {f"{name}{place}": values for name, values in own.items()}
         return state
 
-    def restore(self, state: Arrays) -> None:
+    def restore(self, state: Checkpoint) -> None:
         self.theta, self.charted = state["theta"], state["charted"]
         self._carry_every = int(state["carry_every"])
         self.moves = {
