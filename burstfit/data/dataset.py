@@ -12,7 +12,7 @@ import pandas as pd
 from burstfit.arrays import Floats, Ints
 from burstfit.data.cells import Block, Cells
 from burstfit.data.stores import MISSING, Counts, Store
-from burstfit.io.vocabulary import HOURS
+from burstfit.data.time_units import HOURS_PER_UNIT
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -129,7 +129,7 @@ class Dataset:
 
     def _lifetimes(self, genes: Ints, units: Ints, cells: Ints) -> Floats:
         times = self.cells["time"].to_numpy()[cells]
-        if self.time_unit not in HOURS or self.half_lives is None:
+        if self.time_unit not in HOURS_PER_UNIT or self.half_lives is None:
             return times
         per_hour = math.log(2) / self.half_lives[genes]
-        return times * HOURS[self.time_unit] * per_hour[units // len(self.groups)]
+        return times * HOURS_PER_UNIT[self.time_unit] * per_hour[units // len(self.groups)]

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from burstfit.arrays import Floats, Ints, Mask
 from burstfit.data.cells import MAX_FITTED_COUNT
 from burstfit.errors import InputError
-from burstfit.io.limits import MAX_COUNT
 
 if TYPE_CHECKING:
     from scipy.sparse import csc_array, csr_array
@@ -19,6 +18,7 @@ type Counts = NDArray[np.int32]
 
 
 MISSING = -1
+MAX_COUNT = 100_000_000
 PIECE = 1 << 21
 """Values handled at a time, so that temporaries stay small beside a large matrix."""
 

@@ -10,11 +10,11 @@ import pyarrow as pa
 import pyarrow.csv
 
 from burstfit.errors import InputError
-from burstfit.io.head import commented_header, find_header, find_separator, split, usual_width
-from burstfit.io.names import listing, quote
+from burstfit.io.dialect import commented_header, find_header, find_separator, split, usual_width
 from burstfit.io.numerals import MISSING_MARKS, is_number_or_missing
 from burstfit.io.sheet import Column, Origin, Sheet, Values
 from burstfit.messages import counted, note
+from burstfit.quoting import listing, quote
 
 _HEAD_LINES = 40
 _LARGEST_BLOCK = 1 << 26

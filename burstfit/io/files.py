@@ -20,6 +20,7 @@ from burstfit.errors import BurstfitError, InputError, UsageError
 from burstfit.io.delimited import as_utf8, text_sheet
 from burstfit.io.limits import require_within_limit
 from burstfit.io.sheet import Sheet, frame_sheet
+from burstfit.messages import option
 from burstfit.options import FilePath
 
 IN_MEMORY = "data"
@@ -115,7 +116,7 @@ def read_sheet(table: FilePath | pd.DataFrame, sheet: str | None = None) -> Shee
         with opening(source, CalamineError):
             return workbook_sheet(data, source, sheet)
     if sheet is not None:
-        raise UsageError(f"--sheet is for workbooks, and {source} is not one. Leave it out.")
+        raise UsageError(f"{option('sheet')} is for workbooks, and {source} is not one. Leave it out.")
     if isinstance(table, pd.DataFrame):
         return frame_sheet(table, source)
     if data.startswith(b"PAR1") and b"\0" in data[:200]:

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from burstfit.errors import InputError, UsageError
+from burstfit.io.count_table import CountTable
 from burstfit.io.files import IN_MEMORY, is_hdf5, is_stdin, opening, read_sheet
 from burstfit.io.histogram import expand_histogram
 from burstfit.io.long import is_long, read_long
 from burstfit.io.request import Request
-from burstfit.io.summaries import drop_summary_rows
-from burstfit.io.table import Table
+from burstfit.io.summary_rows import drop_summary_rows
 from burstfit.io.wide import read_wide
-from burstfit.messages import note
+from burstfit.messages import note, option
 from burstfit.options import FilePath
 
 if TYPE_CHECKING:
@@ -25,11 +25,11 @@ type Source = FilePath | pd.DataFrame | AnnData
 _FOR_COLUMNS = ("count", "weight", "sheet", "genes_in")
 
 
-def open_table(table: Source, request: Request) -> Table:
+def open_table(table: Source, request: Request) -> CountTable:
     if isinstance(table, pd.DataFrame) or (isinstance(table, str | PathLike) and is_stdin(table)):
         return _open_columns(table, request)
     if not isinstance(table, str | PathLike):
-        from burstfit.io.annotated import read_anndata
+        from burstfit.io.h5ad import read_anndata
 
         _refuse_options(IN_MEMORY, "an AnnData", request, *_FOR_COLUMNS)
         return read_anndata(table, IN_MEMORY, request.layer)
@@ -45,18 +45,18 @@ def open_table(table: Source, request: Request) -> Table:
     return _open_columns(table, request)
 
 
-def _refuse_options(source: str, kind: str, request: Request, *options: str) -> None:
-    for option in options:
-        if getattr(request, option):
-            raise UsageError(f"--{option.replace('_', '-')} does not apply to {source}, which is {kind}. Leave it out.")
+def _refuse_options(source: str, kind: str, request: Request, *keywords: str) -> None:
+    for keyword in keywords:
+        if getattr(request, keyword):
+            raise UsageError(f"{option(keyword)} does not apply to {source}, which is {kind}. Leave it out.")
 
 
-def _open_hdf5(path: Path, source: str, request: Request) -> Table:
+def _open_hdf5(path: Path, source: str, request: Request) -> CountTable:
     import h5py
 
     with h5py.File(path, "r") as file:
         if "obs" in file and "var" in file:
-            from burstfit.io.annotated import read_h5ad_file
+            from burstfit.io.h5ad import read_h5ad_file
 
             _refuse_options(source, "an h5ad file", request, *_FOR_COLUMNS)
             return read_h5ad_file(file, source, request.layer)
@@ -66,7 +66,7 @@ def _open_hdf5(path: Path, source: str, request: Request) -> Table:
         return read_tenx_file(file, source)
 
 
-def _open_columns(table: FilePath | pd.DataFrame, request: Request) -> Table:
+def _open_columns(table: FilePath | pd.DataFrame, request: Request) -> CountTable:
     sheet = read_sheet(table, request.sheet)
     _refuse_options(sheet.source, "not an h5ad file", request, "layer")
     if not sheet.height:
@@ -77,5 +77,5 @@ def _open_columns(table: FilePath | pd.DataFrame, request: Request) -> Table:
     if is_long(sheet, request):
         return read_long(sheet, request)
     if request.absent == "zero":
-        note("--absent concerns long tables only; an empty count here is still missing.")
+        note(f"{option('absent')} concerns long tables only; an empty count here is still missing.")
     return read_wide(sheet, request)

@@ -7,16 +7,18 @@ import numpy as np
 import pandas as pd
 
 from burstfit.arrays import Floats, Ints
+from burstfit.data.time_units import HOURS_PER_UNIT
 from burstfit.errors import InputError, require_positive
 from burstfit.io import vocabulary
+from burstfit.io.count_table import CountTable
 from burstfit.io.files import read_sheet
-from burstfit.io.names import key, listing, quote, suggestion
+from burstfit.io.names import key
 from burstfit.io.numerals import MISSING_MARKS
 from burstfit.io.request import as_number
 from burstfit.io.sheet import Column, Sheet
-from burstfit.io.table import Table
-from burstfit.messages import counted, note
+from burstfit.messages import counted, note, option
 from burstfit.options import FilePath
+from burstfit.quoting import listing, quote, suggestion
 
 _NO_LEVEL = set(MISSING_MARKS) - {"None"}
 """`None` is an ordinary level, as of a motif."""
@@ -41,7 +43,7 @@ def read_gene_info(
         if wanted is not None and column.name not in wanted:
             columns[column.name] = pd.Series()
             continue
-        found = sheet.get(column.name, "--gene-info").take(rows)
+        found = sheet.get(column.name, "gene_info").take(rows)
         if column.is_numeric and column.name.lower() not in ("chr", "chrom", "chromosome"):
             columns[column.name] = pd.Series(found.numbers()).groupby(owners).median()
         else:
@@ -66,10 +68,10 @@ def _match(sheet: Sheet, kinds: list[list[str]]) -> tuple[Column, list[Ints]]:
     return names, [levels.get_indexer(kind) for kind in kinds]
 
 
-def half_lives(table: Table, choice: float | FilePath, names: list[str], genes: Ints) -> Floats:
+def half_lives(table: CountTable, choice: float | FilePath, names: list[str], genes: Ints) -> Floats:
     """Hours for each of the `genes`, from one number, a column of the table or a file; NaN where it has none."""
     if (hours := as_number(choice)) is not None:
-        require_positive("--half-life", hours)
+        require_positive(option("half_life"), hours)
         return np.full(len(genes), hours)
     text = os.fspath(choice)  # type: ignore[arg-type]
     if (column := table.gene_columns.find(text)) is not None:
@@ -83,7 +85,8 @@ def half_lives(table: Table, choice: float | FilePath, names: list[str], genes: 
     else:
         hint = suggestion(text, (column.name for column in table.gene_columns), "columns about genes")
         raise InputError(
-            f"--half-life is {quote(text)}: not a number of hours, a file, or a column of {table.source}. {hint}"
+            f"{option('half_life')} is {quote(text)}: not a number of hours, a file, or a column of {table.source}. "
+            f"{hint}"
         )
     rows = np.flatnonzero(np.isin(owners, codes))
     medians = pd.Series(_hours(column.take(rows))).groupby(owners[rows]).median().reindex(codes).to_numpy()
@@ -114,4 +117,4 @@ def _hours(column: Column) -> Floats:
     unit = vocabulary.time_unit(column.name) or "h"
     if unit != "h":
         note(f"Half-lives in column {column.title} are converted from {unit} to hours.")
-    return values * vocabulary.HOURS[unit]
+    return values * HOURS_PER_UNIT[unit]

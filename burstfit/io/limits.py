@@ -2,7 +2,6 @@
 
 from burstfit.errors import InputError
 
-MAX_COUNT = 100_000_000
 LIMITS = {"bytes": 4_000_000_000, "genes": 2_000_000, "cells": 10_000_000, "stored counts": 2_000_000_000}
 
 

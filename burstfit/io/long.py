@@ -8,8 +8,8 @@ from burstfit.data.cells import NO_SITE_CALL
 from burstfit.data.stores import Counts, store_rows
 from burstfit.errors import InputError
 from burstfit.io import vocabulary
-from burstfit.io.cells import site_calls
-from burstfit.io.columns import (
+from burstfit.io.cell_metadata import site_calls
+from burstfit.io.column_roles import (
     cell_name_column,
     coordinates,
     counts_up,
@@ -17,12 +17,14 @@ from burstfit.io.columns import (
     is_measurement,
     named_counts,
 )
+from burstfit.io.count_table import CountTable, combine, first_rows, numbered
 from burstfit.io.histogram import refuse_histogram
 from burstfit.io.limits import require_shape
-from burstfit.io.names import key, listing, quote
+from burstfit.io.names import key
 from burstfit.io.request import Request
 from burstfit.io.sheet import Column, Sheet
-from burstfit.io.table import Table, combine, first_rows, numbered
+from burstfit.messages import option
+from burstfit.quoting import listing, quote
 
 _COUNT_KEYS = ("count", "counts")
 
@@ -47,7 +49,7 @@ def _recurs(codes: Ints) -> bool:
     return bool(2 * (np.bincount(codes)[codes] > 1).sum() > len(codes))
 
 
-def read_long(sheet: Sheet, request: Request) -> Table:
+def read_long(sheet: Sheet, request: Request) -> CountTable:
     names = gene_name_columns(sheet)
     _require_names(names[0], "gene", request)
     genes = combine(*(column.labels.codes for column in names))
@@ -67,7 +69,7 @@ def read_long(sheet: Sheet, request: Request) -> Table:
     fill = _absent_value(sheet, request, cell, list(counts.values()), shape)
     site = sheet.find(request.site) if request.site else None
     site_fill = None if fill is None else NO_SITE_CALL
-    return Table(
+    return CountTable(
         sheet.source,
         f"a long table with counts in {listing(counts)}",
         {name: store_rows(genes, cells, values, shape, fill) for name, values in counts.items()},
@@ -112,7 +114,8 @@ def _identify_cells(sheet: Sheet, request: Request, cell: Column, gene: Column, 
     pair = np.array([np.argmax((cells == cells[row]) & (genes == genes[row])), row])
     remedy = "Keep one row for each cell and gene."
     if differing := [column for column in sheet if _could_group(column) and len(column.take(pair).labels.levels) > 1]:
-        remedy = f"If {differing[0].title} tells them apart, name it with --by, --where or --time; else drop one."
+        options = f"{option('by')}, {option('where')} or {option('time')}"
+        remedy = f"If {differing[0].title} tells them apart, name it with {options}; else drop one."
     raise cell.fault(row, f"has a second row for the gene {quote(gene.text(row))}. {remedy}")
 
 
@@ -134,8 +137,8 @@ def _count_columns(sheet: Sheet, request: Request, others: list[Column], genes: 
         remedy = (
             "If each row is a molecule, count them by cell and gene first; else name" if coordinates(others) else "Name"
         )
-        raise InputError(f"{sheet.source} has no column of counts among {found}. {remedy} one with --count.")
-    return [sheet.get(column.name, "--count") for column in chosen]
+        raise InputError(f"{sheet.source} has no column of counts among {found}. {remedy} one with {option('count')}.")
+    return [sheet.get(column.name, "count") for column in chosen]
 
 
 def _is_annotation(column: Column, request: Request) -> bool:
@@ -160,12 +163,15 @@ def _absent_value(
     """What a (cell, gene) pair without a row holds, if anything."""
     if cell is None:
         if request.absent == "zero":
-            raise InputError(f"{sheet.source} has no column of cell names, which --absent zero needs. Head one 'cell'.")
+            raise InputError(
+                f"{sheet.source} has no column of cell names, which {option('absent', 'zero')} needs. Head one 'cell'."
+            )
         return None
     absent = shape[0] * shape[1] - sheet.height
     if absent and request.absent is None and not any((values == 0).any() for values in counts):
         raise InputError(
             f"{sheet.source} has no row for {absent:,} of its (cell, gene) pairs, and no count of zero. "
-            "Give --absent zero if the zeros were left out, or --absent missing if those pairs were not measured."
+            f"Give {option('absent', 'zero')} if the zeros were left out, or {option('absent', 'missing')} if those "
+            f"pairs were not measured."
         )
     return 0 if request.absent == "zero" else None

@@ -8,15 +8,18 @@ import scipy.sparse
 
 from burstfit.data.stores import Dense, Sparse, Store, to_counts
 from burstfit.errors import InputError
+from burstfit.io.count_table import CountTable
 from burstfit.io.limits import require_shape
-from burstfit.io.names import listing, quote, tidy
+from burstfit.io.names import tidy
 from burstfit.io.sheet import frame_sheet
-from burstfit.io.table import Table
 from burstfit.io.vocabulary import names_genes
 from burstfit.messages import counted, note
+from burstfit.quoting import listing, quote
 
 
-def matrix_table(source: str, layout: str, matrix: Any, var: pd.DataFrame, obs: pd.DataFrame, part: str = "") -> Table:
+def matrix_table(
+    source: str, layout: str, matrix: Any, var: pd.DataFrame, obs: pd.DataFrame, part: str = ""
+) -> CountTable:
     """`matrix` is genes by cells, which the indices of `var` and `obs` name. `part` says where in the file it is."""
     if matrix.shape != (len(var), len(obs)):
         raise InputError(
@@ -31,7 +34,7 @@ def matrix_table(source: str, layout: str, matrix: Any, var: pd.DataFrame, obs: 
     about_genes, about_cells = (frame_sheet(frame.reset_index(drop=True), source) for frame in (var, obs))
     second = [column.labels.tolist() for column in about_genes if names_genes(column.name)]
     store = _store(matrix, genes, cells, f"{source}, {part}" if part else source)
-    return Table(source, layout, {"": store}, [genes, *second], cells, about_cells, about_genes)
+    return CountTable(source, layout, {"": store}, [genes, *second], cells, about_cells, about_genes)
 
 
 def _compressed(matrix: Any) -> Any:

@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 from burstfit.errors import InputError
 from burstfit.io import vocabulary
-from burstfit.io.columns import gene_name_columns
-from burstfit.io.names import listing, sample, spelling, suggestion, template
+from burstfit.io.column_roles import gene_name_columns
+from burstfit.io.names import sample, template
 from burstfit.io.request import Request
 from burstfit.io.sheet import Column, Sheet
+from burstfit.messages import option
+from burstfit.quoting import listing, spelling, suggestion
 
 _GENE_ID = re.compile(
     r"^(ENS[A-Z]*[GT]\d{6}|FBgn\d|WBGene\d|AT[1-5CM]G\d{5}|Y[A-P][LR]\d{3}[WC]|[NX][MR]_\d|\w+Rik$|g\d+$|(?i:gene))"
@@ -39,10 +41,12 @@ def genes_in_rows(sheet: Sheet, names: Column | None, request: Request) -> bool:
             return lean > 0
     if request.genes and {*matrix.down, *across}.isdisjoint(request.genes):
         hint = suggestion(request.genes[0], matrix.down + across, "labels")
-        raise InputError(f"{sheet.source} has no row or column {listing(request.genes, 1)} for --gene. {hint}")
+        raise InputError(
+            f"{sheet.source} has no row or column {listing(request.genes, 1)} for {option('gene')}. {hint}"
+        )
     raise InputError(
         f"{sheet.source}: nothing shows whether the genes are its rows ({listing(matrix.down, 3) or 'unnamed'}) or "
-        f"its columns ({listing(across, 3)}). Give --genes-in rows or --genes-in columns."
+        f"its columns ({listing(across, 3)}). Give {option('genes_in', 'rows')} or {option('genes_in', 'columns')}."
     )
 
 

@@ -5,12 +5,13 @@ import numpy as np
 from burstfit.data.stores import MISSING, Counts, Store, store_rows
 from burstfit.errors import InputError, UsageError
 from burstfit.io import vocabulary
-from burstfit.io.cells import convert_time
-from burstfit.io.names import listing, quote
+from burstfit.io.cell_metadata import convert_time
+from burstfit.io.count_table import CountTable
 from burstfit.io.request import TIME_IN_HEADERS, Request, as_number
 from burstfit.io.sheet import Column, Sheet
-from burstfit.io.sizes import MIN_GENES_FOR_TOTALS
-from burstfit.io.table import Table
+from burstfit.io.size_factors import MIN_GENES_FOR_TOTALS
+from burstfit.messages import option
+from burstfit.quoting import listing, quote
 
 
 def _lengths(values: Counts) -> np.ndarray:
@@ -38,7 +39,7 @@ def is_ragged(sheet: Sheet, names: Column | None, columns: list[Column], values:
     return bool(padding > max(1, 4 * gaps))
 
 
-def read_ragged(sheet: Sheet, columns: list[Column], values: Counts, request: Request) -> Table:
+def read_ragged(sheet: Sheet, columns: list[Column], values: Counts, request: Request) -> CountTable:
     """The columns as separate genes, as groups if `--count` names several, or as the times of one gene."""
     headers = [column.name for column in columns]
     owners, rows = np.nonzero(np.arange(sheet.height) < _lengths(values)[:, None])
@@ -53,8 +54,8 @@ def read_ragged(sheet: Sheet, columns: list[Column], values: Counts, request: Re
         stores, gene_names = {"": store_rows(one_gene, cells, counts, (1, len(cells)), None)}, []
     elif request.time is not None and as_number(request.time) is None:
         raise UsageError(
-            f"{sheet.source} has no column {quote(str(request.time))} for --time. "
-            f"If its headers ({listing(headers, 3)}) are the times of one gene, give --time {TIME_IN_HEADERS}."
+            f"{sheet.source} has no column {quote(str(request.time))} for {option('time')}. "
+            f"If its headers ({listing(headers, 3)}) are the times of one gene, give {option('time', TIME_IN_HEADERS)}."
         )
     elif len(request.count) > 1:
         own = {header: owners == j for j, header in enumerate(headers)}
@@ -62,7 +63,7 @@ def read_ragged(sheet: Sheet, columns: list[Column], values: Counts, request: Re
         gene_names = []
     else:
         stores, gene_names = {"": store_rows(owners, cells, counts, (len(columns), len(cells)), None)}, [headers]
-    return Table(
+    return CountTable(
         sheet.source,
         "ragged columns, " + ("each with cells of its own" if times is None else "one for each time"),
         stores,
@@ -81,6 +82,7 @@ def _header_time(sheet: Sheet, header: str, request: Request) -> float:
     if time is None:
         raise InputError(
             f"{sheet.source}: the header {quote(header)} is not a time in {request.time_unit}, such as "
-            f"{'0.5' if request.time_unit == 'lifetimes' else '10min'}. Check --time-unit, or choose with --count."
+            f"{'0.5' if request.time_unit == 'lifetimes' else '10min'}. Check {option('time_unit')}, or choose with "
+            f"{option('count')}."
         )
     return time

@@ -9,16 +9,16 @@ from burstfit.arrays import Floats, Ints
 from burstfit.data.dataset import Dataset
 from burstfit.data.stores import Counts, Store
 from burstfit.errors import InputError
-from burstfit.io.account import describe
-from burstfit.io.cells import CellFacts, cell_groups, cell_times, join_cell_info, kept_cells, site_calls
+from burstfit.io.cell_metadata import CellMetadata, cell_groups, cell_times, join_cell_info, kept_cells, site_calls
+from burstfit.io.count_table import CountTable
 from burstfit.io.formats import Source, open_table
 from burstfit.io.gene_info import half_lives
-from burstfit.io.genes import select_genes, unique_names
-from burstfit.io.names import listing
+from burstfit.io.gene_names import select_genes, unique_names
+from burstfit.io.reading_notes import describe
 from burstfit.io.request import Request, make_request
-from burstfit.io.sizes import cell_totals, size_factors
-from burstfit.io.table import Table
+from burstfit.io.size_factors import cell_totals, size_factors
 from burstfit.options import ReadOptions
+from burstfit.quoting import listing
 
 
 def read_counts(table: Source, **options: Unpack[ReadOptions]) -> Dataset:
@@ -73,13 +73,13 @@ def _group_names(columns: list[str], levels: list[str]) -> list[str]:
     return [f"{column}:{level}" if level else column for column in columns for level in levels]
 
 
-def _sites(facts: CellFacts, request: Request, genes: Ints, kept: Ints) -> Store | Counts | None:
+def _sites(facts: CellMetadata, request: Request, genes: Ints, kept: Ints) -> Store | Counts | None:
     if facts.table.sites is not None:
         return facts.table.sites.select(genes, kept)
-    return None if request.site is None else site_calls(facts.get(request.site, "--site").take(kept))
+    return None if request.site is None else site_calls(facts.get(request.site, "site").take(kept))
 
 
-def _half_lives(table: Table, request: Request, names: list[str], genes: Ints) -> Floats | None:
+def _half_lives(table: CountTable, request: Request, names: list[str], genes: Ints) -> Floats | None:
     if request.half_life is None:
         return None
     hours = half_lives(table, request.half_life, names, genes)

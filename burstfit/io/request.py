@@ -10,10 +10,11 @@ from typing import Any
 from burstfit.errors import InputError, UsageError, require_choice
 from burstfit.io.delimited import as_utf8
 from burstfit.io.files import read_bytes, read_sheet, source_name
-from burstfit.io.names import quote, tidy
+from burstfit.io.names import tidy
 from burstfit.io.sheet import Column, Sheet
 from burstfit.io.vocabulary import names_genes
 from burstfit.options import FilePath, ReadOptions
+from burstfit.quoting import quote
 
 _CHOICES = {"genes_in": ("rows", "columns"), "absent": ("zero", "missing"), "time_unit": ("lifetimes", "min", "h")}
 TIME_IN_HEADERS = "columns"

@@ -11,11 +11,12 @@ import pyarrow as pa
 import pyarrow.compute
 
 from burstfit.arrays import Floats, Ints
-from burstfit.data.stores import MISSING, Counts, to_counts
+from burstfit.data.stores import MAX_COUNT, MISSING, Counts, to_counts
 from burstfit.errors import InputError
-from burstfit.io.limits import MAX_COUNT
-from burstfit.io.names import are_tidy, key, listing, quote, sample, spelling, suggestion, tidy
+from burstfit.io.names import are_tidy, key, sample, tidy
 from burstfit.io.numerals import MISSING_MARKS, AmbiguousNumberError, is_number, parse_numbers
+from burstfit.messages import option
+from burstfit.quoting import listing, quote, spelling, suggestion
 
 type Values = pa.Array | pa.ChunkedArray
 
@@ -185,10 +186,10 @@ class Sheet:
                 return matches[0]
         return None
 
-    def get(self, name: str, option: str) -> Column:
+    def get(self, name: str, keyword: str) -> Column:
         if (column := self.find(name)) is None:
             hint = suggestion(name, (column.name for column in self), "columns")
-            raise InputError(f"{self.source} has no column {quote(name)} for {option}. {hint}")
+            raise InputError(f"{self.source} has no column {quote(name)} for {option(keyword)}. {hint}")
         return column
 
 

@@ -10,14 +10,14 @@ import scipy.sparse
 from scipy.io import mminfo, mmread
 
 from burstfit.errors import InputError
+from burstfit.io.count_table import CountTable
 from burstfit.io.files import opening, read_bytes
 from burstfit.io.limits import require_shape
 from burstfit.io.matrices import matrix_table
-from burstfit.io.names import listing
-from burstfit.io.table import Table
+from burstfit.quoting import listing
 
 
-def read_tenx_folder(folder: Path, source: str) -> Table:
+def read_tenx_folder(folder: Path, source: str) -> CountTable:
     matrix = _read_matrix(_find_part(folder, "matrix.mtx"))
     features = _read_names(_find_part(folder, "features.tsv", "genes.tsv"))
     barcodes = _read_names(_find_part(folder, "barcodes.tsv"))
@@ -61,7 +61,7 @@ def _read_matrix(path: Path) -> scipy.sparse.csr_array:
     return matrix
 
 
-def read_tenx_file(file: h5py.File, source: str) -> Table:
+def read_tenx_file(file: h5py.File, source: str) -> CountTable:
     """Cell Ranger 3 and later write the group `matrix`; version 2 wrote one for each genome."""
     groups = [name for name, item in file.items() if isinstance(item, h5py.Group) and {"barcodes", "indptr"} <= {*item}]
     if not groups:

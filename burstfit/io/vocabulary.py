@@ -6,7 +6,6 @@ from burstfit.io.names import key, words
 
 TOTAL_COLUMNS = ("total_counts", "n_counts", "nCount_RNA", "allelic_umis")
 SIZE_COLUMNS = ("size_factor", *TOTAL_COLUMNS)
-HOURS = {"s": 1 / 3600, "min": 1 / 60, "h": 1.0, "d": 24.0}
 _UNITS = {"s": "s|secs?|seconds?", "min": "m|mins?|minutes?", "h": "h|hrs?|hours?", "d": "d|days?"}
 
 # These match the whole of a header's `key`.
@@ -137,7 +136,7 @@ def counted_gene(header: str) -> str:
 
 
 def time_unit(text: str) -> str | None:
-    """The key of `HOURS` that the text ends with, as in `Half-life (min)`."""
+    """The key of `HOURS_PER_UNIT` that the text ends with, as in `Half-life (min)`."""
     last = words(text).rpartition(" ")[2]
     if (match := _HALF_LIFE.fullmatch(key(text))) and match[5] and not last.endswith("lifes"):
         last = match[5]

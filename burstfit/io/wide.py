@@ -5,20 +5,27 @@ import numpy as np
 from burstfit.data.stores import Counts, Dense
 from burstfit.errors import InputError
 from burstfit.io import vocabulary
-from burstfit.io.columns import cell_name_column, columns_of_cells, columns_of_genes, gene_name_columns, named_counts
+from burstfit.io.column_roles import (
+    cell_name_column,
+    columns_of_cells,
+    columns_of_genes,
+    gene_name_columns,
+    named_counts,
+)
+from burstfit.io.count_table import CountTable, combine, numbered
 from burstfit.io.histogram import refuse_histogram
 from burstfit.io.limits import require_shape
-from burstfit.io.names import key, listing, quote
+from burstfit.io.names import key
 from burstfit.io.orientation import genes_in_rows
 from burstfit.io.ragged import is_ragged, read_ragged
 from burstfit.io.request import Request
 from burstfit.io.sheet import Column, Sheet
-from burstfit.io.summaries import is_sum
-from burstfit.io.table import Table, combine, numbered
-from burstfit.messages import counted, note
+from burstfit.io.summary_rows import is_sum
+from burstfit.messages import counted, note, option
+from burstfit.quoting import listing, quote, quoted_option
 
 
-def read_wide(sheet: Sheet, request: Request) -> Table:
+def read_wide(sheet: Sheet, request: Request) -> CountTable:
     if request.has_time_headers and not sheet.has_header:  # Bare numbers look like counts, until they are called times.
         sheet = sheet.headed_by_first_row()
     names = _row_names(sheet)
@@ -28,7 +35,8 @@ def read_wide(sheet: Sheet, request: Request) -> Table:
         first = listing((column.text(0) for column in sheet), 4)
         raise InputError(
             f"{sheet.source} has no header: its first row is {first}. Add a line of names that are not bare numbers, "
-            "or, if that row holds counts, give --genes-in rows, --genes-in columns or --count with a column's number."
+            f"or, if that row holds counts, give {option('genes_in', 'rows')}, {option('genes_in', 'columns')} or "
+            f"{option('count')} with a column's number."
         )
     if genes_in_rows(sheet, names, request):
         return _read_gene_rows(sheet, names, request)
@@ -55,7 +63,8 @@ def _stack(sheet: Sheet, columns: list[Column]) -> tuple[list[Column], Counts]:
         last = sheet.columns[-1]
         raise InputError(
             f"{sheet.source} has no column of counts among {listing(column.name for column in sheet)} (column "
-            f"{last.title} starts with {quote(last.text(0))}). Check that it is a table of counts, or give --count."
+            f"{last.title} starts with {quote(last.text(0))}). Check that it is a table of counts, or give "
+            f"{option('count')}."
         )
     values = np.empty((len(columns), sheet.height), dtype=np.int32)
     for row, column in zip(values, columns, strict=True):
@@ -66,7 +75,7 @@ def _stack(sheet: Sheet, columns: list[Column]) -> tuple[list[Column], Counts]:
     return columns, values
 
 
-def _read_gene_rows(sheet: Sheet, names: Column | None, request: Request) -> Table:
+def _read_gene_rows(sheet: Sheet, names: Column | None, request: Request) -> CountTable:
     if names is not None:
         sheet, names = _drop_cell_facts(sheet, names)
     cells = columns_of_cells(sheet.without(names, *request.gene_columns(sheet)))
@@ -74,7 +83,7 @@ def _read_gene_rows(sheet: Sheet, names: Column | None, request: Request) -> Tab
     cells, values = _stack(sheet, cells)
     second = [column for column in sheet.without(names, *cells) if _is_second_name(column)]
     kinds = [column.labels.tolist() for column in [names, *second] if column is not None]
-    return Table(
+    return CountTable(
         sheet.source,
         "a matrix with genes in rows",
         {"": Dense(values.T)},
@@ -109,7 +118,7 @@ def _drop_cell_facts(sheet: Sheet, names: Column) -> tuple[Sheet, Column]:
     return rest, rest.columns[sheet.columns.index(names)]
 
 
-def _read_cell_rows(sheet: Sheet, names: Column | None, request: Request) -> Table:
+def _read_cell_rows(sheet: Sheet, names: Column | None, request: Request) -> CountTable:
     free = sheet.without(names, *request.cell_columns(sheet))
     columns = named_counts(sheet, request) if request.count else columns_of_genes(sheet, free, request)
     require_shape(sheet.source, len(columns) or 1, sheet.height, sheet.height * len(columns))
@@ -124,7 +133,7 @@ def _read_cell_rows(sheet: Sheet, names: Column | None, request: Request) -> Tab
     as_groups = len(request.count) > 1
     is_unnamed = as_groups or (len(columns) == 1 and _lacks_gene_name(sheet, names, columns[0], request))
     layout = "a table with cells in rows" if len(sheet.columns) > 1 else "one column of counts"
-    return Table(
+    return CountTable(
         sheet.source,
         "a histogram" if request.weight else layout,
         {name: Dense(values[j : j + 1]) for j, name in enumerate(headers)} if as_groups else {"": Dense(values)},
@@ -160,5 +169,5 @@ def _refuse_hidden_genes(sheet: Sheet, names: Column, request: Request) -> None:
             kinds = listing(column.labels.levels, 3)
             raise InputError(
                 f"{sheet.source} has a row for each cell and each {column.title} ({kinds}). "
-                f"Give --by {column.title} to fit these apart, or head the column 'gene'."
+                f"Give {quoted_option('by', column.title)} to fit these apart, or head the column 'gene'."
             )

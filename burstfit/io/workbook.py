@@ -7,10 +7,11 @@ from python_calamine import CalamineWorkbook
 
 from burstfit.errors import InputError
 from burstfit.io.delimited import text_sheet
-from burstfit.io.names import listing, quote, spelling, suggestion, tidy
+from burstfit.io.names import tidy
 from burstfit.io.numerals import is_number
 from burstfit.io.sheet import Sheet
-from burstfit.messages import note
+from burstfit.messages import note, option
+from burstfit.quoting import listing, quote, spelling, suggestion
 
 type Grid = list[list[str]]
 
@@ -39,7 +40,7 @@ def _only_table(book: CalamineWorkbook, source: str) -> tuple[str, Grid]:
     grids = {name: _grid(book, name) for name in book.sheet_names}
     tables = [name for name, grid in grids.items() if sum(any(map(is_number, row)) for row in grid[:200]) > 1]
     if len(tables) > 1:
-        raise InputError(f"{source} has tables on the sheets {listing(tables)}. Choose one with --sheet.")
+        raise InputError(f"{source} has tables on the sheets {listing(tables)}. Choose one with {option('sheet')}.")
     name = tables[0] if tables else book.sheet_names[0]
     if len(grids) > 1:
         note(f"{source}: reading the sheet {quote(name)}.")

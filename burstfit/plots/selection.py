@@ -16,8 +16,8 @@ from burstfit.arrays import Floats
 from burstfit.commands.summaries import OK
 from burstfit.data.cells import Cells
 from burstfit.errors import InputError, UsageError
-from burstfit.io.names import quote, suggestion
 from burstfit.plots.words import percent, told_apart
+from burstfit.quoting import quote, suggestion
 from burstfit.runs.result import Result
 
 REASONS = {

@@ -19,9 +19,12 @@ def read(text, **options):
 
 def units(dataset, field="counts"):
     """One field of `Cells`, by gene or by (gene, group)."""
-    block = dataset.block(slice(None))
-    names = [block.names(unit) if dataset.groups != [""] else block.unit(unit).gene for unit in range(len(block))]
-    return {name: getattr(block.unit(unit).cells, field).tolist() for unit, name in enumerate(names)}
+    by_gene = dataset.block(slice(None)).by_gene()
+    return {
+        unit.gene if dataset.groups == [""] else (unit.gene, unit.group): getattr(unit.cells, field).tolist()
+        for gene_units in by_gene
+        for unit in gene_units
+    }
 
 
 def missing(dataset):

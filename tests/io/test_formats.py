@@ -35,7 +35,7 @@ def test_sheets():
     first, second = [["Myc"], [1], [2]], [["Myc"], [5], [6]]
     assert units(read_counts(workbook(notes=[["Read me"]], wt=first))) == {"Myc": [1, 2]}
     book = workbook(wt=first, ko=second)
-    assert "'wt', 'ko'. Choose one with --sheet" in refusal(book)
+    assert "'wt', 'ko'. Choose one with `sheet`" in refusal(book)
     assert units(read_counts(book, sheet="KO")) == {"Myc": [5, 6]}
     assert "no sheet 'het'" in refusal(book, sheet="het")
 
@@ -76,7 +76,7 @@ def test_normalised_values_name_the_layers_that_hold_counts(kind):
     for table in (data, "t.h5ad"):
         message = refusal(table)
         assert "X, gene 'Sox2', cell 'a': 0.5 is not a whole number" in message
-        assert "Counts are in 'counts', 'raw': give --layer 'counts'" in message
+        assert "Counts are in 'counts', 'raw': give layer='counts'" in message
         for layer in ("counts", "raw"):
             assert units(read_counts(table, layer=layer)) == {"Myc": [3, 0, 7], "Sox2": [1, 9, 4]}
         assert "Nearest: 'counts'" in refusal(table, layer="count")
@@ -126,9 +126,9 @@ def test_faulty_tenx_folders():
 
 
 def test_options_of_other_formats_are_refused():
-    assert "--layer" in refusal(write("Myc|1"), layer="counts")
-    assert "--sheet" in refusal(write("Myc|1"), sheet="a")
-    assert "--count" in refusal(annotated(), count="a")
+    assert "`layer`" in refusal(write("Myc|1"), layer="counts")
+    assert "`sheet`" in refusal(write("Myc|1"), sheet="a")
+    assert "`count`" in refusal(annotated(), count="a")
 
 
 def test_text_needs_no_heavy_library():

@@ -92,7 +92,7 @@ def test_counts_headers():
 
 def test_orientation_by_options(notes):
     text = ",left,right|up,1,2|down,3,4"
-    assert_refused(text, {}, "--genes-in rows or --genes-in columns", "'up'", "'left'")
+    assert_refused(text, {}, "genes_in='rows' or genes_in='columns'", "'up'", "'left'")
     assert units(read(text, genes_in="rows")) == {"up": [1, 2], "down": [3, 4]}
     assert units(read(text, genes_in="columns")) == {"left": [1, 3], "right": [2, 4]}
     assert units(read(text, gene="down")) == {"down": [3, 4]}
@@ -104,29 +104,29 @@ def test_orientation_by_options(notes):
 @pytest.mark.parametrize(
     ("text", "options", "parts"),
     [
-        ("cell_1,cell_2|1,2|3,4", {}, ["--genes-in"]),
-        (",".join(f"V{j}" for j in range(12)) + "|" + ",".join("1" * 12), {}, ["--genes-in"]),
-        (",a,b|11287,1,2|53422,3,4", {}, ["--genes-in"]),
-        ("5,1|0,9|7,4", {}, ["no header", "--genes-in"]),
+        ("cell_1,cell_2|1,2|3,4", {}, ["genes_in='rows'"]),
+        (",".join(f"V{j}" for j in range(12)) + "|" + ",".join("1" * 12), {}, ["genes_in='rows'"]),
+        (",a,b|11287,1,2|53422,3,4", {}, ["genes_in='rows'"]),
+        ("5,1|0,9|7,4", {}, ["no header", "genes_in='rows'"]),
         (",left,right|up,1,2|down,3,4", {"gene": "dwon"}, ["'dwon'", "Nearest: 'down'"]),
-        ("gene,chr,c1,c2|Nanog,6,1,2|Sox2,3,3,4", {"where": "chr=6"}, ["no column 'chr'", "--cell-info"]),
-        ("cell,name,count|a,X,1|a,Y,2|b,X,3|b,Y,4", {}, ["--by 'name'"]),
-        ("Time,Nanog|21,1|25,2", {"gene": "Time"}, ["set aside", "--count 'Time'"]),
+        ("gene,chr,c1,c2|Nanog,6,1,2|Sox2,3,3,4", {"where": "chr=6"}, ["no column 'chr'", "`cell_info`"]),
+        ("cell,name,count|a,X,1|a,Y,2|b,X,3|b,Y,4", {}, ["by='name'"]),
+        ("Time,Nanog|21,1|25,2", {"gene": "Time"}, ["set aside", "count='Time'"]),
         ("name,count|X,1|X,2|Y,3|Y,4", {"gene": "X"}, ["no gene 'X'"]),
         ("Nanog,Sox2|1,ND|2,ND|0,ND|1,ND|1,4|2,7|3,1", {}, ["line 2", "'ND' is not a number"]),
         ("cell,phase|a,G1|b,S", {}, ["no column of counts"]),
         ("cell,gene,count|a,X,1|b,X,2|a,X,3", {}, ["line 4", "'a' has a second row for the gene 'X'"]),
-        ("cell,gene,count,day|a,X,1,1|a,X,3,2", {}, ["'day' tells them apart", "--by"]),
+        ("cell,gene,count,day|a,X,1,1|a,X,3,2", {}, ["'day' tells them apart", "`by`"]),
         ("cell,gene,count|a,X,1|b,,2", {}, ["line 3", "gene's name"]),
         ("cell,gene,count|a,Myc,1|b,Myc,2|c,Myc,0|d,MYC,3", {}, ["line 5", "'MYC' is spelt 'Myc'"]),
-        ("cell,gene,count|a,X,1|b,X,2|a,Y,3", {}, ["--absent zero", "--absent missing"]),
+        ("cell,gene,count|a,X,1|b,X,2|a,Y,3", {}, ["absent='zero'", "absent='missing'"]),
         ("gene,count|X,1|X,2|Y,3", {"absent": "zero"}, ["no column of cell names"]),
         ("cell,gene,count,Count|a,X,1,2|b,X,2,3", {"count": "COUNT"}, ["several columns"]),
-        ("cell,gene,count|a,X,1", {"count": "cuont"}, ["no column 'cuont' for --count", "Nearest: 'count'"]),
+        ("cell,gene,count|a,X,1", {"count": "cuont"}, ["no column 'cuont' for `count`", "Nearest: 'count'"]),
         ("cell,gene,n,site|a,X,1,0", {"count": "site", "site": "site"}, ["both name 'site'"]),
-        ("count,cells|0,40|1,31|2,9", {}, ["histogram", "--weight 'cells'"]),
-        ("gene,count,freq|X,0,40|X,1,31|X,2,9", {}, ["histogram", "--weight 'freq'"]),
-        ("40,0|31,1|9,2|8,3|4,4|1,5|1,7", {}, ["histogram", "--weight '1'"]),
+        ("count,cells|0,40|1,31|2,9", {}, ["histogram", "weight='cells'"]),
+        ("gene,count,freq|X,0,40|X,1,31|X,2,9", {}, ["histogram", "weight='freq'"]),
+        ("40,0|31,1|9,2|8,3|4,4|1,5|1,7", {}, ["histogram", "weight='1'"]),
         ("count,p|0,0.7|1,0.3", {"weight": "p"}, ["line 2", "'0.7'", "not shares"]),
         ("count,n|0,1e12", {"weight": "n"}, ["limit of 10,000,000 cells"]),
     ],
@@ -201,7 +201,7 @@ def test_times_in_headers():
     bare = read("0,0.5,1|0,4,8|1,5,", time="columns", time_unit="lifetimes")
     assert (units(bare), units(bare, "times")) == (units(course), {"gene": [0, 0, 0.5, 0.5, 1]})
     for wrong in ("time", "header"):
-        assert_refused(text, {"time": wrong, "time_unit": "h", "half_life": 1}, "--time columns")
+        assert_refused(text, {"time": wrong, "time_unit": "h", "half_life": 1}, "time='columns'")
     assert_refused(text, {"time": "columns", "time_unit": "lifetimes"}, "'0min' is not a time in lifetimes")
 
 

@@ -148,9 +148,9 @@ def test_half_lives(notes):
         (MATRIX, {"gene": "c1"}, ["name of a cell"]),
         (CELLS, {"where": "phase=G2"}, ["no cell has 'G2'", "'G1'"]),
         (CELLS, {"where": ["phase=S", "size_factor=1"]}, ["no cell has phase=S and size_factor=1"]),
-        (CELLS, {"by": "phaes"}, ["no column 'phaes' for --by", "Nearest: 'phase'"]),
+        (CELLS, {"by": "phaes"}, ["no column 'phaes' for `by`", "Nearest: 'phase'"]),
         ("k,Myc|G1,1|G1,1|G1,1|g1,1", {"where": "k=G1"}, ["line 5", "'g1' is spelt 'G1'"]),
-        ("size_factor,Myc|1,1|0,2", {}, ["line 3", "'0'", "positive", "--size-factor"]),
+        ("size_factor,Myc|1,1|0,2", {}, ["line 3", "'0'", "positive", "`size_factor`"]),
         ("size_factor,Myc|1,1|-2,2", {}, ["line 3", "'-2'"]),
         ("size_factor,Myc|1,1|,2", {}, ["line 3", "an empty field"]),
         ("size_factor,Myc|1,1|1,1|9999,2", {}, ["line 4", "from the median"]),
@@ -163,7 +163,7 @@ def test_half_lives(notes):
         ("Myc,time|1,-1", {"time": "time", "time_unit": "lifetimes"}, ["line 2", "zero or more"]),
         ("Myc,time|1,2|1,", {"time": "time", "time_unit": "lifetimes"}, ["line 3"]),
         ("Myc,time_min|1,5", {"time": "time_min", "time_unit": "h", "half_life": 1}, ["seems to be in min"]),
-        (CELLS, {"half_life": "nowhere"}, ["--half-life is 'nowhere'"]),
+        (CELLS, {"half_life": "nowhere"}, ["`half_life` is 'nowhere'"]),
     ],
 )
 def test_refusals(text, options, parts):

@@ -64,7 +64,7 @@ def test_smfish(data):
     assert len(read_counts(data / "circadian_smfish.csv", where="Time=21").cells) == 449
     yeast = sums(data / "yeast_time_course.csv")
     assert (yeast["0min"], yeast["10min"]) == ((1930, 1129), (542, 11_678))
-    assert "--weight '1'" in refusal(data / "myc_histogram.txt")
+    assert "weight='1'" in refusal(data / "myc_histogram.txt")
     assert sums(data / "myc_histogram.txt", weight="1") == {"gene": (6836, 59_741)}
 
 

@@ -4,10 +4,10 @@ import math
 
 from burstfit.commands.rates import GivenRates
 from burstfit.errors import InputError, UsageError
-from burstfit.io.names import listing, quote, suggestion
 from burstfit.kinetics.telegraph.rates import Rates
 from burstfit.messages import note
 from burstfit.options import FilePath
+from burstfit.quoting import listing, quote, suggestion
 from burstfit.runs.result import Result, load
 
 

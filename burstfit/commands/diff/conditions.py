@@ -15,11 +15,12 @@ from burstfit.arrays import Floats, Ints
 from burstfit.data.cells import Block, Cells
 from burstfit.errors import InputError, UsageError
 from burstfit.io import Dataset
-from burstfit.io.genes import select_genes
-from burstfit.io.names import listing, quote, suggestion, tidy
+from burstfit.io.count_table import CountTable
+from burstfit.io.gene_names import select_genes
+from burstfit.io.names import tidy
 from burstfit.io.sheet import Sheet
-from burstfit.io.table import Table
 from burstfit.messages import note
+from burstfit.quoting import listing, quote, suggestion
 
 _NUMBERED = re.compile(r"(cell|[a-p]|v|x)?[ _.-]?\d+", re.IGNORECASE)
 """Plate wells too."""
@@ -107,7 +108,7 @@ class Sides:
         source = " or ".join(dict.fromkeys(side.source for side in self.datasets))
         written = [dict(zip(side.genes, kind, strict=True)) for side in self.datasets for kind in side.written_names]
         kinds = [[kind.get(gene, "") for gene in genes] for kind in written]
-        table = Table(source, "", {}, kinds, list(self.datasets[0].cells.index), nothing, nothing)
+        table = CountTable(source, "", {}, kinds, list(self.datasets[0].cells.index), nothing, nothing)
         return [genes[place] for place in select_genes(table, genes, asked)]
 
 

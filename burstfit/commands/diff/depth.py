@@ -10,10 +10,11 @@ from burstfit.arrays import Floats
 from burstfit.commands.diff.conditions import Sides
 from burstfit.data.cells import MAX_FITTED_COUNT, Block
 from burstfit.errors import InputError
-from burstfit.io.names import key, quote
-from burstfit.io.sizes import MIN_GENES_FOR_TOTALS
+from burstfit.io.names import key
+from burstfit.io.size_factors import MIN_GENES_FOR_TOTALS
 from burstfit.io.vocabulary import TOTAL_COLUMNS
 from burstfit.messages import counted, note
+from burstfit.quoting import quote
 from burstfit.runs.chunks import gene_spans
 
 _MOST_GENES = 4000

@@ -18,13 +18,13 @@ from burstfit.commands.inputs import as_dataset, check_sampling, dataset_from, n
 from burstfit.commands.saved import saved_draws
 from burstfit.errors import UsageError
 from burstfit.inference import named_rng
-from burstfit.io.names import quote
 from burstfit.io.request import make_request
 from burstfit.messages import note
 from burstfit.models import make_model
 from burstfit.models.base import Model
 from burstfit.models.priors import PriorChanges, parse_priors
 from burstfit.options import DEFAULT_CI, DEFAULT_DRAWS, DEFAULT_MIN_CELLS, DEFAULT_SEED, Options, ReadOptions
+from burstfit.quoting import quote
 from burstfit.runs.batch import Batch
 from burstfit.runs.chunks import Chunks, gene_spans
 from burstfit.runs.folder import SUMMARY, new_record

@@ -10,12 +10,12 @@ from burstfit.commands.rates import checked_start
 from burstfit.data.cells import NO_SITE_CALL, Cells
 from burstfit.errors import InputError, UsageError
 from burstfit.io import Dataset
-from burstfit.io.names import quote
 from burstfit.kinetics.telegraph.transient import LOG_RATE_RANGES
 from burstfit.messages import note
 from burstfit.models.base import Model
 from burstfit.models.telegraph import Telegraph
 from burstfit.models.time_course import TimeCourse
+from burstfit.quoting import quote
 from burstfit.runs.chunks import gene_spans
 
 _PROMOTERS = {"off": "OFF", "on": "ON", "stationary": "at steady state"}

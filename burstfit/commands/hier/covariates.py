@@ -9,10 +9,10 @@ import pandas as pd
 from burstfit.arrays import Floats
 from burstfit.errors import InputError, UsageError
 from burstfit.io import read_gene_info
-from burstfit.io.names import listing, quote, suggestion
 from burstfit.messages import counted, note
 from burstfit.models.population import LEAST_GENES
 from burstfit.options import FilePath
+from burstfit.quoting import listing, quote, suggestion
 
 MOST_TERMS = 50
 

@@ -7,12 +7,13 @@ import pandas as pd
 
 from burstfit.arrays import Floats, Ints
 from burstfit.data.stores import Store
-from burstfit.io.names import quote
 from burstfit.io.sheet import Column, Sheet
+from burstfit.messages import option
+from burstfit.quoting import quote
 
 
 @dataclass(frozen=True)
-class Table:
+class CountTable:
     source: str
     layout: str
     """For the user, as in `a long table`."""
@@ -50,7 +51,7 @@ class Table:
                 row,
                 f"differs from {column.show(earlier[row])} on {column.place(earlier[row])}, in the same cell "
                 f"{quote(self.cell_names[self.row_cells[row]])}. Give a cell one value, and different cells different "
-                "names; genes are chosen with --gene.",
+                f"names; genes are chosen with {option('gene')}.",
             )
         return column.take(firsts)
 

@@ -7,15 +7,16 @@ import numpy as np
 
 from burstfit.arrays import Ints
 from burstfit.errors import InputError
-from burstfit.io.names import key, listing, quote, spelling, suggestion
-from burstfit.io.table import Table
+from burstfit.io.count_table import CountTable
+from burstfit.io.names import key
 from burstfit.io.vocabulary import DATE
-from burstfit.messages import counted, note
+from burstfit.messages import counted, note, option
+from burstfit.quoting import listing, quote, quoted_option, spelling, suggestion
 
 UNNAMED_GENE = "gene"
 
 
-def unique_names(table: Table, asked: list[str]) -> list[str]:
+def unique_names(table: CountTable, asked: list[str]) -> list[str]:
     """A name that several genes share gets the gene's second name or, failing that, `#2`, `#3` added."""
     if not table.gene_names:
         return asked[:1] or [UNNAMED_GENE]
@@ -43,7 +44,7 @@ def unique_names(table: Table, asked: list[str]) -> list[str]:
     return unique
 
 
-def select_genes(table: Table, names: list[str], asked: list[str]) -> Ints:
+def select_genes(table: CountTable, names: list[str], asked: list[str]) -> Ints:
     """Positions of the genes asked for, by any of their names. A shared name selects all who have it."""
     if not asked:
         return np.arange(len(names))
@@ -75,16 +76,17 @@ def _index(kinds: list[list[str]], form: Callable[[str], str]) -> dict[str, list
     return {name: sorted(positions) for name, positions in index.items()}
 
 
-def _unknown_genes(table: Table, unknown: list[str], known: list[str]) -> InputError:
+def _unknown_genes(table: CountTable, unknown: list[str], known: list[str]) -> InputError:
     name = unknown[0]
     if table.row_cells is None and any(key(column.name) == key(name) for column in table.set_aside):
         return InputError(
             f"{table.source}: column {quote(name)} was set aside, as its name or values are not those of a gene's "
-            f"counts. If it does hold raw counts, give --count {quote(name)} in place of --gene."
+            f"counts. If it does hold raw counts, give {quoted_option('count', quote(name))} in place of "
+            f"{option('gene')}."
         )
     hint = suggestion(name, known, "genes")
     if name in table.cell_names:
-        hint = "That is the name of a cell; if the matrix is the other way round, say so with --genes-in."
+        hint = f"That is the name of a cell; if the matrix is the other way round, say so with {option('genes_in')}."
     if len(unknown) > 1:
         hint += f" It also lacks {counted(len(unknown) - 1, 'other')}: {listing(unknown[1:], 4)}."
     return InputError(f"{table.source} has no gene {quote(name)}. {hint}")

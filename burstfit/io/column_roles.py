@@ -10,6 +10,7 @@ from burstfit.io import vocabulary
 from burstfit.io.names import key, template, words
 from burstfit.io.request import Request
 from burstfit.io.sheet import Column, Sheet
+from burstfit.messages import option
 
 _FEW_COLUMNS = 50
 
@@ -29,10 +30,12 @@ def cell_name_column(sheet: Sheet) -> Column | None:
 
 def named_counts(sheet: Sheet, request: Request) -> list[Column]:
     """The columns of `--count`."""
-    columns = list(dict.fromkeys(sheet.get(name, "--count") for name in request.count))
+    columns = list(dict.fromkeys(sheet.get(name, "count") for name in request.count))
     for column in columns:
         if column in request.cell_columns(sheet):
-            raise InputError(f"{sheet.source}: --count and another option both name {column.title}. Change one.")
+            raise InputError(
+                f"{sheet.source}: {option('count')} and another option both name {column.title}. Change one."
+            )
     return columns
 
 

@@ -9,21 +9,22 @@ import pandas as pd
 from burstfit.arrays import Floats, Ints
 from burstfit.data.cells import NO_SITE_CALL
 from burstfit.data.stores import Counts
+from burstfit.data.time_units import HOURS_PER_UNIT
 from burstfit.errors import InputError, UsageError
 from burstfit.io import vocabulary
-from burstfit.io.names import listing, quote, spelling, suggestion
+from burstfit.io.count_table import CountTable, first_rows
 from burstfit.io.numerals import is_number
 from burstfit.io.request import TIME_IN_HEADERS, Request, as_number
 from burstfit.io.sheet import Column, Labels, Sheet
-from burstfit.io.table import Table, first_rows
-from burstfit.messages import counted, note
+from burstfit.messages import counted, note, option
+from burstfit.quoting import listing, quote, spelling, suggestion
 
 
 @dataclass(frozen=True)
-class CellFacts:
+class CellMetadata:
     """The columns of the table and of `--cell-info`, each with a row per cell. The side table's come first."""
 
-    table: Table
+    table: CountTable
     joined: Sheet | None
 
     def find(self, name: str) -> Column | None:
@@ -32,21 +33,25 @@ class CellFacts:
         column = self.table.cell_columns.find(name)
         return None if column is None else self.table.per_cell(column)
 
-    def get(self, name: str, option: str) -> Column:
+    def get(self, name: str, keyword: str) -> Column:
         if (column := self.find(name)) is not None:
             return column
         known = [column.name for column in (*self.table.cell_columns, *(self.joined or ())) if column.name]
-        hint = suggestion(name, known, "columns about cells") if known else "Give columns about cells with --cell-info."
-        if option == "--time" and not known:
-            hint += f" If the headers are the times of one gene, give --time {TIME_IN_HEADERS}."
+        hint = (
+            suggestion(name, known, "columns about cells")
+            if known
+            else f"Give columns about cells with {option('cell_info')}."
+        )
+        if keyword == "time" and not known:
+            hint += f" If the headers are the times of one gene, give {option('time', TIME_IN_HEADERS)}."
         source = self.table.source if self.joined is None else f"{self.table.source} with {self.joined.source}"
-        raise InputError(f"{source} has no column {quote(name)} for {option}. {hint}")
+        raise InputError(f"{source} has no column {quote(name)} for {option(keyword)}. {hint}")
 
 
-def join_cell_info(table: Table, info: Sheet | None) -> CellFacts:
+def join_cell_info(table: CountTable, info: Sheet | None) -> CellMetadata:
     """Join on whichever column of `info` holds most of the cells' names."""
     if info is None:
-        return CellFacts(table, None)
+        return CellMetadata(table, None)
     cells = set(table.cell_names)
     candidates = [
         c for c in info if c.position == 0 or not c.is_numeric or vocabulary.names_cells(c.name)
@@ -65,7 +70,7 @@ def join_cell_info(table: Table, info: Sheet | None) -> CellFacts:
     for column in info if again.any() else ():
         same = column.labels.codes == column.labels.codes[firsts[codes]]
         names.require(same | ~again, f"has an earlier row with another {column.title}. Keep one row for each cell.")
-    return CellFacts(table, info.take(firsts[positions]))
+    return CellMetadata(table, info.take(firsts[positions]))
 
 
 def _kinds(column: Column) -> Labels:
@@ -75,11 +80,11 @@ def _kinds(column: Column) -> Labels:
     return Labels(merged[codes], kinds.tolist())
 
 
-def kept_cells(facts: CellFacts, request: Request) -> Ints:
+def kept_cells(facts: CellMetadata, request: Request) -> Ints:
     """The cells that `--where` keeps and that have a group."""
     kept = np.arange(len(facts.table.cell_names))
     for name, values in request.where.items():
-        column = facts.get(name, "--where")
+        column = facts.get(name, "where")
         column.refuse_misspellings()
         matches = np.zeros(len(column), dtype=bool)
         for value in values:
@@ -88,15 +93,17 @@ def kept_cells(facts: CellFacts, request: Request) -> Ints:
         alike = {spelling(value) for value in values}
         left = column.take(np.flatnonzero(~matches)).labels.levels
         if others := [text for text in left if spelling(text) in alike]:
-            note(f"--where {name} leaves out the cells where it is spelt {listing(others)}.")
+            note(f"{option('where')} {name} leaves out the cells where it is spelt {listing(others)}.")
         if not len(kept):
             asked = " and ".join(f"{name}={'|'.join(values)}" for name, values in request.where.items())
-            raise InputError(f"{facts.table.source}: no cell has {asked}. Drop one of the --where conditions.")
+            raise InputError(
+                f"{facts.table.source}: no cell has {asked}. Drop one of the {option('where')} conditions."
+            )
     if request.by is not None:
-        column = facts.get(request.by, "--by").take(kept)
+        column = facts.get(request.by, "by").take(kept)
         grouped = np.array([bool(level) for level in column.labels.levels])[column.labels.codes]
         if not grouped.any():
-            raise column.fault(0, "is all that the column holds. Choose another for --by.")
+            raise column.fault(0, f"is all that the column holds. Choose another for {option('by')}.")
         if not grouped.all():
             note(f"Left out {counted(int((~grouped).sum()), 'cell')} with nothing in column {column.title}.")
         kept = kept[grouped]
@@ -113,15 +120,16 @@ def _matches(column: Column, value: str) -> np.ndarray:
         return codes == lowered.index(value.lower())
     hint = suggestion(value, levels, "values")
     raise InputError(
-        f"{column.origin.source}: no cell has {quote(value)} in column {column.title}, so --where keeps none. {hint}"
+        f"{column.origin.source}: no cell has {quote(value)} in column {column.title}, so {option('where')} keeps "
+        f"none. {hint}"
     )
 
 
-def cell_groups(facts: CellFacts, request: Request, kept: Ints) -> Labels:
+def cell_groups(facts: CellMetadata, request: Request, kept: Ints) -> Labels:
     """Groups in order of appearance, or by value if all are numbers."""
     if request.by is None:
         return Labels(np.zeros(len(kept), dtype=np.int64), [""])
-    column = facts.get(request.by, "--by").take(kept)
+    column = facts.get(request.by, "by").take(kept)
     column.refuse_misspellings()
     codes, levels = _kinds(column)
     if not all(map(is_number, levels)):
@@ -142,12 +150,12 @@ def convert_time(label: str, request: Request) -> float | None:
     time = vocabulary.parse_time(label)
     if time is None or time[1] is None:
         return time and time[0]
-    if request.time_unit not in vocabulary.HOURS:
+    if request.time_unit not in HOURS_PER_UNIT:
         return None
-    return time[0] * vocabulary.HOURS[time[1]] / vocabulary.HOURS[request.time_unit]
+    return time[0] * HOURS_PER_UNIT[time[1]] / HOURS_PER_UNIT[request.time_unit]
 
 
-def cell_times(facts: CellFacts, request: Request, kept: Ints) -> Floats | None:
+def cell_times(facts: CellMetadata, request: Request, kept: Ints) -> Floats | None:
     """In the unit of `--time-unit`."""
     if request.time is None:
         return None
@@ -155,13 +163,13 @@ def cell_times(facts: CellFacts, request: Request, kept: Ints) -> Floats | None:
         return facts.table.times[kept]
     if (time := as_number(request.time)) is not None:
         if not 0 <= time < np.inf:
-            raise UsageError(f"--time is {time:g}; give the time since the start, which is zero or more.")
+            raise UsageError(f"{option('time')} is {time:g}; give the time since the start, which is zero or more.")
         return np.full(len(kept), time)
-    column = facts.get(str(request.time), "--time").take(kept)
+    column = facts.get(str(request.time), "time").take(kept)
     if column.is_numeric:
         if (unit := vocabulary.time_unit(column.name)) not in (None, request.time_unit):
             raise InputError(
-                f"{column.origin.source}: column {column.title} seems to be in {unit}, but --time-unit is "
+                f"{column.origin.source}: column {column.title} seems to be in {unit}, but {option('time_unit')} is "
                 f"{request.time_unit}. Change the option, or the column."
             )
         times = column.numbers()

@@ -7,12 +7,13 @@ import numpy as np
 from burstfit.arrays import Floats, Ints
 from burstfit.data.cells import MAX_FITTED_COUNT
 from burstfit.errors import InputError
-from burstfit.io.cells import CellFacts
-from burstfit.io.names import key, listing, quote
+from burstfit.io.cell_metadata import CellMetadata
+from burstfit.io.count_table import CountTable
+from burstfit.io.names import key
 from burstfit.io.sheet import Column
-from burstfit.io.table import Table
 from burstfit.io.vocabulary import SIZE_COLUMNS, TOTAL_COLUMNS
-from burstfit.messages import counted, note
+from burstfit.messages import counted, note, option
+from burstfit.quoting import listing, quote
 
 MIN_GENES_FOR_TOTALS = 100
 MAX_FOLD = 1e3
@@ -39,7 +40,7 @@ class Sizes(NamedTuple):
         return self.raw / (np.bincount(moments, self.raw) / np.bincount(moments))[moments]
 
 
-def cell_totals(table: Table, genes: list[str]) -> Floats:
+def cell_totals(table: CountTable, genes: list[str]) -> Floats:
     """Each cell's sum over the count columns and all genes that can be fitted."""
     too_large = np.any([store.too_large() for store in table.counts.values()], axis=0)
     if too_large.any():
@@ -48,7 +49,7 @@ def cell_totals(table: Table, genes: list[str]) -> Floats:
     return np.sum([store.totals(~too_large) for store in table.counts.values()], axis=0)
 
 
-def size_factors(facts: CellFacts, choice: str, kept: Ints, totals: Floats, genes: int) -> Sizes:
+def size_factors(facts: CellMetadata, choice: str, kept: Ints, totals: Floats, genes: int) -> Sizes:
     # Where each cell was probed for a few of the genes only, its total says little but what those counts are.
     has_many = genes >= MIN_GENES_FOR_TOTALS and _genes_per_cell(facts.table) >= MIN_GENES_FOR_TOTALS / 2
     if choice == "auto":
@@ -64,10 +65,10 @@ def size_factors(facts: CellFacts, choice: str, kept: Ints, totals: Floats, gene
         if not has_many:
             note("A total of so few genes rises with each one's bursts, and dividing by it hides part of them.")
         return sizes
-    return _from_column(facts.get(choice, "--size-factor"), kept)
+    return _from_column(facts.get(choice, "size_factor"), kept)
 
 
-def _restates_counts(column: Column, table: Table, totals: Floats) -> bool:
+def _restates_counts(column: Column, table: CountTable, totals: Floats) -> bool:
     """Whether the column is a total that each gene is much of. As a size factor it would explain their bursts away."""
     values = column.numbers(strict=False)
     known = np.isfinite(values)
@@ -77,12 +78,12 @@ def _restates_counts(column: Column, table: Table, totals: Floats) -> bool:
         return False
     note(
         f"Column {column.title} is largely the counts themselves, so it is not taken as a size factor. "
-        "--size-factor names it, or another."
+        f"{option('size_factor')} names it, or another."
     )
     return True
 
 
-def _genes_per_cell(table: Table) -> float:
+def _genes_per_cell(table: CountTable) -> float:
     return max(store.tally()[0] for store in table.counts.values()) / len(table.cell_names)
 
 
@@ -97,7 +98,7 @@ def _near_median(values: Floats, fold_below: float) -> tuple[np.ndarray, str]:
 def _from_column(column: Column, kept: Ints) -> Sizes:
     whole, column = column.numbers(strict=False), column.take(kept)
     values = column.numbers()
-    remedy = "Correct it, remove the cell, or choose another --size-factor (a column, total or none)."
+    remedy = f"Correct it, remove the cell, or choose another {option('size_factor')} (a column, total or none)."
     column.require((values > 0) & (values < np.inf), f"is not a size factor, which must be positive. {remedy}")
     is_total = key(column.name) in map(key, TOTAL_COLUMNS)
     near, distance = _near_median(values, MAX_TOTAL_FOLD if is_total else MAX_FOLD)
@@ -105,8 +106,8 @@ def _from_column(column: Column, kept: Ints) -> Sizes:
     return Sizes(column.name, kept, values, float(whole[(whole > 0) & (whole < np.inf)].mean()), is_total)
 
 
-def _from_totals(table: Table, kept: Ints, totals: Floats) -> Sizes:
-    remedy = "Give --size-factor none, or a column."
+def _from_totals(table: CountTable, kept: Ints, totals: Floats) -> Sizes:
+    remedy = f"Give {option('size_factor', 'none')}, or a column."
     if _genes_per_cell(table) <= 1:
         raise InputError(f"{table.source} has one gene in each cell, so a cell's total is only its count. {remedy}")
     filled = kept[totals[kept] > 0]
@@ -120,6 +121,6 @@ def _from_totals(table: Table, kept: Ints, totals: Floats) -> Sizes:
         cell = filled[near.argmin()]
         raise InputError(
             f"{table.source}: the cell {quote(table.cell_names[cell])} totals {totals[cell]:,.0f}, which is "
-            f"{distance}. Remove the cell or any empty droplets, or give another --size-factor."
+            f"{distance}. Remove the cell or any empty droplets, or give another {option('size_factor')}."
         )
     return Sizes("total", filled, totals[filled], float(totals.mean()), is_total=True)

@@ -3,9 +3,10 @@
 import numpy as np
 
 from burstfit.io import vocabulary
-from burstfit.io.names import key, listing
+from burstfit.io.names import key
 from burstfit.io.sheet import Column, Sheet
 from burstfit.messages import counted, note
+from burstfit.quoting import listing
 
 _END_ROWS = 8
 
