@@ -3,6 +3,7 @@
 import atexit
 import os
 import shutil
+import stat
 import tempfile
 from functools import cache
 from pathlib import Path
@@ -12,8 +13,13 @@ import platformdirs
 
 @cache
 def cache_folder() -> Path:
-    """`$BURSTFIT_CACHE_DIR` or the user's cache folder; where that is read-only, a private temporary one."""
-    folder = Path(os.environ.get("BURSTFIT_CACHE_DIR") or platformdirs.user_cache_dir("burstfit")).absolute()
+    """The folder for machine code, which exists and can be written to once this returns.
+
+    It is `$BURSTFIT_CACHE_DIR`, or else the user's cache folder. Where that is read-only, as homes on clusters often
+    are, it is a private temporary folder.
+    """
+    wanted = os.environ.get("BURSTFIT_CACHE_DIR") or platformdirs.user_cache_dir("burstfit")
+    folder = Path(wanted).absolute()
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
@@ -23,12 +29,16 @@ def cache_folder() -> Path:
 
 
 def _temporary_folder() -> Path:
-    # Cached code is executed, so a folder that someone else made, or can write to, must not be used.
+    """A temporary folder that only this user can reach: a lasting one if possible, else one that is removed at exit.
+
+    Cached code is executed, so a folder that someone else made, or can write to, must not be used.
+    """
     if hasattr(os, "getuid"):
         folder = Path(tempfile.gettempdir()) / f"burstfit-{os.getuid()}"
-        folder.mkdir(mode=0o700, exist_ok=True)
+        folder.mkdir(mode=stat.S_IRWXU, exist_ok=True)
         status = folder.lstat()
-        if status.st_uid == os.getuid() and not status.st_mode & 0o077:
+        open_to_others = status.st_mode & (stat.S_IRWXG | stat.S_IRWXO)
+        if status.st_uid == os.getuid() and not open_to_others:
             return folder
     folder = Path(tempfile.mkdtemp(prefix="burstfit-"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
