@@ -28,7 +28,6 @@ HYPERPARAMETERS = (
     "sd_log_koff",
 )
 EFFECTS = ("beta_log_frequency", "beta_log_size")
-POOLED_MODELS = ("telegraph", "nb")
 LKJ_SHAPE = 2.0
 LEAST_GENES = 3
 

@@ -46,4 +46,4 @@ def test_a_gene_set_gives_each_gene_its_own_likelihood(name, copies):
     grids = [size_grid(cells, resolution) for resolution, cells in enumerate(genes)]
     x = rng.normal(1, 1, (len(model.parameters), WIDTH, 4))
     expected = [model.log_pmf(x[:, :, gene], grid)[0] for gene, grid in enumerate(grids)]
-    np.testing.assert_array_equal(GeneSet(model, grids).totals(x).T, [*expected, np.zeros(WIDTH)])
+    np.testing.assert_array_equal(GeneSet(model, grids).log_likelihoods(x).T, [*expected, np.zeros(WIDTH)])

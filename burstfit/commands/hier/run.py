@@ -22,10 +22,11 @@ from burstfit.data.cells import Cells
 from burstfit.errors import InputError, UsageError, require_choice
 from burstfit.inference.hierarchy import CHAINS, Checkpoint, HierarchicalDraws, PooledGenes, gibbs, length_shortfall
 from burstfit.io import Dataset
+from burstfit.likelihood.gene_set import POOLED_MODELS
 from burstfit.messages import counted, note
 from burstfit.models import make_model
 from burstfit.models.base import Model
-from burstfit.models.population import LEAST_GENES, POOLED_MODELS, Population
+from burstfit.models.population import LEAST_GENES, Population
 from burstfit.options import DEFAULT_CI, DEFAULT_MIN_CELLS, DEFAULT_SEED, FilePath, Options
 from burstfit.quoting import listing
 from burstfit.runs.batch import Batch, Variable

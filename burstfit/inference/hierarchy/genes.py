@@ -116,7 +116,9 @@ class GeneBlock:
 
     def log_likelihoods(self, x: Floats) -> Floats:
         """(rows, genes), for `x` whose rows fill whole `Lanes`."""
-        return np.vstack([self._genes.totals(rows.copy()) for rows in np.split(x, x.shape[1] // WIDTH, axis=1)])
+        return np.vstack(
+            [self._genes.log_likelihoods(rows.copy()) for rows in np.split(x, x.shape[1] // WIDTH, axis=1)]
+        )
 
     def summed(self, values: Floats, scores: Floats) -> Height:
         """From each gene's log density (CHAINS, genes) and its gradient in the shared parameters."""
@@ -139,7 +141,7 @@ class GeneBlock:
 
     def _evaluate(self, x: Floats) -> Point:
         neighbours = (x[:, :, None] + self._rate_steps).reshape(len(x), WIDTH, -1)
-        totals = self._genes.totals(np.ascontiguousarray(neighbours)).reshape(CHAINS, -1, x.shape[2])
+        totals = self._genes.log_likelihoods(np.ascontiguousarray(neighbours)).reshape(CHAINS, -1, x.shape[2])
         slope = (totals[:, 1 : len(x) + 1] - totals[:, :1]) / _STEP
         return Point(np.ascontiguousarray(x), totals[:, 0], slope.transpose(1, 0, 2))
 

@@ -105,7 +105,7 @@ def _factors(genes: GeneSet, gaussians: Floats, log_koffs: Floats | None) -> Flo
     kons = log_kon + (_U[:, None] - shear * offsets) / first
     gaps = -kons if log_koffs is None else np.logaddexp(-kons, -log_koffs[:, None])
     rates = [kons, log_mean + offsets + gaps] + ([] if log_koffs is None else [log_koffs[:, None] + 0 * kons])
-    totals = np.array([genes.totals(x) for x in np.stack(rates, axis=1)])
+    totals = np.array([genes.log_likelihoods(x) for x in np.stack(rates, axis=1)])
     possible = np.isfinite(totals)
     worst = np.min(totals, axis=1, where=possible, initial=0.0, keepdims=True)
     totals = np.where(possible, totals, np.where(possible.any(axis=1, keepdims=True), worst, -1e9))
