@@ -1,8 +1,19 @@
-"""The population model: what the rates of many genes have in common.
+"""The population model: the distribution that the rates of many genes are drawn from.
 
-A gene's (log kon, log burst size) is bivariate normal, with means that are linear in its features, and its log koff is
-normal. Samplers hold the population as a vector `theta`, in the order of the constants below: five numbers for `nb`,
-seven for `telegraph`, then the effects of each feature on log frequency, then those on log size.
+Gene g has log rates x = (log kon, log burst size, log koff), with rates in units of the mRNA's decay rate. An `nb` gene
+has only the first two. kon is also called the burst frequency. With f the gene's features,
+
+    (log kon, log burst size) ~ Normal((μ_frequency + β_frequency·f, μ_size + β_size·f), Σ)
+    log koff                  ~ Normal(μ_koff, sd_koff²)
+
+where Σ has the standard deviations sd_frequency and sd_size and the correlation ρ. These *hyperparameters* have priors
+
+    μ_frequency ~ Normal(0, 1)     μ_size ~ Normal(log 4, 1)     μ_koff ~ Normal(log 10, 1.5²)
+    each β ~ Normal(0, 1)          each sd ~ HalfNormal(1)       ρ ~ LKJ(2)  (Lewandowski, Kurowicka and Joe 2009)
+
+Samplers hold one population as a vector `theta`. First come the *shared* hyperparameters, which apply to every gene
+alike, in the order of `HYPERPARAMETERS`: five for `nb` and seven for `telegraph`, with atanh ρ in place of ρ. Then come
+the *effects*: β_frequency for each feature, and β_size for each feature.
 """
 
 import math
@@ -17,7 +28,13 @@ from burstfit.models.base import Model
 from burstfit.simd.compiler import kernel, part
 from burstfit.simd.lanes import WIDTH, Lanes, fma, load, splat, store
 
+LOG_KON, LOG_SIZE, LOG_KOFF = range(3)
+"""The rows of the genes' log rates `x`. Size is the burst size."""
+PAIR = slice(LOG_KON, LOG_SIZE + 1)
+"""The two rows that are correlated, and that depend on the features."""
+
 MU_FREQUENCY, MU_SIZE, SD_FREQUENCY, SD_SIZE, ATANH_RHO, MU_KOFF, SD_KOFF = range(7)
+"""The positions of the shared hyperparameters in `theta`."""
 HYPERPARAMETERS = (
     "mu_log_frequency",
     "mu_log_size",
@@ -27,114 +44,189 @@ HYPERPARAMETERS = (
     "mu_log_koff",
     "sd_log_koff",
 )
+"""The names under which the shared hyperparameters are reported."""
 EFFECTS = ("beta_log_frequency", "beta_log_size")
+"""The names under which the effects are reported."""
+
 LKJ_SHAPE = 2.0
+"""ρ has a prior density proportional to (1 - ρ²)^(LKJ_SHAPE - 1)."""
 LEAST_GENES = 3
+"""Fewer genes cannot show the covariance of two rates."""
 
 _PRIOR_MEANS = (0.0, math.log(4), 0.0, 0.0, 0.0, math.log(10), 0.0)
 _PRIOR_SDS = (1.0, 1.0, 1.0, 1.0, 0.65, 1.5, 1.0)
 _LEAST_SD = 1e-4
+_LARGEST_ATANH_RHO = 8
+"""With `_LEAST_SD`, this keeps the covariance far enough from singular to be inverted."""
 
 
 @dataclass(frozen=True)
 class Population:
+    """The population model for a given set of genes: the layout of `theta`, and its prior."""
+
     model: Model
+    """The model of one gene's counts."""
     features: Floats
-    """(features, genes), centred, and scaled so that each effect has the prior N(0, 1)."""
+    """(features, genes): the covariates, centred, and scaled so that each effect has the prior Normal(0, 1)."""
 
     @property
     def genes(self) -> int:
+        """The number of genes."""
         return self.features.shape[1]
 
     @property
     def rates(self) -> int:
-        """The number of parameters that a gene has."""
+        """The number of log rates that each gene has."""
         return len(self.model.parameters)
 
     @property
+    def has_koff(self) -> bool:
+        """Whether genes have a log koff beside their log kon and log burst size."""
+        return self.rates > LOG_KOFF
+
+    @property
     def names(self) -> tuple[str, ...]:
-        """Of the entries of `theta` before the effects."""
+        """The names of the shared hyperparameters: a mean and a standard deviation for each rate, and ρ."""
         return HYPERPARAMETERS[: 2 * self.rates + 1]
 
+    @property
+    def dimension(self) -> int:
+        """The length of `theta`."""
+        return len(self.prior_sds)
+
     @cached_property
-    def sds(self) -> Ints:
-        """Where `theta` has each rate's standard deviation."""
+    def sd_indices(self) -> Ints:
+        """The positions in `theta` of the standard deviations, (rates,)."""
         return np.array([SD_FREQUENCY, SD_SIZE, SD_KOFF][: self.rates])
 
     @cached_property
-    def coefficients(self) -> Ints:
-        """Where `theta` has the mean and then the effects, for frequency and for size: (2, 1 + features)."""
+    def coefficient_indices(self) -> Ints:
+        """The positions in `theta` of the regression coefficients, (2, 1 + features).
+
+        One row is for log kon and one for log burst size. Each has the mean μ, and then the effects β.
+        """
         effects = len(self.names) + np.arange(2 * len(self.features)).reshape(2, -1)
         return np.column_stack([[MU_FREQUENCY, MU_SIZE], effects])
 
+    @property
+    def design_matrix(self) -> Floats:
+        """What the regression coefficients multiply: a row of ones above the features, (1 + features, genes)."""
+        return np.vstack([np.ones(self.genes), self.features])
+
     @cached_property
     def prior_means(self) -> Floats:
+        """The centre of the prior of each entry of `theta`. For a half-normal prior that is 0."""
         return np.append(_PRIOR_MEANS[: len(self.names)], np.zeros(2 * len(self.features)))
 
     @cached_property
     def prior_sds(self) -> Floats:
-        """Of the normal priors, which the standard deviations have one half of. That of atanh ρ is only a guide."""
+        """The scale of the normal or half-normal prior of each entry of `theta`.
+
+        The prior of atanh ρ is neither. Its entry is a rough width, which only serves to scale samplers' steps.
+        """
         return np.append(_PRIOR_SDS[: len(self.names)], np.ones(2 * len(self.features)))
 
     def allows(self, theta: Floats) -> NDArray[np.bool_]:
-        """Whether each row of `theta` is a population whose covariance can be inverted."""
-        return (theta[:, self.sds] > _LEAST_SD).all(axis=1) & (abs(theta[:, ATANH_RHO]) < 8)
+        """For each row of `theta` (populations, dimension), whether its covariance is safely positive definite."""
+        sds_positive = (theta[:, self.sd_indices] > _LEAST_SD).all(axis=1)
+        correlation_imperfect = abs(theta[:, ATANH_RHO]) < _LARGEST_ATANH_RHO
+        return sds_positive & correlation_imperfect
 
     def log_prior(self, theta: Floats) -> tuple[Floats, Floats]:
-        """For each row of `theta`, up to a constant; and its gradient."""
-        standard = (theta - self.prior_means) / self.prior_sds
-        terms, gradient = -(standard**2) / 2, -standard / self.prior_sds
+        """The log prior density of each row of `theta` (populations, dimension), which `allows` must accept.
+
+        Returns:
+            The log density up to a constant, (populations,), and its gradient, shaped like `theta`.
+        """
+        z_scores = (theta - self.prior_means) / self.prior_sds
+        terms = -(z_scores**2) / 2
+        gradient = -z_scores / self.prior_sds
+
+        # The LKJ density, times dρ / d atanh ρ = 1 - ρ².
         rho = np.tanh(theta[:, ATANH_RHO])
-        terms[:, ATANH_RHO], gradient[:, ATANH_RHO] = LKJ_SHAPE * np.log1p(-(rho**2)), -2 * LKJ_SHAPE * rho
+        terms[:, ATANH_RHO] = LKJ_SHAPE * np.log1p(-(rho**2))
+        gradient[:, ATANH_RHO] = -2 * LKJ_SHAPE * rho
         return terms.sum(axis=1), gradient
 
     def draw_prior(self, draws: int, rng: np.random.Generator) -> Floats:
-        """(draws, theta)."""
-        theta = rng.normal(self.prior_means, self.prior_sds, (draws, len(self.prior_sds)))
-        theta[:, self.sds] = abs(theta[:, self.sds])
-        theta[:, ATANH_RHO] = np.arctanh(2 * rng.beta(LKJ_SHAPE, LKJ_SHAPE, draws) - 1)
+        """Independent draws of `theta` from its prior, (draws, dimension)."""
+        theta = rng.normal(self.prior_means, self.prior_sds, (draws, self.dimension))
+        theta[:, self.sd_indices] = abs(theta[:, self.sd_indices])
+        rho = 2 * rng.beta(LKJ_SHAPE, LKJ_SHAPE, draws) - 1
+        theta[:, ATANH_RHO] = np.arctanh(rho)
         return theta
 
 
 @part
 def set_whitening(theta: Floats, whitening: Floats) -> float:
-    """Fill in the lower triangular W for which W (x - mean) is standard normal. Returns log det W."""
+    """Write the lower triangular matrix W for which W (x - mean) is standard normal in the population `theta`.
+
+    Args:
+        theta: One population.
+        whitening: Receives W, and must be zero elsewhere. (2, 2) for log kon and log burst size, (3, 3) with log koff.
+
+    Returns:
+        log det W.
+    """
     rho = math.tanh(theta[ATANH_RHO])
-    stretch = 1 / math.sqrt(1 - rho * rho)
-    whitening[0, 0], whitening[1, 1] = 1 / theta[SD_FREQUENCY], stretch / theta[SD_SIZE]
-    whitening[1, 0] = -rho * stretch / theta[SD_FREQUENCY]
-    determinant = whitening[0, 0] * whitening[1, 1]
-    if len(whitening) > 2:
-        whitening[2, 2] = 1 / theta[SD_KOFF]
-        determinant *= whitening[2, 2]
+    # Knowing log kon narrows the distribution of log burst size by this factor.
+    narrowing = 1 / math.sqrt(1 - rho * rho)
+    whitening[LOG_KON, LOG_KON] = 1 / theta[SD_FREQUENCY]
+    whitening[LOG_SIZE, LOG_KON] = -rho * narrowing / theta[SD_FREQUENCY]
+    whitening[LOG_SIZE, LOG_SIZE] = narrowing / theta[SD_SIZE]
+    determinant = whitening[LOG_KON, LOG_KON] * whitening[LOG_SIZE, LOG_SIZE]
+    if len(whitening) > LOG_KOFF:
+        whitening[LOG_KOFF, LOG_KOFF] = 1 / theta[SD_KOFF]
+        determinant *= whitening[LOG_KOFF, LOG_KOFF]
     return math.log(determinant)
 
 
 @part
 def rate_mean(theta: Floats, features: Floats, rate: int, column: int) -> Lanes:
-    """The population's mean of one log rate, for the genes from `column` on."""
-    if rate == 2:
+    """The mean μ + β·f of one log rate in the population `theta`, for the `WIDTH` genes from `column` on.
+
+    `rate` is `LOG_KON`, `LOG_SIZE` or `LOG_KOFF`, and `features` is (features, genes).
+    """
+    if rate == LOG_KOFF:
         return splat(theta[MU_KOFF])
-    mean, first = splat(theta[rate]), len(theta) - (2 - rate) * len(features)
+    first_size_effect = len(theta) - len(features)
+    if rate == LOG_SIZE:
+        mean = splat(theta[MU_SIZE])
+        first_effect = first_size_effect
+    else:
+        mean = splat(theta[MU_FREQUENCY])
+        first_effect = first_size_effect - len(features)
     for feature in range(len(features)):
-        mean = fma(load(features, feature, column), theta[first + feature], mean)
+        mean = fma(load(features, feature, column), theta[first_effect + feature], mean)
     return mean
 
 
 @kernel
 def log_density(thetas: Floats, features: Floats, x: Floats) -> Floats:
-    """Of log rates `x` (rates, populations, genes) in each population, up to a constant. Genes come in full `Lanes`."""
+    """log p(x | theta) for each gene, up to a constant: log det W - |W (x - mean)|² / 2, with W of `set_whitening`.
+
+    Args:
+        thetas: (populations, dimension).
+        features: (features, genes). The number of genes must be a multiple of `WIDTH`.
+        x: Log rates, (rates, populations, genes): each population is evaluated at its own.
+
+    Returns:
+        (populations, genes).
+    """
     rates = len(x)
-    out, whitening, offsets = np.empty(x.shape[1:]), np.zeros((rates, rates)), np.empty((rates, WIDTH))
+    log_densities = np.empty(x.shape[1:])
+    whitening = np.zeros((rates, rates))
+    residuals = np.empty((rates, WIDTH))
     for row in range(len(thetas)):
-        height = set_whitening(thetas[row], whitening)
+        log_determinant = set_whitening(thetas[row], whitening)
         for column in range(0, x.shape[2], WIDTH):
-            total = splat(height)
+            total = splat(log_determinant)
             for rate in range(rates):
-                store(offsets, rate, 0, load(x[rate], row, column) - rate_mean(thetas[row], features, rate, column))
-                standard = splat(0.0)
+                mean = rate_mean(thetas[row], features, rate, column)
+                store(residuals, rate, 0, load(x[rate], row, column) - mean)
+                z_score = splat(0.0)
                 for other in range(rate + 1):
-                    standard = fma(load(offsets, other, 0), whitening[rate, other], standard)
-                total = fma(standard * -0.5, standard, total)
-            store(out, row, column, total)
-    return out
+                    z_score = fma(load(residuals, other, 0), whitening[rate, other], z_score)
+                total = fma(z_score * -0.5, z_score, total)
+            store(log_densities, row, column, total)
+    return log_densities

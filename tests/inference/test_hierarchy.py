@@ -8,15 +8,16 @@ from burstfit.data.cells import Cells
 from burstfit.inference import importance
 from burstfit.inference.diagnostics.convergence import plain_ess
 from burstfit.inference.hierarchy import CHAINS, PooledGenes, gibbs, length_shortfall, sweeps
-from burstfit.inference.hierarchy.centred import Centred
+from burstfit.inference.hierarchy.centred import CentredMove
 from burstfit.inference.hierarchy.ensemble import Ensemble
-from burstfit.inference.hierarchy.hamiltonian import Hamiltonian
+from burstfit.inference.hierarchy.hamiltonian import HamiltonianMove
+from burstfit.inference.hierarchy.noncentred import to_noncentred, to_rates
 from burstfit.likelihood.gene import Likelihood
 from burstfit.models import make_model
 from burstfit.models.population import Population, log_density
 
 
-def make_problem(name, genes, features=0):
+def pool(name, genes, features=0):
     rng, model = np.random.default_rng(0), make_model(name)
     starts = [importance.sample(Likelihood(model, cells), 200, rng).resample(48, rng) for cells in genes]
     population = Population(model, rng.normal(size=(features, len(genes))))
@@ -32,15 +33,17 @@ def simulated_genes(genes, cells):
     ]
 
 
-def sample(problem, draws=100, threads=1, earlier=None, keep=None):
-    return gibbs.sample(problem, draws, 1, threads, earlier, keep or [].append)
+def sample(pooled, draws=100, threads=1, earlier=None, keep=None):
+    return gibbs.sample(pooled, draws, 1, threads, earlier, keep or [].append)
 
 
 def keep_ensembles(monkeypatch):
     """As with many genes in a wide population of koff."""
     monkeypatch.setattr(sweeps, "FEW_GENES", 0)
-    monkeypatch.setattr(sweeps, "_SELDOM", 3)
-    monkeypatch.setattr(Hamiltonian, "outreaches", lambda move, other: move.acceptance > other.acceptance)
+    monkeypatch.setattr(sweeps, "_RARE_INTERWEAVING_PERIOD", 3)
+    monkeypatch.setattr(
+        HamiltonianMove, "goes_further_than", lambda move, other: move.target_acceptance > other.target_acceptance
+    )
 
 
 def assert_same_distribution(chains, draws, weights):
@@ -53,33 +56,35 @@ def assert_same_distribution(chains, draws, weights):
 
 
 @pytest.mark.parametrize("name", ["telegraph", "nb"])
-def test_a_chart_is_a_bijection_with_the_volume_that_it_states(name):
-    sweeper = sweeps.Sweeper(make_problem(name, simulated_genes(16, 60), features=1), 1, map)
+def test_the_noncentred_map_is_a_bijection_with_the_jacobian_that_it_states(name):
+    sweeper = sweeps.Sweeper(pool(name, simulated_genes(16, 60), features=1), 1, map)
     sweeper.start()
     (block,), rng = sweeper.blocks, np.random.default_rng(2)
     thetas = sweeper.population.draw_prior(30, rng)
     u = rng.normal(size=(sweeper.population.rates, 30, 16))
     u[2:] *= 8  # into the tails beyond the nodes
-    x, density = block.chart.place(thetas, block.features, u)
-    back, same_density = block.chart.standardise(thetas, block.features, x)
+    x, density = to_rates(block.surrogate, thetas, block.features, u)
+    back, same_density = to_noncentred(block.surrogate, thetas, block.features, x)
     np.testing.assert_allclose(back, u, atol=1e-5)
     np.testing.assert_allclose(same_density, density, atol=1e-5, rtol=1e-7)
 
     steps = 1e-5 * np.eye(len(u))[:, :, None, None]
-    moved = [[block.chart.place(thetas, block.features, u + sign * step)[0] for sign in (1, -1)] for step in steps]
+    moved = [
+        [to_rates(block.surrogate, thetas, block.features, u + sign * step)[0] for sign in (1, -1)] for step in steps
+    ]
     jacobian = np.transpose([(up - down) / 2e-5 for up, down in moved], (2, 3, 0, 1))
-    log_volume = density - log_density(thetas, block.features, x)
-    np.testing.assert_allclose(log_volume, np.linalg.slogdet(jacobian)[1], atol=1e-3)
+    log_jacobian = density - log_density(thetas, block.features, x)
+    np.testing.assert_allclose(log_jacobian, np.linalg.slogdet(jacobian)[1], atol=1e-3)
 
 
 def test_the_centred_update_draws_from_the_posterior_given_the_rates():
     rng = np.random.default_rng(0)
     population = Population(make_model("telegraph"), np.array([[-1.0, 0.2, 0.3, 0.5]]))
     x = np.array([[0.5, -0.7, 1.2, 0.1], [0.2, 1.9, 1.0, 2.4], [1.0, 3.5, 2.0, 2.2]])
-    moments = np.tile(np.column_stack([x @ x.T, x.sum(axis=1), x @ population.features.T]), (200, 1, 1))
-    centred, thetas = Centred(population), [population.draw_prior(200, rng)]
+    statistics = np.tile(np.column_stack([x @ x.T, x.sum(axis=1), x @ population.features.T]), (200, 1, 1))
+    centred, thetas = CentredMove(population), [population.draw_prior(200, rng)]
     for _ in range(100):
-        thetas.append(centred.update(thetas[-1], moments, rng))
+        thetas.append(centred.update(thetas[-1], statistics, rng))
 
     prior = population.draw_prior(200_000, rng)
     wide = log_density(prior, np.tile(population.features, 4), np.tile(x[:, None], (1, len(prior), 4)))
@@ -87,18 +92,18 @@ def test_the_centred_update_draws_from_the_posterior_given_the_rates():
     assert_same_distribution(np.transpose(thetas[30:]), prior, np.exp(log_weights - log_weights.max()))
 
 
-def test_ensembles_draw_each_gene_from_its_posterior_in_a_population_other_than_the_charted_one():
+def test_ensembles_draw_each_gene_from_its_posterior_in_a_population_other_than_the_reference():
     genes = [
         Cells(counts=np.array(counts), sizes=np.ones(6)) for counts in ([0] * 6, [0, 3, 1, 0, 7, 2], [4, 2, 9, 3, 1, 5])
     ]
-    sweeper = sweeps.Sweeper(make_problem("telegraph", genes), 1, map)
+    sweeper = sweeps.Sweeper(pool("telegraph", genes), 1, map)
     sweeper.start()
-    sweeper.survey(np.array([[-0.2, 0.8, 1.3, 1.0, -0.2, 1.5, 2.6]]))
+    sweeper.fit_surrogates(np.array([[-0.2, 0.8, 1.3, 1.0, -0.2, 1.5, 2.6]]))
     ensemble, theta = Ensemble(*sweeper.blocks), np.tile([-0.5, 0.5, 1.4, 0.9, 0.0, 1.0, 3.0], (CHAINS, 1))
     chains = []
     for _ in range(1500):
-        ensemble.gather(sweeper.charted, theta)
-        ensemble.choose(theta)
+        ensemble.draw_candidates(sweeper.reference, theta)
+        ensemble.choose_candidates(theta)
         chains.append(sweeper.rates())
 
     plain = np.random.default_rng(0).normal([-0.5, 0.5, 1.0], [1.4, 0.9, 3.0], (60_000, 3))
@@ -107,13 +112,13 @@ def test_ensembles_draw_each_gene_from_its_posterior_in_a_population_other_than_
         assert_same_distribution(own, plain, np.exp(log_weights - log_weights.max()))
 
 
-def test_an_ensemble_states_the_gradient_of_its_height():
-    sweeper = sweeps.Sweeper(make_problem("telegraph", simulated_genes(20, 30), features=2), 1, map)
+def test_an_ensemble_states_the_gradient_of_its_log_density():
+    sweeper = sweeps.Sweeper(pool("telegraph", simulated_genes(20, 30), features=2), 1, map)
     sweeper.start()
     ensemble, theta = Ensemble(*sweeper.blocks), sweeper.theta
-    gradient = ensemble.gather(sweeper.charted, theta).scores.sum(axis=2)
+    gradient = ensemble.draw_candidates(sweeper.reference, theta).scores.sum(axis=2)
     for step, expected in zip(1e-5 * np.eye(theta.shape[1]), gradient.T, strict=True):
-        slope = (ensemble.weigh(theta + step).value - ensemble.weigh(theta - step).value) / 2e-5
+        slope = (ensemble.log_density(theta + step).value - ensemble.log_density(theta - step).value) / 2e-5
         np.testing.assert_allclose(slope, expected, rtol=1e-5, atol=1e-5)
 
 
@@ -121,23 +126,23 @@ def test_an_ensemble_states_the_gradient_of_its_height():
 def test_counts_without_information_leave_the_prior(monkeypatch, ensembles):
     if ensembles:
         keep_ensembles(monkeypatch)
-    problem = make_problem("telegraph", [Cells(counts=np.zeros(2, int), sizes=np.full(2, 1e-15))] * 5, features=1)
-    prior = problem.population.draw_prior(100_000, np.random.default_rng(0))
-    assert_same_distribution(sample(problem, 800).theta, prior, np.ones(len(prior)))
+    pooled = pool("telegraph", [Cells(counts=np.zeros(2, int), sizes=np.full(2, 1e-15))] * 5, features=1)
+    prior = pooled.population.draw_prior(100_000, np.random.default_rng(0))
+    assert_same_distribution(sample(pooled, 800).theta, prior, np.ones(len(prior)))
 
 
 def test_the_posterior_is_that_of_plain_draws_from_the_prior_weighed_by_scipy():
     counts = np.array([[0, 0, 0, 0, 0, 0], [0, 3, 1, 0, 7, 2], [4, 2, 9, 3, 1, 5]])
-    problem = make_problem("nb", [Cells(counts=own, sizes=np.ones(6)) for own in counts])
+    pooled = pool("nb", [Cells(counts=own, sizes=np.ones(6)) for own in counts])
     rng = np.random.default_rng(0)
-    prior = problem.population.draw_prior(20_000, rng)
+    prior = pooled.population.draw_prior(20_000, rng)
     mu_on, mu_size, sd_on, sd_size, rho = *prior.T[:4, :, None], np.tanh(prior[:, 4:])
     log_weights = np.zeros(len(prior))
     for own in counts:
         z = rng.normal(size=(2, len(prior), 10))
         kon, size = np.exp(mu_on + sd_on * z[0]), np.exp(mu_size + sd_size * (rho * z[0] + np.sqrt(1 - rho**2) * z[1]))
         log_weights += logsumexp(stats.nbinom.logpmf(own[:, None, None], kon, 1 / (1 + size)).sum(axis=0), axis=1)
-    assert_same_distribution(sample(problem, 800).theta, prior, np.exp(log_weights - log_weights.max()))
+    assert_same_distribution(sample(pooled, 800).theta, prior, np.exp(log_weights - log_weights.max()))
 
 
 def test_neither_threads_nor_a_restart_change_the_draws(monkeypatch):
@@ -146,11 +151,11 @@ def test_neither_threads_nor_a_restart_change_the_draws(monkeypatch):
     keep_ensembles(monkeypatch)
     monkeypatch.setattr(sweeps, "_GENES_IN_BLOCK", 16)
     monkeypatch.setattr(PooledGenes, "most_kept", 30)
-    problem, checkpoints = make_problem("telegraph", simulated_genes(35, 30)), []
-    whole = sample(problem, keep=checkpoints.append)
+    pooled, checkpoints = pool("telegraph", simulated_genes(35, 30)), []
+    whole = sample(pooled, keep=checkpoints.append)
     assert whole.thinning == 4
     assert whole.x.shape == (35, 3, CHAINS, 25)
-    for other in (sample(problem, threads=3), *(sample(problem, earlier=checkpoints[at]) for at in (0, -5, -2, -1))):
+    for other in (sample(pooled, threads=3), *(sample(pooled, earlier=checkpoints[at]) for at in (0, -5, -2, -1))):
         for found, expected in zip(other, whole, strict=True):
             np.testing.assert_array_equal(found, expected)
 

@@ -1,97 +1,217 @@
-"""Several candidates for each gene's rates, over which the population's update averages (Neal 2011, ensemble MCMC).
+"""The ensemble move: update the population while averaging over several candidates for each gene's rates.
 
-One candidate is the chain's own. The others come from the chart of one fixed population, a candidate to each stratum of
-log koff. Weighing them under another population needs no likelihood, and comes close to integrating the gene out. That
-frees a wide population of koff, in which carrying a gene along takes it through very unlike shapes of its likelihood.
+This is ensemble MCMC (Neal 2011, "MCMC using ensembles of states for problems with fast and slow variables"). In each
+chain, a gene gets `CANDIDATES` sets of rates. One is its current set. The others are drawn from q, its approximate
+posterior in a fixed reference population. Candidate x then has, in any population `theta`, the importance weight
+
+    weight = p(counts | x) p(x | theta) / q(x)
+
+`theta` is updated on its prior times the product over genes of their total weights, after which each gene moves to one
+candidate, chosen by weight. That leaves the posterior invariant, and comes close to integrating the genes' rates out.
+Only p(x | theta) changes with `theta`, so a trajectory needs no new likelihoods.
+
+The move helps where the population of koff is wide. There, holding `u` drags a gene through very different shapes of
+its likelihood, and so the non-centred move can take only short steps.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit
 
 from burstfit.arrays import Floats
 from burstfit.inference.hierarchy import CHAINS
-from burstfit.inference.hierarchy.genes import GeneBlock, Height, log_reference
-from burstfit.models.population import ATANH_RHO, MU_KOFF, SD_FREQUENCY, SD_KOFF, SD_SIZE, log_density, rate_mean
-from burstfit.simd.compiler import kernel
+from burstfit.inference.hierarchy.gene_block import GeneBlock
+from burstfit.inference.hierarchy.hamiltonian import LogDensity
+from burstfit.inference.hierarchy.noncentred import log_proposal_density, to_noncentred, to_rates
+from burstfit.models.population import (
+    ATANH_RHO,
+    HYPERPARAMETERS,
+    LOG_KOFF,
+    LOG_KON,
+    LOG_SIZE,
+    MU_KOFF,
+    SD_FREQUENCY,
+    SD_KOFF,
+    SD_SIZE,
+    log_density,
+    rate_mean,
+)
+from burstfit.simd.compiler import kernel, part
 from burstfit.simd.elementary import exp, log
-from burstfit.simd.lanes import WIDTH, fma, load, maximum, splat, store
+from burstfit.simd.lanes import WIDTH, Lanes, fma, load, maximum, splat, store
 
 CANDIDATES = 16
-_STRETCH = 1.4
-"""Of `u[2]`. Candidates that reach further than the posterior leave little to chance in the outer strata."""
+
+_KOFF_WIDENING = 1.4
+"""q is this much wider in `u[LOG_KOFF]` than the posterior, so that the outermost candidates carry little weight."""
+_IMPOSSIBLE = -1e300
+"""A finite log weight for a candidate that cannot have given the counts, so that differences are never NaN."""
+_LOWEST_EXPONENT = -700.0
+"""The exponential of anything much lower would underflow."""
+_SHARED = len(HYPERPARAMETERS)
 
 
 class Ensemble:
-    """For a block of `telegraph` genes. Arrays are (CHAINS × CANDIDATES, genes), after the rates."""
+    """The candidates for one block of `telegraph` genes.
+
+    A move calls `draw_candidates`, then `log_density` at each leapfrog step, then `choose_candidates`. Throughout,
+    `theta` is (CHAINS, dimension). Arrays have a row for each candidate of each chain, the chain's current rates first.
+    """
+
+    _x: Floats
+    """The candidates' log rates, (rates, CHAINS × CANDIDATES, genes)."""
+    _log_likelihood_over_q: Floats
+    """The part of their log weights that does not depend on `theta`, (CHAINS × CANDIDATES, genes)."""
 
     def __init__(self, block: GeneBlock) -> None:
         self._block = block
 
-    def gather(self, charted: Floats, theta: Floats) -> Height:
-        """Draw new candidates beside the chains' own rates."""
-        block, thetas = self._block, np.tile(charted, (CHAINS * CANDIDATES, 1))
-        own = block.chart.standardise(thetas[:CHAINS], block.features, block.point.x)[0]
-        u = block.draw(len(thetas))
-        first = np.floor(CANDIDATES * expit(own[2, :, None] / _STRETCH)).clip(max=CANDIDATES - 1)
-        strata = (first + np.arange(CANDIDATES)[:, None]) % CANDIDATES
-        u[2] = _STRETCH * logit((strata.reshape(u[2].shape) + expit(u[2])) / CANDIDATES)
-        u[:, ::CANDIDATES] = own
-        self._x, density = block.chart.place(thetas, block.features, u)
-        u[2] /= _STRETCH
-        log_proposal = log_reference(u) + log_density(thetas, block.features, self._x) - density
-        ratios = block.log_likelihoods(self._x) - log_proposal
-        self._log_ratios = np.where(np.isfinite(ratios), ratios, -1e300)
-        return self.weigh(theta)
+    def draw_candidates(self, reference: Floats, theta: Floats) -> LogDensity:
+        """Draw new candidates beside each chain's current rates, and evaluate their exact likelihoods.
 
-    def weigh(self, theta: Floats) -> Height:
-        values, scores = _averaged(theta, self._block.features, self._x, self._log_weights(theta))
-        return self._block.summed(values, scores)
+        Args:
+            reference: The fixed population (dimension,) in which the genes' approximate posteriors q are taken.
+            theta: Each chain's population.
 
-    def choose(self, theta: Floats) -> None:
-        """Move each chain to a candidate, by its weight in this population."""
-        logs = self._log_weights(theta).reshape(CHAINS, CANDIDATES, -1)
-        below = np.exp(logs - logs.max(axis=1, keepdims=True)).cumsum(axis=1)
-        chosen = (below < below[:, -1:] * self._block.rng.random(below[:, :1].shape)).sum(axis=1)
+        Returns:
+            `log_density(theta)` for the new candidates.
+        """
+        block = self._block
+        references = np.tile(reference, (CHAINS * CANDIDATES, 1))
+        current_u, _ = to_noncentred(block.surrogate, references[:CHAINS], block.features, block.state.x)
+        u = block.draw_u(len(references))
+        u[LOG_KOFF] = _stratified(u[LOG_KOFF], current_u[LOG_KOFF])
+        u[:, ::CANDIDATES] = current_u
+        self._x, log_prior_of_u = to_rates(block.surrogate, references, block.features, u)
+
+        # q(x) is the density of u over |dx/du|, and |dx/du| is the prior density of u over that of x.
+        u[LOG_KOFF] /= _KOFF_WIDENING
+        log_q = log_proposal_density(u) + log_density(references, block.features, self._x) - log_prior_of_u
+        log_ratios = block.log_likelihoods(self._x) - log_q
+        self._log_likelihood_over_q = np.where(np.isfinite(log_ratios), log_ratios, _IMPOSSIBLE)
+        return self.log_density(theta)
+
+    def log_density(self, theta: Floats) -> LogDensity:
+        """The sum over genes of the log of their candidates' total weight in `theta`, and its gradient."""
+        log_totals, scores = _log_total_weights(theta, self._block.features, self._x, self._log_weights(theta))
+        return self._block.sum_over_genes(log_totals, scores)
+
+    def choose_candidates(self, theta: Floats) -> None:
+        """Move each gene in each chain to one of its candidates, drawn in proportion to their weights in `theta`."""
+        log_weights = self._log_weights(theta).reshape(CHAINS, CANDIDATES, -1)
+        cumulative = np.exp(log_weights - log_weights.max(axis=1, keepdims=True)).cumsum(axis=1)
+        total = cumulative[:, -1:]
+        threshold = total * self._block.rng.random(total.shape)
+        chosen = (cumulative < threshold).sum(axis=1)
         rows = chosen + CANDIDATES * np.arange(CHAINS)[:, None]
         self._block.move_to(np.take_along_axis(self._x, rows[None], axis=1))
 
     def _log_weights(self, theta: Floats) -> Floats:
-        return self._log_ratios + log_density(np.repeat(theta, CANDIDATES, axis=0), self._block.features, self._x)
+        """Each candidate's log importance weight in its chain's population, (CHAINS × CANDIDATES, genes)."""
+        thetas = np.repeat(theta, CANDIDATES, axis=0)
+        return self._log_likelihood_over_q + log_density(thetas, self._block.features, self._x)
+
+
+def _stratified(logistic: Floats, current: Floats) -> Floats:
+    """Values of `u[LOG_KOFF]` that put one of a chain's candidates in each of `CANDIDATES` equally likely strata of q.
+
+    A chain's first candidate gets the stratum of its current value, and the others follow in cyclic order.
+
+    Args:
+        logistic: Standard logistic draws, which place each candidate within its stratum, (CHAINS × CANDIDATES, genes).
+        current: `u[LOG_KOFF]` of the chains' current rates, (CHAINS, genes).
+    """
+    current_quantile = expit(current[:, None] / _KOFF_WIDENING)
+    current_stratum = np.floor(CANDIDATES * current_quantile).clip(max=CANDIDATES - 1)
+    strata = (current_stratum + np.arange(CANDIDATES)[:, None]) % CANDIDATES
+    quantiles = (strata.reshape(logistic.shape) + expit(logistic)) / CANDIDATES
+    return _KOFF_WIDENING * logit(quantiles)
+
+
+class _Spread(NamedTuple):
+    """A population's covariance, in the forms that its scores need."""
+
+    inverse_sd_kon: float
+    inverse_sd_size: float
+    inverse_sd_koff: float
+    rho: float
+    narrowing: float
+    """1 / √(1 - ρ²)."""
 
 
 @kernel
-def _averaged(thetas: Floats, features: Floats, x: Floats, log_weights: Floats) -> tuple[Floats, Floats]:
-    """Each gene's log total weight (CHAINS, genes), and its gradient in the shared parameters (CHAINS, 7, genes)."""
-    values, scores = np.empty((CHAINS, x.shape[2])), np.zeros((CHAINS, SD_KOFF + 1, x.shape[2]))
+def _log_total_weights(thetas: Floats, features: Floats, x: Floats, log_weights: Floats) -> tuple[Floats, Floats]:
+    """The log of the total weight of each gene's candidates, and its gradient in the shared hyperparameters.
+
+    The gradient is the weighted average, over the candidates, of the gradient of log p(x | theta).
+
+    Args:
+        thetas: (CHAINS, dimension).
+        features: (features, genes).
+        x: The candidates' log rates, (rates, CHAINS × CANDIDATES, genes).
+        log_weights: (CHAINS × CANDIDATES, genes).
+
+    Returns:
+        Arrays (CHAINS, genes) and (CHAINS, shared, genes).
+    """
+    genes = x.shape[2]
+    log_totals = np.empty((CHAINS, genes))
+    scores = np.zeros((CHAINS, _SHARED, genes))
     for chain in range(CHAINS):
-        theta, rows = thetas[chain], range(chain * CANDIDATES, (chain + 1) * CANDIDATES)
-        rho, stretch = math.tanh(theta[ATANH_RHO]), math.cosh(theta[ATANH_RHO])
-        by_kon, by_size, by_koff = 1 / theta[SD_FREQUENCY], 1 / theta[SD_SIZE], 1 / theta[SD_KOFF]
-        for column in range(0, x.shape[2], WIDTH):
-            top, total = splat(-np.inf), splat(0.0)
-            for row in rows:
-                top = maximum(load(log_weights, row, column), top)
-            for row in rows:
-                kon = (load(x[0], row, column) - rate_mean(theta, features, 0, column)) * by_kon
-                size = (load(x[1], row, column) - rate_mean(theta, features, 1, column)) * by_size
-                koff = (load(x[2], row, column) - theta[MU_KOFF]) * by_koff
-                kon_pull, size_pull = fma(size, -rho, kon) * stretch**2, fma(kon, -rho, size) * stretch**2
-                own = (
-                    kon_pull * by_kon,
-                    size_pull * by_size,
-                    fma(kon, kon_pull, -1.0) * by_kon,
-                    fma(size, size_pull, -1.0) * by_size,
-                    fma(kon_pull * size_pull, stretch**-2, rho),
-                    koff * by_koff,
-                    fma(koff, koff, -1.0) * by_koff,
-                )
-                weight = exp(maximum(load(log_weights, row, column) - top, -700.0))
+        theta = thetas[chain]
+        candidates = range(chain * CANDIDATES, (chain + 1) * CANDIDATES)
+        spread = _Spread(
+            inverse_sd_kon=1 / theta[SD_FREQUENCY],
+            inverse_sd_size=1 / theta[SD_SIZE],
+            inverse_sd_koff=1 / theta[SD_KOFF],
+            rho=math.tanh(theta[ATANH_RHO]),
+            narrowing=math.cosh(theta[ATANH_RHO]),
+        )
+        for column in range(0, genes, WIDTH):
+            largest = splat(-np.inf)
+            for row in candidates:
+                largest = maximum(load(log_weights, row, column), largest)
+
+            total = splat(0.0)
+            for row in candidates:
+                kon_residual = load(x[LOG_KON], row, column) - rate_mean(theta, features, LOG_KON, column)
+                size_residual = load(x[LOG_SIZE], row, column) - rate_mean(theta, features, LOG_SIZE, column)
+                koff_residual = load(x[LOG_KOFF], row, column) - theta[MU_KOFF]
+                candidate_scores = _population_scores(spread, kon_residual, size_residual, koff_residual)
+                weight = exp(maximum(load(log_weights, row, column) - largest, _LOWEST_EXPONENT))
                 total += weight
-                for entry in range(len(own)):
-                    store(scores[chain], entry, column, fma(own[entry], weight, load(scores[chain], entry, column)))
-            store(values, chain, column, top + log(total))
-            for entry in range(SD_KOFF + 1):
+                for entry in range(_SHARED):
+                    weighted_sum = fma(candidate_scores[entry], weight, load(scores[chain], entry, column))
+                    store(scores[chain], entry, column, weighted_sum)
+
+            store(log_totals, chain, column, largest + log(total))
+            for entry in range(_SHARED):
                 store(scores[chain], entry, column, load(scores[chain], entry, column) / total)
-    return values, scores
+    return log_totals, scores
+
+
+@part
+def _population_scores(
+    spread: _Spread, kon_residual: Lanes, size_residual: Lanes, koff_residual: Lanes
+) -> tuple[Lanes, ...]:
+    """The gradient of log p(x | theta) in the seven shared hyperparameters, given the residuals x - mean.
+
+    With z a rate's residual over its sd, R the rates' correlation matrix and r = R⁻¹ z, the derivatives are r / sd for
+    a mean, (z r - 1) / sd for a standard deviation, and ρ + (1 - ρ²) r_kon r_size for atanh ρ.
+    """
+    z_kon = kon_residual * spread.inverse_sd_kon
+    z_size = size_residual * spread.inverse_sd_size
+    z_koff = koff_residual * spread.inverse_sd_koff
+    r_kon = fma(z_size, -spread.rho, z_kon) * spread.narrowing**2
+    r_size = fma(z_kon, -spread.rho, z_size) * spread.narrowing**2
+    return (
+        r_kon * spread.inverse_sd_kon,  # MU_FREQUENCY
+        r_size * spread.inverse_sd_size,  # MU_SIZE
+        fma(z_kon, r_kon, -1.0) * spread.inverse_sd_kon,  # SD_FREQUENCY
+        fma(z_size, r_size, -1.0) * spread.inverse_sd_size,  # SD_SIZE
+        fma(r_kon * r_size, spread.narrowing**-2, spread.rho),  # ATANH_RHO
+        z_koff * spread.inverse_sd_koff,  # MU_KOFF
+        fma(z_koff, z_koff, -1.0) * spread.inverse_sd_koff,  # SD_KOFF
+    )

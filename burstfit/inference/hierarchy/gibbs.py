@@ -1,4 +1,7 @@
-"""The default sampler's schedule: rounds of warm-up, then rounds of draws until the population has converged."""
+"""The default sampler's schedule: warm-up, and then sweeps until the hyperparameters have converged.
+
+Sweeps are run in *rounds*. Each round has its own random streams, and a checkpoint can be taken after any round.
+"""
 
 import time
 from collections.abc import Callable
@@ -10,132 +13,197 @@ from numpy.typing import NDArray
 
 from burstfit.arrays import Floats
 from burstfit.inference.hierarchy import Checkpoint, HierarchicalDraws, PooledGenes, length_shortfall
+from burstfit.inference.hierarchy.hamiltonian import Phase
 from burstfit.inference.hierarchy.sweeps import FEW_GENES, Sweeper
 from burstfit.messages import note, progress
 
 CHECKPOINT_SECONDS = 20.0
+"""The least time between two checkpoints."""
 MOST_SWEEPS_PER_DRAW = 25
-"""For each effective draw asked for. After that the chains are returned unconverged."""
+"""After this many sweeps for each effective draw that was asked for, the chains are returned unconverged."""
 
 
 class _Window(NamedTuple):
-    """A round of warm-up, and what is tuned after it."""
+    """A round of warm-up, and what is tuned after it. Every round tunes the moves' step sizes as it goes."""
 
     sweeps: int
-    climbing: bool = False
-    charts: bool = False
-    repeats: bool = False
-    """Until the population stays where it was charted. Then the size levels are chosen."""
-    settled: bool = False
+    phase: Phase
+    refits_surrogates: bool = False
+    """Whether the surrogates are then fitted afresh, in the population that the chains have reached."""
+    adds_koff_move: bool = False
+    """Whether `Sweeper.add_koff_move` follows."""
+    repeats_until_stable: bool = False
+    """Whether it is repeated until the chains stay at the reference population. The resolutions are then chosen."""
+    stationary: bool = False
+    """Whether the chains can be taken to sample their target by now, when the moves' scales are adapted."""
+    final: bool = False
+    """Whether the scales are left as they are, so that the step sizes suit them, and the moves are chosen."""
 
 
 _WARM_UP = (
-    _Window(8, climbing=True, charts=True),
-    _Window(12, climbing=True, charts=True),
-    _Window(20, charts=True, repeats=True),
-    _Window(30, settled=True),
-    _Window(10, settled=True),
+    _Window(8, Phase.CLIMBING, refits_surrogates=True),
+    _Window(12, Phase.CLIMBING, refits_surrogates=True, adds_koff_move=True),
+    _Window(20, Phase.TUNING, refits_surrogates=True, repeats_until_stable=True),
+    _Window(30, Phase.TUNING, stationary=True),
+    _Window(10, Phase.TUNING, final=True),
 )
-_MOST_REPEATS, _DRIFT = 15, 1.5
-_ROUND, _LEAST_SWEEPS = 25, 250
-_FEW_GENES_STRETCH = 3
+_MOST_DRIFT = 1.5
+"""The chains are stable once each hyperparameter's mean is within this many of its sds of the reference population."""
+_LAST_REPEATED_ROUND = 15
+"""Warm-up goes on after this round, stable or not."""
+_SWEEPS_IN_ROUND = 25
+"""After warm-up. Convergence is checked between rounds."""
+_LEAST_SWEEPS = 250
+"""R-hat and the effective sample size are not trusted on shorter chains."""
+_FEW_GENES_LENGTHENING = 3
+"""With few genes, all these numbers of sweeps are multiplied by this: sweeps are cheap, and the posterior is harder."""
 
 
 def sample(
-    problem: PooledGenes,
+    pooled: PooledGenes,
     draws: int,
     seed: int,
     threads: int,
     earlier: Checkpoint | None,
     keep: Callable[[Checkpoint], None],
 ) -> HierarchicalDraws:
-    """`keep` is handed a checkpoint now and then. Given one as `earlier`, the result is as if nothing had stopped."""
+    """Sample the posterior of the population and of every gene's rates.
+
+    Args:
+        pooled: The model and the data.
+        draws: The effective sample size that every hyperparameter is to reach.
+        seed: Fixes the result.
+        threads: How many blocks of genes to work on at once. It does not change the result.
+        earlier: A checkpoint to go on from, or None. The result is as if the run had never stopped.
+        keep: Is handed a checkpoint about every `CHECKPOINT_SECONDS`.
+
+    Returns:
+        The draws after warm-up. They may have hit `MOST_SWEEPS_PER_DRAW`: `length_shortfall` tells if they converged.
+    """
     with ThreadPoolExecutor(threads) as pool:
-        schedule = _Schedule(problem, Sweeper(problem, seed, pool.map if threads > 1 else map), keep)
-        schedule.begin(earlier)
+        sweeper = Sweeper(pooled, seed, pool.map if threads > 1 else map)
+        schedule = _Schedule(pooled, sweeper, keep)
+        if earlier is None:
+            sweeper.start()
+        else:
+            schedule.resume(earlier)
         schedule.warm_up()
-        return schedule.draw(draws)
+        return schedule.sample(draws)
 
 
 class _Schedule:
-    def __init__(self, problem: PooledGenes, sweeper: Sweeper, keep: Callable[[Checkpoint], None]) -> None:
-        self._sweeper, self._keep, self._most_kept = sweeper, keep, problem.most_kept
-        # Few genes make sweeps cheap, and the posterior far from Gaussian.
-        self._stretch = _FEW_GENES_STRETCH if problem.population.genes <= FEW_GENES else 1
-        self._rounds, self._window, self._stride, self._kept_at = 0, 0, 1, time.monotonic()
-        self._thetas: list[Floats] = []
-        self._rates: list[NDArray[np.float32]] = []
+    """Drives a `Sweeper` through its rounds, collects the draws, and hands checkpoints to `keep`."""
 
-    def begin(self, earlier: Checkpoint | None) -> None:
-        if earlier is None:
-            self._sweeper.start()
-            return
-        self._sweeper.restore(earlier)
-        self._rounds, self._window, self._stride = earlier["counters"].tolist()
-        self._thetas, self._rates = list(earlier["thetas"]), list(earlier["rates"])
-        note(f"Resuming the chains after round {self._rounds}.")
+    def __init__(self, pooled: PooledGenes, sweeper: Sweeper, keep: Callable[[Checkpoint], None]) -> None:
+        self._sweeper = sweeper
+        self._keep = keep
+        self._most_kept = pooled.most_kept
+        self._lengthening = _FEW_GENES_LENGTHENING if pooled.population.genes <= FEW_GENES else 1
+        self._last_checkpoint_time = time.monotonic()
+        self._rounds_done = 0
+        self._windows_done = 0
+        self._thetas: list[Floats] = []  # one for each sweep after warm-up
+        self._rates: list[NDArray[np.float32]] = []  # one for every `_thinning` of those sweeps
+        self._thinning = 1
+
+    def resume(self, saved: Checkpoint) -> None:
+        """Go back to where the run was when `_end_round` saved this checkpoint."""
+        self._sweeper.restore(saved)
+        self._rounds_done = int(saved["rounds_done"])
+        self._windows_done = int(saved["windows_done"])
+        self._thinning = int(saved["thinning"])
+        self._thetas = list(saved["thetas"])
+        self._rates = list(saved["rates"])
+        note(f"Resuming the chains after round {self._rounds_done}.")
 
     def warm_up(self) -> None:
-        sweeper, lengths = self._sweeper, [window.sweeps * self._stretch for window in _WARM_UP]
-        with progress("warm-up", sum(lengths), sum(lengths[: self._window])) as advance:
-            while self._window < len(_WARM_UP):
-                window, length, thetas = _WARM_UP[self._window], lengths[self._window], []
-                sweeper.reseed(str(self._rounds))
-                for _ in range(length):
-                    sweeper.sweep(tuning=True, climbing=window.climbing)
-                    thetas.append(sweeper.theta)
-                if self._tune(window, np.concatenate(thetas[length // 2 :])):
-                    self._window += 1
+        """Run the windows of warm-up that remain, and tune the sampler after each. No draw is kept."""
+        lengths = [window.sweeps * self._lengthening for window in _WARM_UP]
+        with progress("warm-up", sum(lengths), sum(lengths[: self._windows_done])) as advance:
+            while self._windows_done < len(_WARM_UP):
+                window = _WARM_UP[self._windows_done]
+                length = lengths[self._windows_done]
+                thetas = self._warm_up_round(length, window.phase)
+                repeat = window.repeats_until_stable and self._should_repeat(thetas)
+                self._tune(window, thetas, repeat)
+                if not repeat:
+                    self._windows_done += 1
                     advance(length)
                 self._end_round()
 
-    def _tune(self, window: _Window, thetas: Floats) -> bool:
-        """Returns whether the window is done."""
+    def _warm_up_round(self, sweeps: int, phase: Phase) -> Floats:
+        """Run one round. Returns the populations of its second half, from all chains: (draws, dimension)."""
+        self._sweeper.begin_round(str(self._rounds_done))
+        thetas = []
+        for _ in range(sweeps):
+            self._sweeper.sweep(phase)
+            thetas.append(self._sweeper.theta)
+        return np.concatenate(thetas[sweeps // 2 :])
+
+    def _should_repeat(self, thetas: Floats) -> bool:
+        """Whether `thetas` (draws, dimension) have drifted off the reference population, with rounds left to spare."""
+        drift = abs(thetas.mean(axis=0) - self._sweeper.reference)
+        drifting = bool(np.any(drift > _MOST_DRIFT * thetas.std(axis=0)))
+        return drifting and self._rounds_done < _LAST_REPEATED_ROUND
+
+    def _tune(self, window: _Window, thetas: Floats, repeat: bool) -> None:
+        """Tune what the window names, from its draws `thetas`. `repeat` says whether it is to be run again."""
         sweeper = self._sweeper
-        drifting = np.any(abs(thetas.mean(axis=0) - sweeper.charted) > _DRIFT * thetas.std(axis=0))
-        again = window.repeats and drifting and self._rounds < _MOST_REPEATS
-        if window.repeats and not again:
-            sweeper.refine(thetas)
-        if window.charts:
-            sweeper.survey(thetas)
-        if window is _WARM_UP[-1]:  # which only fits the steps to the last covariances
+        if window.repeats_until_stable and not repeat:
+            sweeper.choose_resolutions(thetas)
+        if window.refits_surrogates:
+            sweeper.fit_surrogates(thetas)
+        if window.final:
             sweeper.choose_moves()
         else:
-            for move in sweeper.moves.values():
-                move.adapt(window.settled)
-        if window is _WARM_UP[1]:
-            sweeper.add_move()
-        return not again
+            sweeper.adapt_scales(window.stationary)
+        if window.adds_koff_move:
+            sweeper.add_koff_move()
 
-    def draw(self, draws: int) -> HierarchicalDraws:
-        shown = 0
+    def sample(self, draws: int) -> HierarchicalDraws:
+        """Run rounds until the chains have converged with `draws` effective draws, or have run out of sweeps."""
+        draws_shown = 0
         with progress("effective draws", draws) as advance:
             while len(self._thetas) < MOST_SWEEPS_PER_DRAW * draws:
-                if len(self._thetas) >= _LEAST_SWEEPS * self._stretch:
-                    lacking = length_shortfall(np.transpose(self._thetas), draws)
-                    if lacking < 1:
+                if len(self._thetas) >= _LEAST_SWEEPS * self._lengthening:
+                    shortfall = length_shortfall(np.transpose(self._thetas), draws)
+                    if shortfall < 1:
                         break
-                    advance(max(int(draws / lacking) - shown, 0))
-                    shown = max(int(draws / lacking), shown)
-                self._draw_round()
-        resolutions = np.concatenate([block.resolutions for block in self._sweeper.blocks])
-        rates = np.stack([rates.transpose(2, 0, 1) for rates in self._rates], axis=3)
-        return HierarchicalDraws(np.transpose(self._thetas), rates, self._stride, resolutions)
+                    draws_reached = max(int(draws / shortfall), draws_shown)
+                    advance(draws_reached - draws_shown)
+                    draws_shown = draws_reached
+                self._sampling_round()
+        return HierarchicalDraws(
+            theta=np.transpose(self._thetas),
+            x=np.stack([rates.transpose(2, 0, 1) for rates in self._rates], axis=3),
+            thinning=self._thinning,
+            resolutions=np.concatenate([block.resolutions for block in self._sweeper.blocks]),
+        )
 
-    def _draw_round(self) -> None:
-        self._sweeper.reseed(str(self._rounds))
-        for _ in range(_ROUND * self._stretch):
+    def _sampling_round(self) -> None:
+        """Run one round and keep its draws. Whenever the genes' draws outgrow their memory, every second is dropped."""
+        self._sweeper.begin_round(str(self._rounds_done))
+        for _ in range(_SWEEPS_IN_ROUND * self._lengthening):
             self._sweeper.sweep()
-            if len(self._thetas) % self._stride == 0:
+            if len(self._thetas) % self._thinning == 0:
                 self._rates.append(self._sweeper.rates())
             self._thetas.append(self._sweeper.theta)
             if len(self._rates) > self._most_kept:
-                self._rates, self._stride = self._rates[::2], 2 * self._stride
+                self._rates = self._rates[::2]
+                self._thinning *= 2
         self._end_round()
 
     def _end_round(self) -> None:
-        self._rounds += 1
-        if time.monotonic() - self._kept_at >= CHECKPOINT_SECONDS:
-            own: Checkpoint = {"thetas": np.array(self._thetas), "rates": np.array(self._rates)}
-            self._keep(self._sweeper.state() | own | {"counters": np.array([self._rounds, self._window, self._stride])})
-            self._kept_at = time.monotonic()
+        """Count the round, and hand over a checkpoint if one is due."""
+        self._rounds_done += 1
+        if time.monotonic() - self._last_checkpoint_time < CHECKPOINT_SECONDS:
+            return
+        progress_so_far: Checkpoint = {
+            "rounds_done": np.array(self._rounds_done),
+            "windows_done": np.array(self._windows_done),
+            "thinning": np.array(self._thinning),
+            "thetas": np.array(self._thetas),
+            "rates": np.array(self._rates),
+        }
+        self._keep(self._sweeper.checkpoint() | progress_so_far)
+        self._last_checkpoint_time = time.monotonic()

@@ -1,124 +1,262 @@
-"""An update of the population, for any log density that is a sum over blocks of genes."""
+"""Hamiltonian Monte Carlo (Neal 2011) for the hyperparameters, on any log density that is a sum over genes.
+
+With many genes such a target is close to Gaussian, and the integrator is built for that. In coordinates where the
+target is a standard normal, the exact dynamics rotate position and momentum into each other. A leapfrog step that kicks
+by tan(angle / 2) and drifts by sin(angle) is exactly that rotation. So the step size is an *angle*, in radians, and a
+few long steps suffice. On any other target it is still a leapfrog step, which the Metropolis test corrects.
+"""
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from burstfit.arrays import Floats
-from burstfit.inference.hierarchy.genes import Height
 from burstfit.models.population import Population
 
-_TURN = 2.9
-"""In radians of a Gaussian's orbit. Going past the quarter turn that gives a fresh draw speeds up the whole chain."""
-_MOST_STEPS, _LONGEST_STEP = 4, 2.7
-_FARTHEST, _CLEARLY = 5.0, 1.5
-_QUADRATIC = 0.1
-"""The share of the gradient's changes that a constant curvature may leave unexplained."""
+_TRAJECTORY_ANGLE = 2.9
+"""A quarter turn (π/2) would give an independent draw. Going further overshoots, which speeds up the whole sweep."""
+_MOST_STEPS = 4
+"""The most leapfrog steps in a trajectory, since a step may cost every gene's likelihood."""
+_LARGEST_STEP_ANGLE = 2.7
+"""The kick, tan(angle / 2), grows without bound towards π."""
+_JITTER = 0.6
+_JITTER_POWER = 4
+"""Each angle is cut by the share _JITTER × uniform^_JITTER_POWER: mostly by little, and at times enough to unstick."""
+_LONGEST_DRIFT = 5.0
+"""A trajectory is rejected if one step changes a hyperparameter by this much. The rates there could be absurd."""
+_MOST_BOUNCES = 4
+"""In one step. A trajectory that still has a negative standard deviation is rejected."""
+
+_TUNING_DELAY = 3
+"""The step's n-th adjustment is scaled by 1 / √(n + this), so that the first few do not swing it far."""
+_GRADIENTS_PER_DIMENSION = 10
+"""With this many gradients for each hyperparameter, their covariance counts as much as the genes' information."""
+_SECANTS_PER_DIMENSION = 4
+"""The curvature is fitted to leapfrog steps only if there are more than this many for each hyperparameter."""
+_MOST_UNEXPLAINED = 0.1
+"""That fit is used only if it leaves less than this share of the gradient's changes unexplained, in squares."""
+_LEAST_CURVATURE = 0.1
+"""Nor is it used unless it finds, in every direction, over this share of the curvature that was expected."""
+_CLEARLY_FURTHER = 1.5
+"""The ratio of two moves' scales from which one counts as going further."""
+
+
+class Phase(Enum):
+    """The stage of a run that an update belongs to. Only `SAMPLING` leaves the posterior exactly invariant."""
+
+    CLIMBING = auto()
+    """Early warm-up. As `TUNING`, but a trajectory is one step, and is accepted whenever it gains density."""
+    TUNING = auto()
+    """Warm-up. Each update adjusts the step size, and records what `adapt_scale` needs."""
+    SAMPLING = auto()
+
+
+class LogDensity(NamedTuple):
+    """One block of genes' part in the log density of `theta`, in each chain. The prior is not included."""
+
+    value: Floats
+    """(CHAINS,): summed over the block's genes."""
+    scores: Floats
+    """(CHAINS, dimension, genes): each gene's part in the gradient with respect to `theta`."""
+
+
+class _Point(NamedTuple):
+    """Where each chain is on its trajectory, with the whole log density there, prior included, and its gradient."""
+
+    theta: Floats
+    log_density: Floats
+    gradient: Floats
 
 
 @dataclass
-class Hamiltonian:
-    """Its steps are exact for a Gaussian, which the target comes close to with many genes."""
+class _History:
+    """What warm-up has seen of the target since the scale was last adapted."""
+
+    gradients: list[Floats] = field(default_factory=list)
+    """For each update: the gradient at its start, (chains, dimension)."""
+    information: list[Floats] = field(default_factory=list)
+    """For each update: `fisher_information` at its start."""
+    displacements: list[Floats] = field(default_factory=list)
+    """For each leapfrog step: the change in `theta`, (valid chains, dimension)."""
+    gradient_changes: list[Floats] = field(default_factory=list)
+    """For each leapfrog step: the change in the gradient, likewise."""
+
+
+@dataclass
+class HamiltonianMove:
+    """A Hamiltonian update of `theta` (chains, dimension), with a step size and a scale that all chains share."""
 
     population: Population
-    acceptance: float
-    """The share of moves to accept. More takes shorter steps, which pays where the target is cheap."""
-    root: Floats
-    """The proposal's covariance is `root @ root.T`."""
-    step: float = 1.0
+    target_acceptance: float
+    """The share of trajectories that the step size is tuned to have accepted."""
+    scale: Floats
+    """(dimension, dimension): `scale @ scale.T` estimates the target's covariance, and is the inverse mass matrix."""
+    step_angle: float = 1.0
     """The largest angle of one leapfrog step."""
-    _gradients: list[Floats] = field(default_factory=list)
-    _information: list[Floats] = field(default_factory=list)
-    _secants: list[Floats] = field(default_factory=list)
+    _history: _History = field(default_factory=_History)
 
     def update(
         self,
         theta: Floats,
-        held: Sequence[Height],
-        heights: Callable[[Floats], Sequence[Height]],
+        current: Sequence[LogDensity],
+        evaluate: Callable[[Floats], Sequence[LogDensity]],
         rng: np.random.Generator,
-        tuning: bool,
-        climbing: bool,
+        phase: Phase,
     ) -> tuple[Floats, NDArray[np.bool_]]:
-        """`theta`, and which chains moved. While `climbing` towards the posterior, any gain in density is accepted."""
-        value, gradient = self._total(theta, held)
-        if tuning:
-            self._gradients.append(gradient)
-            self._information.append(information(held))
+        """Run one trajectory in each chain, and accept or reject its end.
+
+        Args:
+            theta: Where the chains are, (chains, dimension).
+            current: Each block's log density at `theta`.
+            evaluate: Gives each block's log density at another `theta`. Its last call is at the trajectories' ends.
+            rng: The population's random stream.
+            phase: The stage of the run.
+
+        Returns:
+            The new `theta`, and whether each chain accepted, (chains,).
+        """
+        start = self._point(theta, current)
         momentum = rng.standard_normal(theta.shape)
-        proposed, allowed, energy = theta, np.ones(len(theta), bool), np.sum(momentum**2, axis=1) / 2
-        steps = 1 if climbing else min(math.ceil(_TURN / self.step - 0.5), _MOST_STEPS)
-        angles = min(self.step, _TURN / steps) * (1 - 0.6 * rng.random((len(theta), 1)) ** 4)
+        steps = 1 if phase is Phase.CLIMBING else min(math.ceil(_TRAJECTORY_ANGLE / self.step_angle - 0.5), _MOST_STEPS)
+        jitter = 1 - _JITTER * rng.random((len(theta), 1)) ** _JITTER_POWER
+        angles = min(self.step_angle, _TRAJECTORY_ANGLE / steps) * jitter
+        end, end_momentum, valid = self._leapfrog(start, momentum, angles, steps, evaluate, phase)
+
+        kinetic_loss = np.sum(momentum**2, axis=1) / 2 - np.sum(end_momentum**2, axis=1) / 2
+        if phase is Phase.CLIMBING:
+            kinetic_loss = np.maximum(kinetic_loss, 0)
+        log_ratio = end.log_density - start.log_density + kinetic_loss
+        log_ratio = np.where(valid & np.isfinite(log_ratio), log_ratio, -np.inf)
+        if phase is not Phase.SAMPLING:
+            self._history.gradients.append(start.gradient)
+            self._history.information.append(fisher_information(current))
+            self._adapt_step(log_ratio)
+        accepted = log_ratio > np.log(rng.random(len(theta)))
+        return np.where(accepted[:, None], end.theta, theta), accepted
+
+    def _point(self, theta: Floats, blocks: Sequence[LogDensity]) -> _Point:
+        """Add the prior at `theta` to the blocks' log densities there, and likewise for the gradients."""
+        log_density, gradient = self.population.log_prior(theta)
+        for block in blocks:
+            log_density = log_density + block.value
+            gradient = gradient + block.scores.sum(axis=2)
+        return _Point(theta, log_density, gradient)
+
+    def _leapfrog(
+        self,
+        start: _Point,
+        momentum: Floats,
+        angles: Floats,
+        steps: int,
+        evaluate: Callable[[Floats], Sequence[LogDensity]],
+        phase: Phase,
+    ) -> tuple[_Point, Floats, NDArray[np.bool_]]:
+        """Take `steps` leapfrog steps, each chain with its own angle of `angles` (chains, 1).
+
+        Returns:
+            The end point, the momentum there, and whether each chain's trajectory stayed valid. One that did not must
+            be rejected. It waits at its start meanwhile, so that `evaluate` never sees an impossible population.
+        """
+        kick = np.tan(angles / 2)
+        valid = np.ones(len(momentum), bool)
+        point = start
         for _ in range(steps):
-            momentum = momentum + np.tan(angles / 2) * gradient @ self.root
-            moved, momentum = self._drift(proposed, momentum, np.sin(angles))
-            allowed &= self.population.allows(moved) & (abs(moved - proposed).max(axis=1) < _FARTHEST)
-            before, proposed = np.array([proposed, gradient]), np.where(allowed[:, None], moved, theta)
-            new_value, gradient = self._total(proposed, heights(proposed))
-            if tuning:
-                self._secants.append((np.array([proposed, gradient]) - before)[:, allowed & np.isfinite(new_value)])
-            momentum += np.tan(angles / 2) * gradient @ self.root
-        slowing = energy - np.sum(momentum**2, axis=1) / 2
-        gain = new_value - value + (np.maximum(slowing, 0) if climbing else slowing)
-        gain = np.where(allowed & np.isfinite(gain), gain, -np.inf)
-        if tuning:
-            surplus = np.exp(np.minimum(gain, 0)).mean() - self.acceptance
-            self.step = min(self.step * math.exp(surplus / math.sqrt(len(self._gradients) + 3)), _LONGEST_STEP)
-        accepted = gain > np.log(rng.random(len(theta)))
-        return np.where(accepted[:, None], proposed, theta), accepted
+            previous = point
+            momentum = momentum + (kick * previous.gradient) @ self.scale
+            theta, momentum = self._drift(previous.theta, momentum, np.sin(angles))
+            valid &= self.population.allows(theta)
+            valid &= abs(theta - previous.theta).max(axis=1) < _LONGEST_DRIFT
+            theta = np.where(valid[:, None], theta, start.theta)
+            point = self._point(theta, evaluate(theta))
+            momentum = momentum + (kick * point.gradient) @ self.scale
+            if phase is not Phase.SAMPLING:
+                usable = valid & np.isfinite(point.log_density)
+                self._history.displacements.append((point.theta - previous.theta)[usable])
+                self._history.gradient_changes.append((point.gradient - previous.gradient)[usable])
+        return point, momentum, valid
 
     def _drift(self, theta: Floats, momentum: Floats, times: Floats) -> tuple[Floats, Floats]:
-        """Move in a straight line, but bounce where a standard deviation reaches zero."""
-        walls, moved = self.root[self.population.sds], theta + times * momentum @ self.root.T
-        for _ in range(_MOST_STEPS):
-            depths = moved[:, self.population.sds]
-            if not (depths < 0).any():
+        """Move in a straight line for `times` (chains, 1), but bounce wherever a standard deviation reaches zero.
+
+        A bounce reflects the momentum in that wall, as a mirror would. Returns the new `theta` and momentum.
+        """
+        sd_indices = self.population.sd_indices
+        normals = self.scale[sd_indices]  # of the walls, in the coordinates of the momentum
+        moved = theta + (times * momentum) @ self.scale.T
+        for _ in range(_MOST_BOUNCES):
+            sds = moved[:, sd_indices]
+            if not (sds < 0).any():
                 break
-            since = np.where(depths < 0, depths / (momentum @ walls.T), 0)
-            wall, since = walls[since.argmax(axis=1)], since.max(axis=1, keepdims=True)
-            push = -2 * (since > 0) * wall * (np.vecdot(momentum, wall) / np.vecdot(wall, wall))[:, None]
-            moved, momentum = moved + since * push @ self.root.T, momentum + push
+            times_past_walls = np.where(sds < 0, sds / (momentum @ normals.T), 0)
+            # The wall that a chain has been past for longest is the one that it met first.
+            normal = normals[times_past_walls.argmax(axis=1)]
+            time_past = times_past_walls.max(axis=1, keepdims=True)
+            along_normal = np.vecdot(momentum, normal) / np.vecdot(normal, normal)
+            impulse = -2 * (time_past > 0) * normal * along_normal[:, None]
+            moved = moved + (time_past * impulse) @ self.scale.T
+            momentum = momentum + impulse
         return moved, momentum
 
-    def adapt(self, settled: bool) -> None:
-        """Set the covariance from the updates since the last call.
+    def _adapt_step(self, log_ratios: Floats) -> None:
+        """Lengthen the step if the chains' log Metropolis ratios beat the target acceptance, and else shorten it."""
+        surplus = np.exp(np.minimum(log_ratios, 0)).mean() - self.target_acceptance
+        updates = len(self._history.gradients)
+        factor = math.exp(surplus / math.sqrt(updates + _TUNING_DELAY))
+        self.step_angle = min(self.step_angle * factor, _LARGEST_STEP_ANGLE)
 
-        The target's mean curvature is the variance of its gradient, once the chains have `settled`. Before that, and
-        as a steadier guide, it is the sum over genes of their squared scores, which assumes that the model is true.
-        Where the target is nearly quadratic, the gradient's changes along the moves give it far more precisely.
+    def adapt_scale(self, stationary: bool) -> None:
+        """Set the scale from the target's curvature, as the warm-up updates since the last call have shown it.
+
+        There are three estimates of the curvature. The genes' Fisher information is steady and always at hand, but
+        assumes that the model is true. The covariance of the gradient assumes only that the chains are `stationary`,
+        and is blended in if they are. Where the target is nearly quadratic, `_refine_scale` is by far the most precise.
         """
-        curvature, gradients = np.mean(self._information, axis=0), np.concatenate(self._gradients)
-        if settled:
-            trust = len(gradients) / (len(gradients) + 10 * len(curvature))
-            curvature += trust * (np.cov(gradients.T) - curvature)
-        self.root = covariance_root(self.population, curvature)
-        moves, changes = np.concatenate(self._secants, axis=1)
-        moves, changes = np.linalg.solve(self.root, moves.T).T, changes @ self.root
-        if len(moves) > 4 * len(curvature) and np.isfinite(changes).all():
-            slope = np.linalg.lstsq(moves, -changes)[0]
-            values, vectors = np.linalg.eigh((slope + slope.T) / 2)
-            if values.min() > 0.1 and np.sum((changes + moves @ slope) ** 2) < _QUADRATIC * np.sum(changes**2):
-                self.root = self.root @ vectors / np.sqrt(values)
-        self._gradients, self._information, self._secants = [], [], []
+        curvature = np.mean(self._history.information, axis=0)
+        if stationary:
+            gradients = np.concatenate(self._history.gradients)
+            weight = len(gradients) / (len(gradients) + _GRADIENTS_PER_DIMENSION * len(curvature))
+            curvature += weight * (np.cov(gradients.T) - curvature)
+        self.scale = scale_from_curvature(self.population, curvature)
+        self._refine_scale()
+        self._history = _History()
 
-    def outreaches(self, other: "Hamiltonian") -> bool:
-        """Whether there is a direction in which this goes clearly further."""
-        return bool(np.linalg.norm(np.linalg.solve(other.root, self.root), 2) > _CLEARLY)
+    def _refine_scale(self) -> None:
+        """Correct the scale by how the gradient changed along the leapfrog steps, if one curvature explains that well.
 
-    def _total(self, theta: Floats, heights: Sequence[Height]) -> tuple[Floats, Floats]:
-        value, gradient = self.population.log_prior(theta)
-        for height in heights:
-            value, gradient = value + height.value, gradient + height.scores.sum(axis=2)
-        return value, gradient
+        On a quadratic target, gradient change = -curvature × displacement. This is fitted by least squares, in the
+        coordinates of the present scale, where the curvature would be the identity if that scale were right.
+        """
+        displacements = np.linalg.solve(self.scale, np.concatenate(self._history.displacements).T).T
+        changes = np.concatenate(self._history.gradient_changes) @ self.scale
+        if len(displacements) <= _SECANTS_PER_DIMENSION * len(self.scale) or not np.isfinite(changes).all():
+            return
+        curvature = np.linalg.lstsq(displacements, -changes)[0]
+        eigenvalues, eigenvectors = np.linalg.eigh((curvature + curvature.T) / 2)
+        unexplained = np.sum((changes + displacements @ curvature) ** 2)
+        if eigenvalues.min() > _LEAST_CURVATURE and unexplained < _MOST_UNEXPLAINED * np.sum(changes**2):
+            self.scale = self.scale @ eigenvectors / np.sqrt(eigenvalues)
+
+    def goes_further_than(self, other: "HamiltonianMove") -> bool:
+        """Whether this move's scale is clearly the larger in some direction. Each of two moves can be, in its own."""
+        largest_ratio = np.linalg.norm(np.linalg.solve(other.scale, self.scale), 2)
+        return bool(largest_ratio > _CLEARLY_FURTHER)
 
 
-def information(heights: Sequence[Height]) -> Floats:
-    """The sum over genes of their scores' outer products, averaged over the chains."""
-    return np.nan_to_num(np.mean(sum(height.scores @ height.scores.mT for height in heights), axis=0))
+def fisher_information(blocks: Sequence[LogDensity]) -> Floats:
+    """The empirical Fisher information about `theta`, (dimension, dimension).
+
+    It is the sum over genes of score × scoreᵀ, averaged over the chains.
+    """
+    by_chain = sum(block.scores @ block.scores.mT for block in blocks)
+    return np.nan_to_num(np.mean(by_chain, axis=0))
 
 
-def covariance_root(population: Population, curvature: Floats) -> Floats:
-    return np.linalg.inv(np.linalg.cholesky(curvature + np.diag(population.prior_sds**-2))).T
+def scale_from_curvature(population: Population, curvature: Floats) -> Floats:
+    """A matrix S with S Sᵀ = (curvature + the prior's precision)⁻¹. Both matrices are (dimension, dimension)."""
+    precision = curvature + np.diag(population.prior_sds**-2)
+    return np.linalg.inv(np.linalg.cholesky(precision)).T

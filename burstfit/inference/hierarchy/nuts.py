@@ -1,6 +1,10 @@
-"""The population model in PyMC, non-centred, sampled by NUTS."""
+"""The hierarchical model in PyMC, fully non-centred, sampled by the No-U-Turn Sampler (Hoffman and Gelman 2014).
+
+It is far slower than `gibbs`, and shares none of its moves, so it serves as an independent check.
+"""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -13,61 +17,114 @@ from burstfit.kinetics.grid import Grid
 from burstfit.kinetics.telegraph.stack import bucket
 from burstfit.likelihood.size_nodes import size_grid
 from burstfit.messages import note, progress
-from burstfit.models.population import ATANH_RHO, LKJ_SHAPE, MU_KOFF, SD_KOFF
+from burstfit.models.population import ATANH_RHO, LKJ_SHAPE, LOG_KOFF, LOG_KON, LOG_SIZE, MU_KOFF, SD_KOFF, Population
 
 with quietly():
     import pymc as pm
     import pytensor.tensor as pt
 
-_TUNING, _LEAST_DRAWS, _ATTEMPTS = 400, 1000, 3
+_TUNING_DRAWS = 400
+_LEAST_DRAWS = 1000
+"""In each chain's first run."""
+_MOST_RUNS = 3
+_LENGTH_MARGIN = 1.5
+"""A further run aims at this many times the total length that seems to be needed, since that is only an estimate."""
+_MOST_GROWTH = 3
+"""A further run is at most this many times as long as all before it."""
+_LEVELS_IN_UNIT = 3
+_FEWEST_UNITS = 4
+"""Genes are grouped by their number of size levels: up to 3 × 4 = 12, then up to 24, up to 48, and so on."""
 
 
-def sample(problem: PooledGenes, draws: int, seed: int, threads: int) -> HierarchicalDraws:
-    """Chains that fall short are extended by those of a further run."""
+def sample(pooled: PooledGenes, draws: int, seed: int, threads: int) -> HierarchicalDraws:
+    """Sample the posterior of the population and of every gene's rates.
+
+    Chains that have not converged are extended by those of a further run, which is tuned afresh.
+
+    Args:
+        pooled: The model and the data.
+        draws: The effective sample size that every hyperparameter is to reach.
+        seed: Fixes the result.
+        threads: How many chains to run at once.
+
+    Returns:
+        The draws after tuning. They may have hit `_MOST_RUNS`: `length_shortfall` tells if they converged.
+    """
     note("Compiling the model for NUTS.")
-    nuts = chains.Nuts.compile(pymc_model(problem), problem.population.model.backend, ("theta", "x"))
-    rng, length = named_rng(seed, "population"), max(draws, _LEAST_DRAWS)
+    nuts = chains.Nuts.compile(pymc_model(pooled), pooled.population.model.backend, ("theta", "x"))
+    rng = named_rng(seed, "population")
+    length = max(draws, _LEAST_DRAWS)
     runs: list[chains.Chains] = []
-    for _ in range(_ATTEMPTS):
+    for _ in range(_MOST_RUNS):
         note(f"Running NUTS for {length:,} {'more ' if runs else ''}draws in each chain.")
-        with progress("NUTS", CHAINS * (_TUNING + length)) as advance:
-            runs.append(nuts.run(length, rng, _TUNING, cores=threads, advance=advance))
+        with progress("NUTS", CHAINS * (_TUNING_DRAWS + length)) as advance:
+            runs.append(nuts.run(length, rng, _TUNING_DRAWS, cores=threads, advance=advance))
         theta: Floats = np.hstack([run.draws["theta"] for run in runs]).transpose(2, 0, 1)
-        if (lacking := length_shortfall(theta, draws)) < 1:
+        shortfall = length_shortfall(theta, draws)
+        if shortfall < 1:
             break
-        length = math.ceil(theta.shape[2] * min(1.5 * lacking - 1, 3))
-    stride = math.ceil(theta.shape[2] / problem.most_kept)
-    x = np.hstack([run.draws["x"] for run in runs])[:, ::stride].transpose(2, 3, 0, 1).astype(np.float32)
-    return HierarchicalDraws(theta, x, stride, problem.resolutions, sum(run.divergences for run in runs))
+        length = math.ceil(theta.shape[2] * min(_LENGTH_MARGIN * shortfall - 1, _MOST_GROWTH))
+
+    thinning = math.ceil(theta.shape[2] / pooled.most_kept)
+    x = np.hstack([run.draws["x"] for run in runs])  # (CHAINS, draws, genes, rates)
+    return HierarchicalDraws(
+        theta=theta,
+        x=x[:, ::thinning].transpose(2, 3, 0, 1).astype(np.float32),
+        thinning=thinning,
+        resolutions=pooled.resolutions,
+        divergences=sum(run.divergences for run in runs),
+    )
 
 
-def pymc_model(problem: PooledGenes) -> pm.Model:
-    """With the deterministic variables `theta` and `x` (genes, rates)."""
-    population = problem.population
-    cells = problem.cells(slice(0, population.genes))
-    grids = [size_grid(*pair) for pair in zip(cells, problem.resolutions.tolist(), strict=True)]
-    means = np.setdiff1d(np.arange(len(population.prior_sds)), [*population.sds, ATANH_RHO])
+def pymc_model(pooled: PooledGenes) -> pm.Model:
+    """The model of `burstfit.models.population`, with the genes' counts as its data.
+
+    Its free variables are the hyperparameters and a standard normal z-score for each rate of each gene. From them come
+    the deterministic variables `theta` (dimension,) and the log rates `x` (genes, rates).
+    """
+    population = pooled.population
+    genes = zip(pooled.cells(slice(0, population.genes)), pooled.resolutions.tolist(), strict=True)
+    grids = [size_grid(cells, resolution) for cells, resolution in genes]
+    sd_indices = population.sd_indices
+    normal_indices = np.setdiff1d(np.arange(population.dimension), [*sd_indices, ATANH_RHO])  # means and effects
     with pm.Model() as model:
-        sds = pm.HalfNormal("sds", population.prior_sds[population.sds])
+        sds = pm.HalfNormal("sds", population.prior_sds[sd_indices])
         rho = 2 * pm.Beta("half_rho", LKJ_SHAPE, LKJ_SHAPE) - 1
-        theta = pt.zeros(len(population.prior_sds))[population.sds].set(sds)[ATANH_RHO].set(pt.arctanh(rho))
-        theta = theta[means].set(pm.Normal("means", population.prior_means[means], population.prior_sds[means]))
-        centres = theta[population.coefficients] @ np.vstack([np.ones(population.genes), population.features])
+        means = pm.Normal("means", population.prior_means[normal_indices], population.prior_sds[normal_indices])
+        theta = pt.zeros(population.dimension)
+        theta = theta[sd_indices].set(sds)
+        theta = theta[ATANH_RHO].set(pt.arctanh(rho))
+        theta = theta[normal_indices].set(means)
+
         z = pm.Normal("z", shape=(population.rates, population.genes))
-        rates = [centres[0] + sds[0] * z[0], centres[1] + sds[1] * (rho * z[0] + pt.sqrt(1 - rho**2) * z[1])]
-        if population.rates == 3:
-            rates.append(theta[MU_KOFF] + theta[SD_KOFF] * z[2])
         pm.Deterministic("theta", theta)
-        x = pm.Deterministic("x", pt.stack(rates, axis=1))
-        for levels, genes in _by_levels(grids).items():
-            own = log_likelihood(population.model, x[genes], [grids[gene] for gene in genes])
-            pm.Potential(f"counts_{levels}", own.sum())
+        x = pm.Deterministic("x", _log_rates(population, theta, sds, rho, z))
+        for units, group in _group_by_levels(grids).items():
+            log_likelihoods = log_likelihood(population.model, x[group], [grids[gene] for gene in group])
+            pm.Potential(f"counts_{units}", log_likelihoods.sum())
     return model
 
 
-def _by_levels(grids: list[Grid]) -> dict[int, list[int]]:
-    """Genes with about as many size levels, since JAX solves as many for each gene of a stack as for the finest."""
+def _log_rates(population: Population, theta: Any, sds: Any, rho: Any, z: Any) -> Any:
+    """The tensor of log rates (genes, rates) from the independent z-scores `z` (rates, genes).
+
+    `sds` (rates,) and `rho` are the standard deviations and the correlation of the population `theta`.
+    """
+    means = theta[population.coefficient_indices] @ population.design_matrix
+    correlated_z = rho * z[LOG_KON] + pt.sqrt(1 - rho**2) * z[LOG_SIZE]
+    rates = [means[LOG_KON] + sds[LOG_KON] * z[LOG_KON], means[LOG_SIZE] + sds[LOG_SIZE] * correlated_z]
+    if population.has_koff:
+        rates.append(theta[MU_KOFF] + theta[SD_KOFF] * z[LOG_KOFF])
+    return pt.stack(rates, axis=1)
+
+
+def _group_by_levels(grids: list[Grid]) -> dict[int, list[int]]:
+    """The genes' indices, in groups with about as many size levels. A key is the group's most levels, in units.
+
+    JAX solves as many levels for every gene of a group as for its finest, so unlike genes are best kept apart.
+    """
     groups: dict[int, list[int]] = {}
     for gene, grid in enumerate(grids):
-        groups.setdefault(bucket(math.ceil(len(grid.sizes) / 3), 4), []).append(gene)
+        units = bucket(math.ceil(len(grid.sizes) / _LEVELS_IN_UNIT), _FEWEST_UNITS)
+        groups.setdefault(units, []).append(gene)
     return groups

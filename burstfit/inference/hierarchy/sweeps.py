@@ -1,10 +1,4 @@
-"""Four chains over the population and its genes, one sweep at a time.
-
-A sweep updates each gene given the population; the population with the genes carried along, which is quick where the
-data say little; and the population given the genes' rates, which is quick where the data fix them (Yu and Meng 2011).
-Many `telegraph` genes get a further move, over ensembles. Warm-up shows whether that, carrying, or both are worthwhile.
-Few get plain non-centred moves as well, which free a chain from where its charts mislead.
-"""
+"""The state of all chains, and one sweep over it. The package's docstring lays out the steps of a sweep."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -17,147 +11,228 @@ from numpy.typing import NDArray
 from burstfit.arrays import Floats
 from burstfit.inference import named_rng
 from burstfit.inference.hierarchy import CHAINS, Checkpoint, PooledGenes
-from burstfit.inference.hierarchy.centred import Centred
-from burstfit.inference.hierarchy.chart import Chart
+from burstfit.inference.hierarchy.centred import CentredMove
 from burstfit.inference.hierarchy.ensemble import Ensemble
-from burstfit.inference.hierarchy.genes import GeneBlock, Height, Point
-from burstfit.inference.hierarchy.hamiltonian import Hamiltonian, covariance_root, information
+from burstfit.inference.hierarchy.gene_block import GeneBlock, GeneState
+from burstfit.inference.hierarchy.hamiltonian import (
+    HamiltonianMove,
+    LogDensity,
+    Phase,
+    fisher_information,
+    scale_from_curvature,
+)
+from burstfit.inference.hierarchy.surrogate import Surrogate
 from burstfit.models.population import MU_KOFF, SD_KOFF
 from burstfit.simd.lanes import WIDTH
 
 FEW_GENES = 200
-_GENES_IN_BLOCK, _MOST_BLOCKS = 256, 32
-_CARRIED, _AVERAGED, _PLAIN = "carried", "averaged", "plain"
-_ACCEPTANCE = {_CARRIED: 0.75, _AVERAGED: 0.92, _PLAIN: 0.75}
-_SELDOM = 12
-"""Sweeps between carried moves where ensembles lead. Its short steps reach what a chart's draws may miss."""
+"""With this many genes or fewer, the population's posterior is wide and far from Gaussian."""
+
+_GENES_IN_BLOCK = 256
+_MOST_BLOCKS = 32
+"""Blocks are large enough to outweigh the cost of calling on them, and grow larger rather than exceed this number."""
+
+# The names of the three Hamiltonian moves.
+_PARTIALLY_NONCENTRED = "partially_noncentred"
+_FULLY_NONCENTRED = "fully_noncentred"
+_ENSEMBLE = "ensemble"
+_TARGET_ACCEPTANCE = {_PARTIALLY_NONCENTRED: 0.75, _ENSEMBLE: 0.92, _FULLY_NONCENTRED: 0.75}
+"""A leapfrog step of the ensemble move needs no likelihood, so more and shorter steps pay there."""
+_RARE_INTERWEAVING_PERIOD = 12
+"""Where the ensemble move does the work, one sweep in this many still interweaves, for its genes' random-walk steps."""
+
+_STARTING_UPDATES = 10
+"""The number of centred updates that take `theta` from its prior to the genes' starting rates."""
+_RESOLUTION_DRAWS = 2 * WIDTH
+"""The number of populations in which the resolution of each gene's size factors is tested."""
 
 
 class Sweeper:
-    """Blocks and their random streams do not depend on the threads, and sums over blocks go in order."""
+    """`CHAINS` Markov chains over the population and every gene's rates, which advance together.
+
+    The draws do not depend on the number of threads: the blocks of genes are fixed, each has its own random stream, and
+    sums over them are taken in order.
+
+    Args:
+        pooled: The model and the data.
+        seed: The run's seed.
+        mapper: `map`, or a thread pool's, by which the blocks are worked on.
+    """
 
     theta: Floats
-    charted: Floats
-    """The population that the charts were fitted to."""
+    """Each chain's population, (CHAINS, dimension)."""
+    reference: Floats
+    """The population in which the surrogates were last fitted, (dimension,)."""
 
-    def __init__(self, problem: PooledGenes, seed: int, mapper: Callable[..., Iterable[Any]]) -> None:
-        self.population, self._seed, self._map = problem.population, seed, mapper
-        genes = self.population.genes
-        size = WIDTH * math.ceil(genes / WIDTH / min(math.ceil(genes / _GENES_IN_BLOCK), _MOST_BLOCKS))
-        self.blocks = [GeneBlock(problem, slice(*ends)) for ends in pairwise([*range(0, genes, size), genes])]
-        self._centred, self._carry_every = Centred(self.population), 1
-        self.moves: dict[str, Hamiltonian] = {}
+    def __init__(self, pooled: PooledGenes, seed: int, mapper: Callable[..., Iterable[Any]]) -> None:
+        self.population = pooled.population
+        self.blocks = [GeneBlock(pooled, span) for span in _block_spans(self.population.genes)]
+        self._seed = seed
+        self._map = mapper
         self._ensembles = {block: Ensemble(block) for block in self.blocks}
+        self._centred_move = CentredMove(self.population)
+        self._moves: dict[str, HamiltonianMove] = {}
+        self._interweaving_period = 1
 
-    def each[T](self, work: Callable[[GeneBlock], T]) -> list[T]:
-        def quietly(block: GeneBlock) -> T:
-            with np.errstate(all="ignore"):  # an impossible proposal gives inf or NaN, and is rejected
-                return work(block)
-
-        return list(self._map(quietly, self.blocks)) if len(self.blocks) > 1 else [quietly(self.blocks[0])]
-
-    def reseed(self, name: str) -> None:
-        """Start new random streams, so that a checkpoint need not hold any."""
-        self._rng, self._sweeps = named_rng(self._seed, f"population {name}"), 0
+    def begin_round(self, name: str) -> None:
+        """Start random streams that depend only on the seed and `name`, so that a checkpoint need not hold any."""
+        self._sweeps_in_round = 0
+        self._rng = named_rng(self._seed, f"population {name}")
         for block, rng in zip(self.blocks, self._rng.spawn(len(self.blocks)), strict=True):
             block.rng = rng
 
     def start(self) -> None:
-        """Chains start from the genes' separate fits, and far apart in koff, which those say least about."""
-        self.reseed("start")
-        self.each(GeneBlock.start)
+        """Start the genes at their separate fits and `theta` to match, and set up the partially non-centred move."""
+        self.begin_round("start")
+        self._each_block(GeneBlock.start)
+        statistics = np.sum(self._each_block(GeneBlock.statistics), axis=0)
         self.theta = self.population.draw_prior(CHAINS, self._rng)
-        moments = np.sum(self.each(GeneBlock.moments), axis=0)
-        self.theta[:, self.population.sds] = 1.0
-        for _ in range(10):
-            self.theta = self._centred.update(self.theta, moments, self._rng)
-        if self.population.rates == 3:
+        self.theta[:, self.population.sd_indices] = 1.0
+        for _ in range(_STARTING_UPDATES):
+            self.theta = self._centred_move.update(self.theta, statistics, self._rng)
+        if self.population.has_koff:
+            # Separate fits say least about koff. Chains start far apart in it, so that R-hat can show a failure to mix.
             self.theta[:, MU_KOFF] += np.linspace(-1, 1, CHAINS)
             self.theta[:, SD_KOFF] = self._rng.permutation(np.linspace(0.5, 1.5, CHAINS))
-        self.survey(self.theta)
-        self._start_move(_CARRIED, self._refresh())
+        self.fit_surrogates(self.theta)
+        self._add_move(_PARTIALLY_NONCENTRED, self._update_genes())
 
-    def add_move(self) -> None:
-        """Ensembles need the chains near the population that was charted. Few genes let them stray far from it."""
-        if self.population.rates == 3 and self.population.genes > FEW_GENES:
-            self._start_move(_AVERAGED, self._gather())
-        elif self.population.rates == 3:
-            self._start_move(_PLAIN, self._refresh(blank=True))
+    def sweep(self, phase: Phase = Phase.SAMPLING) -> None:
+        """Advance every chain by one draw, with those of the moves that are in use and due."""
+        self._sweeps_in_round += 1
+        with np.errstate(all="ignore"):  # an impossible proposal gives inf or NaN, and is rejected
+            if _ENSEMBLE in self._moves:
+                self._move_over_ensembles(phase)
+            if _FULLY_NONCENTRED in self._moves and self._sweeps_in_round % 2 == 0:
+                self._interweave(_FULLY_NONCENTRED, phase)
+            if self._sweeps_in_round % self._interweaving_period == 0:
+                self._interweave(_PARTIALLY_NONCENTRED, phase)
 
-    def choose_moves(self) -> None:
-        """Between the two moves that cost likelihoods, once they are tuned."""
-        if _AVERAGED in self.moves and not self.moves[_AVERAGED].outreaches(self.moves[_CARRIED]):
-            del self.moves[_AVERAGED]
-        elif _AVERAGED in self.moves and not self.moves[_CARRIED].outreaches(self.moves[_AVERAGED]):
-            self._carry_every = _SELDOM
+    def _interweave(self, name: str, phase: Phase) -> None:
+        """Update the genes given `theta`; then `theta` by the named move, with `u` held; then `theta` with x held."""
 
-    def _start_move(self, name: str, heights: list[Height]) -> None:
-        root = covariance_root(self.population, information(heights))
-        self.moves[name] = Hamiltonian(self.population, _ACCEPTANCE[name], root)
+        def evaluate(theta: Floats) -> list[LogDensity]:
+            return self._each_block(lambda block: block.try_population(theta))
 
-    def survey(self, thetas: Floats) -> None:
-        """Fit the charts to the middle of these populations."""
-        self.charted = thetas.mean(axis=0)
-        self.each(lambda block: block.survey(self.charted))
+        current = self._update_genes(fully_noncentred=name == _FULLY_NONCENTRED)
+        theta, accepted = self._moves[name].update(self.theta, current, evaluate, self._rng, phase)
+        statistics = np.sum(self._each_block(lambda block: block.accept_population(accepted)), axis=0)
+        self.theta = self._centred_move.update(theta, statistics, self._rng)
 
-    def refine(self, thetas: Floats) -> None:
-        """Choose the size levels for these populations."""
-        thetas = self._rng.choice(thetas, 2 * WIDTH)
-        self.each(lambda block: block.refine(thetas))
+    def _move_over_ensembles(self, phase: Phase) -> None:
+        """Draw candidates for each gene, update `theta` on their total weights, and move each gene to a candidate."""
 
-    def sweep(self, tuning: bool = False, climbing: bool = False) -> None:
-        self._sweeps += 1
-        with np.errstate(all="ignore"):
-            if move := self.moves.get(_AVERAGED):
-                self.theta, _ = move.update(self.theta, self._gather(), self._weigh, self._rng, tuning, climbing)
-                self.each(lambda block: self._ensembles[block].choose(self.theta))
-            if _PLAIN in self.moves and self._sweeps % 2 == 0:
-                self._interweave(_PLAIN, tuning, climbing)
-            if self._sweeps % self._carry_every == 0:
-                self._interweave(_CARRIED, tuning, climbing)
+        def evaluate(theta: Floats) -> list[LogDensity]:
+            return self._each_block(lambda block: self._ensembles[block].log_density(theta))
 
-    def _interweave(self, name: str, tuning: bool, climbing: bool) -> None:
-        held = self._refresh(blank=name == _PLAIN)
-        theta, accepted = self.moves[name].update(self.theta, held, self._carry, self._rng, tuning, climbing)
-        moments = np.sum(self.each(lambda block: block.settle(accepted)), axis=0)
-        self.theta = self._centred.update(theta, moments, self._rng)
+        current = self._draw_candidates()
+        self.theta, _ = self._moves[_ENSEMBLE].update(self.theta, current, evaluate, self._rng, phase)
+        self._each_block(lambda block: self._ensembles[block].choose_candidates(self.theta))
 
-    def _gather(self) -> list[Height]:
-        return self.each(lambda block: self._ensembles[block].gather(self.charted, self.theta))
+    def _update_genes(self, fully_noncentred: bool = False) -> list[LogDensity]:
+        """Update every gene given `theta`. Returns each block's log density for the non-centred move that follows."""
+        return self._each_block(lambda block: block.update_genes(self.theta, fully_noncentred))
 
-    def _weigh(self, theta: Floats) -> list[Height]:
-        return self.each(lambda block: self._ensembles[block].weigh(theta))
+    def _draw_candidates(self) -> list[LogDensity]:
+        """Draw every gene's candidates. Returns each block's log density for the ensemble move that follows."""
+        return self._each_block(lambda block: self._ensembles[block].draw_candidates(self.reference, self.theta))
 
-    def _refresh(self, blank: bool = False) -> list[Height]:
-        return self.each(lambda block: block.refresh(self.theta, blank))
+    def _each_block[T](self, work: Callable[[GeneBlock], T]) -> list[T]:
+        """The result of `work` on each block, in order. Several blocks may be worked on at once."""
 
-    def _carry(self, theta: Floats) -> list[Height]:
-        return self.each(lambda block: block.carry(theta))
+        def without_warnings(block: GeneBlock) -> T:
+            with np.errstate(all="ignore"):  # as in `sweep`, since each thread has its own setting
+                return work(block)
+
+        if len(self.blocks) == 1:
+            return [without_warnings(self.blocks[0])]
+        return list(self._map(without_warnings, self.blocks))
 
     def rates(self) -> NDArray[np.float32]:
-        """(rates, CHAINS, genes)."""
-        return np.concatenate([block.point.x[:, :, : block.genes] for block in self.blocks], axis=2, dtype=np.float32)
+        """A copy of every gene's current log rates, (rates, CHAINS, genes)."""
+        return np.concatenate([block.rates() for block in self.blocks], axis=2, dtype=np.float32)
 
-    def state(self) -> Checkpoint:
-        """All that `restore` needs, between two rounds."""
-        state: Checkpoint = {"theta": self.theta, "charted": self.charted}
-        state["carry_every"] = np.array(self._carry_every)
-        for name, move in self.moves.items():
-            state |= {f"{name}_root": move.root, f"{name}_step": np.array(move.step)}
-        for place, block in enumerate(self.blocks):
-            own = block.point._asdict() | block.chart._asdict() | {"resolutions": block.resolutions}
-            state |= {f"{name}{place}": values for name, values in own.items()}
-        return state
+    def fit_surrogates(self, thetas: Floats) -> None:
+        """Make the mean of `thetas` (draws, dimension) the reference population, and fit the surrogates in it."""
+        self.reference = thetas.mean(axis=0)
+        self._each_block(lambda block: block.fit_surrogate(self.reference))
 
-    def restore(self, state: Checkpoint) -> None:
-        self.theta, self.charted = state["theta"], state["charted"]
-        self._carry_every = int(state["carry_every"])
-        self.moves = {
-            name: Hamiltonian(self.population, _ACCEPTANCE[name], state[f"{name}_root"], float(state[f"{name}_step"]))
-            for name in _ACCEPTANCE
-            if f"{name}_root" in state
+    def choose_resolutions(self, thetas: Floats) -> None:
+        """Make each gene's size factors fine enough for its posterior in a sample of `thetas` (draws, dimension)."""
+        sample = self._rng.choice(thetas, _RESOLUTION_DRAWS)
+        self._each_block(lambda block: block.choose_resolutions(sample))
+
+    def adapt_scales(self, stationary: bool) -> None:
+        """Fit each Hamiltonian move's scale to its latest updates, in which the chains may have been `stationary`."""
+        for move in self._moves.values():
+            move.adapt_scale(stationary)
+
+    def add_koff_move(self) -> None:
+        """Add a second Hamiltonian move if the genes have a koff, whose population is the slowest to mix.
+
+        Many genes get the ensemble move, which needs the chains to stay near the reference population. Few genes let
+        them stray far from it, to where the surrogates mislead. They get the fully non-centred move, which uses none.
+        """
+        if not self.population.has_koff:
+            return
+        if self.population.genes > FEW_GENES:
+            self._add_move(_ENSEMBLE, self._draw_candidates())
+        else:
+            self._add_move(_FULLY_NONCENTRED, self._update_genes(fully_noncentred=True))
+
+    def choose_moves(self) -> None:
+        """Once the moves are tuned, decide whether the ensemble move and interweaving are each worth their cost.
+
+        The ensemble move is dropped if it goes further in no direction. Otherwise, interweaving becomes rare if the
+        partially non-centred move goes further in none.
+        """
+        if _ENSEMBLE not in self._moves:
+            return
+        ensemble = self._moves[_ENSEMBLE]
+        noncentred = self._moves[_PARTIALLY_NONCENTRED]
+        if not ensemble.goes_further_than(noncentred):
+            del self._moves[_ENSEMBLE]
+        elif not noncentred.goes_further_than(ensemble):
+            self._interweaving_period = _RARE_INTERWEAVING_PERIOD
+
+    def _add_move(self, name: str, current: list[LogDensity]) -> None:
+        """Put the named move in use, with a first scale from the blocks' `current` log densities under that move."""
+        scale = scale_from_curvature(self.population, fisher_information(current))
+        self._moves[name] = HamiltonianMove(self.population, _TARGET_ACCEPTANCE[name], scale)
+
+    def checkpoint(self) -> Checkpoint:
+        """The chains' state and tuning, for `restore`. It is complete only between two rounds."""
+        saved: Checkpoint = {
+            "theta": self.theta,
+            "reference": self.reference,
+            "interweaving_period": np.array(self._interweaving_period),
         }
-        for place, block in enumerate(self.blocks):
-            block.set_resolutions(state[f"resolutions{place}"])
-            block.point = Point._make(state[f"{name}{place}"] for name in Point._fields)
-            block.chart = Chart._make(state[f"{name}{place}"] for name in Chart._fields)
+        for name, move in self._moves.items():
+            saved[f"{name}_scale"] = move.scale
+            saved[f"{name}_step_angle"] = np.array(move.step_angle)
+        for index, block in enumerate(self.blocks):
+            arrays = block.state._asdict() | block.surrogate._asdict() | {"resolutions": block.resolutions}
+            saved |= {f"{name}{index}": values for name, values in arrays.items()}
+        return saved
+
+    def restore(self, saved: Checkpoint) -> None:
+        """Take up the state and tuning that `checkpoint` saved, in place of `start`."""
+        self.theta = saved["theta"]
+        self.reference = saved["reference"]
+        self._interweaving_period = int(saved["interweaving_period"])
+        for name, acceptance in _TARGET_ACCEPTANCE.items():
+            if f"{name}_scale" in saved:
+                step_angle = float(saved[f"{name}_step_angle"])
+                self._moves[name] = HamiltonianMove(self.population, acceptance, saved[f"{name}_scale"], step_angle)
+        for index, block in enumerate(self.blocks):
+            block.set_resolutions(saved[f"resolutions{index}"])
+            block.state = GeneState._make(saved[f"{name}{index}"] for name in GeneState._fields)
+            block.surrogate = Surrogate._make(saved[f"{name}{index}"] for name in Surrogate._fields)
+
+
+def _block_spans(genes: int) -> list[slice]:
+    """Split the genes into blocks of one size, a multiple of `WIDTH`. The last block may be smaller."""
+    blocks = min(math.ceil(genes / _GENES_IN_BLOCK), _MOST_BLOCKS)
+    size = WIDTH * math.ceil(genes / WIDTH / blocks)
+    edges = [*range(0, genes, size), genes]
+    return [slice(start, stop) for start, stop in pairwise(edges)]
