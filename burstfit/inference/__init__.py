@@ -35,8 +35,9 @@ def sampler_module(name: str) -> ModuleType:
 
 def sample_posterior(name: str, likelihood: Likelihood, draws: int, rng: np.random.Generator) -> Posterior:
     """With the named sampler, in the form that suits the model."""
-    staged = name == "importance" and likelihood.model.multimodal
-    return sampler_module("staged" if staged else name).sample(likelihood, draws, rng)
+    if name == "importance" and likelihood.model.multimodal:
+        return sampler_module(name).sample_multimodal(likelihood, draws, rng)
+    return sampler_module(name).sample(likelihood, draws, rng)
 
 
 def named_rng(seed: int, name: str) -> np.random.Generator:

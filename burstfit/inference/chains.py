@@ -1,4 +1,4 @@
-"""NUTS on any PyMC model, silently and reproducibly, with its diagnostics."""
+"""Running NUTS on any PyMC model through nutpie: silently, reproducibly, and with convergence diagnostics."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -13,29 +13,30 @@ from burstfit.inference.diagnostics import convergence
 from burstfit.messages import Advance
 
 CHAINS = 4
-MAX_R_HAT = 1.01
 
 
 @dataclass(frozen=True)
-class Chains:
+class NutsTrace:
+    """What one run of NUTS drew after tuning."""
+
     draws: dict[str, Floats]
-    """By variable: (chains, draws, the variable's own shape)."""
+    """By the name of the variable: (chains, draws, the variable's own shape)."""
     divergences: int
-    """After tuning, in all chains."""
+    """How many trajectories of all the chains broke down, a sign of a region that the steps were too long to enter."""
 
     @cached_property
     def r_hat(self) -> dict[str, Floats]:
-        """By variable, in its own shape."""
-        return {name: convergence.r_hat(np.moveaxis(values, (0, 1), (-2, -1))) for name, values in self.draws.items()}
+        """Rank-normalised split R-hat by variable, in the variable's own shape."""
+        return {name: convergence.r_hat(_chains_last(values)) for name, values in self.draws.items()}
 
     @cached_property
     def ess(self) -> dict[str, Floats]:
-        """The bulk effective sample size by variable, in its own shape."""
-        return {name: convergence.ess(np.moveaxis(values, (0, 1), (-2, -1))) for name, values in self.draws.items()}
+        """The bulk effective sample size by variable, in the variable's own shape."""
+        return {name: convergence.ess(_chains_last(values)) for name, values in self.draws.items()}
 
     @property
     def diagnostics(self) -> dict[str, float]:
-        """The worst of all the variables."""
+        """The least `ess` and the greatest `r_hat` of all the variables, and the number of `divergences`."""
         return {
             "ess": float(np.min([values.min() for values in self.ess.values()])),
             "r_hat": float(np.max([values.max() for values in self.r_hat.values()])),
@@ -43,53 +44,85 @@ class Chains:
         }
 
 
+def _chains_last(values: Floats) -> Floats:
+    """From (chains, draws, ...) to (..., chains, draws)."""
+    return np.moveaxis(values, (0, 1), (-2, -1))
+
+
 @dataclass(frozen=True)
 class Nuts:
-    """A compiled model: `Nuts.compile(model, "numba", names).run(1000, rng)`."""
+    """A PyMC model compiled for NUTS. It can be run many times, and on other data.
+
+    For a model with the variable `theta`:
+
+        trace = Nuts.compile(model, "numba", ["theta"]).run(1000, rng)
+        trace.draws["theta"]  # (4, 1000, ...)
+    """
 
     compiled: Any
+    """nutpie's compiled model."""
     backend: str
+    """`numba` or `jax`."""
     names: tuple[str, ...]
+    """The variables whose draws are kept."""
 
     @classmethod
     def compile(cls, model: Any, backend: str, names: Sequence[str]) -> Self:
-        """`names` are the variables to keep. Chains start within 1 of the model's initial values, once transformed."""
+        """Compile any model. Its chains start within 1 of its initial values, in the unbounded coordinates.
+
+        Args:
+            model: A `pymc.Model`.
+            backend: `numba` or `jax`.
+            names: The variables to keep, which may be deterministic ones.
+        """
         with _nutpie() as nutpie:
             compiled = nutpie.compile_pymc_model(model, backend=backend, var_names=names, freeze_model=False)
         return cls(compiled, backend, tuple(names))
 
     @classmethod
     def compile_quickly(cls, model: Any, backend: str) -> Self:
-        """For a model whose one variable is an unbounded vector. Chains start within 1 of zero.
+        """Compile a model whose one variable is an unbounded vector. Its chains start within 1 of zero.
 
-        nutpie's own wrapper takes ten seconds to compile in every process. This one calls PyTensor's cached code from
-        Python, which suits short runs on one core.
+        `compile` takes ten seconds in every process, for nutpie's own wrapper. This calls PyTensor's cached code from
+        Python instead, which suits short runs on one core.
+
+        Args:
+            model: A `pymc.Model`.
+            backend: `numba` or `jax`.
         """
-        (variable,), data = model.value_vars, {shared.name: shared.get_value() for shared in model.data_vars}
-        shape, name = variable.type.shape, variable.name
+        (variable,) = model.value_vars
+        shape = variable.type.shape
+        data = {shared.name: shared.get_value() for shared in model.data_vars}
         with _nutpie() as nutpie:
             outputs = [model.logp(), model.dlogp()]
             function = model.compile_fn(outputs, inputs=[variable], mode=backend.upper(), point_fn=False)
-        order, compiled_code = [shared.name for shared in function.get_shared()], function.vm.jit_fn
+        # The bare compiled code takes the point, and then each `pm.Data` in this order.
+        compiled_code = function.vm.jit_fn
+        data_order = [shared.name for shared in function.get_shared()]
 
-        def log_density(point: Floats, **arrays: Any) -> tuple[float, Floats]:
-            value, gradient = compiled_code(point, *map(arrays.get, order))
+        def log_density_and_gradient(point: Floats, **arrays: Any) -> tuple[float, Floats]:
+            """At one point. nutpie passes the present data as `arrays`."""
+            value, gradient = compiled_code(point, *map(arrays.get, data_order))
             return float(value), np.asarray(gradient)
+
+        def kept_values(point: Floats, **arrays: Any) -> dict[str, Floats]:
+            """What the trace keeps of a draw: the point itself."""
+            return {variable.name: point.copy()}
 
         compiled = nutpie.compiled_pyfunc.from_pyfunc(
             ndim=shape[0],
-            make_logp_fn=lambda: log_density,
-            make_expand_fn=lambda *seeds: lambda point, **arrays: {name: point.copy()},
+            make_logp_fn=lambda: log_density_and_gradient,
+            make_expand_fn=lambda *seeds: kept_values,
             expanded_dtypes=[np.dtype(float)],
             expanded_shapes=[shape],
-            expanded_names=[name],
+            expanded_names=[variable.name],
             shared_data=data,
             make_initial_point_fn=lambda seed: np.random.default_rng(seed).uniform(-1, 1, shape),
         )
-        return cls(compiled, backend, (name,))
+        return cls(compiled, backend, (variable.name,))
 
     def with_data(self, arrays: Mapping[str, Any]) -> Self:
-        """The same model with other values in its `pm.Data`, and no new PyTensor compilation."""
+        """The same model with other `arrays` in its `pm.Data`, by name. PyTensor compiles nothing again."""
         if self.backend == "jax":
             import jax
 
@@ -104,12 +137,29 @@ class Nuts:
         target_accept: float = 0.9,
         cores: int = 1,
         advance: Advance | None = None,
-    ) -> Chains:
-        """`draws` in each of `CHAINS` chains. They do not depend on `cores`."""
-        settings: dict[str, Any] = {"draws": draws, "tune": tune, "chains": CHAINS, "target_accept": target_accept}
-        settings |= {"seed": int(rng.integers(2**63)), "cores": cores, "save_warmup": False, "progress_bar": False}
+    ) -> NutsTrace:
+        """Run `CHAINS` chains.
+
+        Args:
+            draws: How many draws each chain keeps.
+            rng: Gives the seed.
+            tune: How many steps each chain takes first, to adapt its step size and mass matrix. They are not kept.
+            target_accept: The mean acceptance rate to tune for. A higher one gives shorter steps and fewer divergences.
+            cores: How many chains run at once. The draws do not depend on it.
+            advance: Called with the number of steps, tuning included, that the chains have taken since its last call.
+        """
+        settings: dict[str, Any] = {
+            "draws": draws,
+            "tune": tune,
+            "chains": CHAINS,
+            "target_accept": target_accept,
+            "seed": int(rng.integers(2**63)),
+            "cores": cores,
+            "save_warmup": False,
+            "progress_bar": False,
+        }
         if advance is not None:
-            settings["progress_callback"] = _counter(advance)
+            settings["progress_callback"] = _progress_callback(advance)
         with _nutpie() as nutpie:
             # If it blocked, nutpie would answer Ctrl-C with half-finished chains.
             running = nutpie.sample(self.compiled, blocking=False, **settings)
@@ -118,26 +168,29 @@ class Nuts:
             except KeyboardInterrupt:
                 running.cancel()
                 raise
-        kept = {name: trace["posterior"][name].to_numpy() for name in self.names}
-        return Chains(kept, int(trace["sample_stats"]["diverging"].sum()))
+        return NutsTrace(
+            draws={name: trace["posterior"][name].to_numpy() for name in self.names},
+            divergences=int(trace["sample_stats"]["diverging"].sum()),
+        )
 
 
-def _counter(advance: Advance) -> Callable[[list[Any]], None]:
-    """From nutpie's reports on the chains to steps of a progress bar."""
-    shown = 0
+def _progress_callback(advance: Advance) -> Callable[[list[Any]], None]:
+    """A callback for nutpie, which turns its reports of each chain's total steps into calls of `advance`."""
+    reported = 0
 
     def report(chains: list[Any]) -> None:
-        nonlocal shown
+        """Pass on the steps that are new since the last report."""
+        nonlocal reported
         finished = sum(chain.finished_draws for chain in chains)
-        advance(finished - shown)
-        shown = finished
+        advance(finished - reported)
+        reported = finished
 
     return report
 
 
 @contextmanager
 def _nutpie() -> Iterator[Any]:
-    """Imported on demand, since it takes seconds."""
+    """A context that yields the nutpie module, and silences PyMC. The import takes seconds, so it waits until here."""
     from burstfit.inference.pymc import quietly
 
     with quietly():

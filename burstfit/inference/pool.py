@@ -1,128 +1,191 @@
-"""The draws that importance sampling has made so far, with their densities under the target and the proposals."""
+"""`Pool`: the draws that importance sampling has made so far, and their weights."""
 
 import math
-from typing import Protocol
 
 import numpy as np
 
 from burstfit.arrays import Floats
 from burstfit.inference import proposal
 from burstfit.inference.proposal import BLOCK, SHARE, add_density
+from burstfit.inference.target import Target
 from burstfit.inference.weights import normalise, systematic
-from burstfit.simd.compiler import kernel
+from burstfit.simd.compiler import kernel, part
 from burstfit.simd.elementary import log
 from burstfit.simd.lanes import WIDTH, load, store
 
-# The pool is one array, with a column for each draw: these rows, then z, then x.
-_LOG_PRIOR, _LOG_LIKELIHOOD, _DENSITY, _LOG_WEIGHT, _Z = range(5)
+# A pool's draws are the columns of one array, so that a round takes one compiled call. These are its rows.
+_LOG_PRIOR = 0
+_LOG_LIKELIHOOD = 1
+_PROPOSAL_SUM = 2
+"""Σ_r n_r q_r(z), in the notation of `Pool`."""
+_LOG_WEIGHT = 3
+_Z = 4
+"""The first row of `z`. The rows of `x` follow those of `z`."""
+_COMPUTED_ROWS = 2
+"""`_PROPOSAL_SUM` and `_LOG_WEIGHT`, which a round's new draws lack."""
 
-
-class Target(Protocol):
-    """What is sampled; `models.likelihood.Likelihood` explains each method.
-
-    `guess` may give several centres and covariances, stacked, where the posterior may have several modes.
-    """
-
-    def guess(self) -> tuple[Floats, Floats]: ...
-    def constrain(self, z: Floats) -> tuple[Floats, Floats]: ...
-    def log_likelihood(self, x: Floats) -> Floats: ...
-    def refine(self, x: Floats) -> bool: ...
+_CHECK_CANDIDATES = 512
+"""How many resampled draws those for a check of accuracy are chosen from."""
+_CHECK_LEAST_ESS = 8.0
+"""So that an early check does not look at one heavy draw alone."""
 
 
 class Pool:
-    """Every draw is weighed against the average of all the rounds' proposals."""
+    """Draws from several proposals, weighted as though all came from the average of those proposals.
+
+    If round r drew n_r blocks from the proposal q_r, then a draw z of any round has the weight
+
+        w(z) = prior(z) × likelihood(z) / q(z),    q(z) = Σ_r n_r q_r(z) / Σ_r n_r.
+
+    These are deterministic mixture weights (Owen and Zhou 2000). A draw that was unlikely under its own proposal has
+    no great weight if another round covers its place. Each new round therefore changes the weights of the old draws.
+    """
 
     def __init__(self, target: Target, dimensions: int) -> None:
-        self.target, self.dimensions = target, dimensions
-        self.rounds: list[int] = []
-        """How many blocks each round drew."""
-        self._pool, self._mixtures = np.empty((0, 0)), np.empty((0, dimensions + 2, dimensions))
+        """An empty pool for a target whose `z` has `dimensions` rows."""
+        self.target = target
+        self.dimensions = dimensions
+        self.blocks_by_round: list[int] = []
+        """n_r: how many blocks of `BLOCK` draws each round has added."""
+        self._draws = np.empty((0, 0))
+        self._all_proposals = np.empty((0, dimensions + 2, dimensions))
+        """Σ_r n_r q_r as one mixture, whose shares sum to the number of blocks."""
 
     @property
     def z(self) -> Floats:
-        return self._pool[_Z : _Z + self.dimensions]
+        """The draws in the sampler's coordinates, (dimensions, draws)."""
+        return self._draws[_Z : _Z + self.dimensions]
 
     @property
     def x(self) -> Floats:
-        return self._pool[_Z + self.dimensions :]
+        """The draws in the likelihood's coordinates, (parameters, draws)."""
+        return self._draws[_Z + self.dimensions :]
 
     @property
     def log_likelihood(self) -> Floats:
-        return self._pool[_LOG_LIKELIHOOD]
+        """The target's log-likelihood at each draw, (draws,)."""
+        return self._draws[_LOG_LIKELIHOOD]
 
     @property
     def log_weights(self) -> Floats:
-        return self._pool[_LOG_WEIGHT]
+        """log w at each draw, (draws,), not normalised: the mean of w estimates the evidence."""
+        return self._draws[_LOG_WEIGHT]
 
     def add(self, mixture: Floats, blocks: int, rng: np.random.Generator) -> None:
+        """Run a round: draw `blocks` blocks (at least 2) from `mixture`, evaluate them, and update every weight."""
         z = proposal.draw(mixture, blocks, rng)
         x, log_prior = self.target.constrain(z)
-        new = np.concatenate((log_prior[None], self.target.log_likelihood(x)[None], z, x))
-        self._pool, self._mixtures = _join(self._pool, self._mixtures, new, mixture)
-        self.rounds.append(blocks)
+        log_likelihood = self.target.log_likelihood(x)
+        new_draws = np.concatenate((log_prior[None], log_likelihood[None], z, x))
+        self._draws, self._all_proposals = _add_round(self._draws, self._all_proposals, new_draws, mixture)
+        self.blocks_by_round.append(blocks)
 
     def refine(self, draws: int) -> bool:
-        """Let the target check its accuracy on so many draws. Returns whether the weights have changed."""
-        if not self.target.refine(_landmarks(self.x, self.log_weights, draws)):
+        """Let the target check its accuracy at `draws` of the draws. Returns whether the weights have changed."""
+        if not self.target.refine(_draws_to_check(self.x, self.log_weights, draws)):
             return False
         log_likelihood = self.target.log_likelihood(self.x)
-        self._pool[_LOG_LIKELIHOOD] = log_likelihood
-        self._pool[_LOG_WEIGHT] = (
-            self._pool[_LOG_PRIOR] + log_likelihood - np.log(self._pool[_DENSITY] / sum(self.rounds))
-        )
+        log_proposal = np.log(self._draws[_PROPOSAL_SUM] / sum(self.blocks_by_round))
+        self._draws[_LOG_LIKELIHOOD] = log_likelihood
+        self._draws[_LOG_WEIGHT] = self._draws[_LOG_PRIOR] + log_likelihood - log_proposal
         return True
 
-    def error(self, weights: Floats) -> float:
-        """The standard error of the log evidence, from the spread between the blocks of each round."""
-        shares, variance, first = weights.reshape(-1, BLOCK).sum(axis=1).tolist(), 0.0, 0
-        for blocks in self.rounds:
-            own, first = shares[first : first + blocks], first + blocks
-            variance += (math.sumprod(own, own) * blocks - sum(own) ** 2) / (blocks - 1)
+    def log_evidence_se(self, weights: Floats) -> float:
+        """The standard error of the log evidence, from the draws' normalised `weights`, (draws,).
+
+        The draws within a block are not independent, but the blocks of a round are. If a round has n blocks, and
+        block b has the share s_b of all the weight, then the round adds n times the sample variance of s,
+
+            (n Σ s_b² - (Σ s_b)²) / (n - 1),
+
+        to the squared relative error of the evidence, which is the squared error of its logarithm.
+        """
+        block_shares = weights.reshape(-1, BLOCK).sum(axis=1).tolist()
+        variance = 0.0
+        first_block = 0
+        for blocks in self.blocks_by_round:
+            shares = block_shares[first_block : first_block + blocks]
+            variance += (math.sumprod(shares, shares) * blocks - sum(shares) ** 2) / (blocks - 1)
+            first_block += blocks
         return math.sqrt(max(variance, 0.0))
 
 
 @kernel
-def _join(old: Floats, mixtures: Floats, new: Floats, mixture: Floats) -> tuple[Floats, Floats]:
-    """`new` has the rows log prior, log-likelihood, z and x. A component's share becomes its number of blocks."""
-    dimensions, before, draws = mixture.shape[2], old.shape[1], old.shape[1] + new.shape[1]
-    joined = np.empty((len(mixtures) + len(mixture), dimensions + 2, dimensions))
+def _add_round(old_draws: Floats, old_proposals: Floats, new_draws: Floats, mixture: Floats) -> tuple[Floats, Floats]:
+    """A pool's array of draws and its sum of proposals, with one more round in each.
+
+    `new_draws` came from `mixture`. It has a column for each draw, and the rows log prior, log-likelihood, z and x.
+    """
+    dimensions = mixture.shape[2]
+    old_count = old_draws.shape[1]
+    count = old_count + new_draws.shape[1]
+
+    proposals = np.empty((len(old_proposals) + len(mixture), dimensions + 2, dimensions))
+    _join_proposals(old_proposals, mixture, new_draws.shape[1] / BLOCK, proposals)
+    draws = np.empty((len(new_draws) + _COMPUTED_ROWS, count))
+    _join_draws(old_draws, new_draws, draws)
+
+    z = draws[_Z : _Z + dimensions]
+    work = np.empty((dimensions, WIDTH))
+    for component in range(len(proposals)):
+        # The old components' densities at the old draws are in the sum already.
+        first_draw = old_count if component < len(old_proposals) else 0
+        add_density(proposals[component], z, first_draw, draws[_PROPOSAL_SUM], work)
+
+    for column in range(0, count, WIDTH):
+        log_proposal = log(load(draws, _PROPOSAL_SUM, column) * (BLOCK / count))
+        log_target = load(draws, _LOG_PRIOR, column) + load(draws, _LOG_LIKELIHOOD, column)
+        store(draws, _LOG_WEIGHT, column, log_target - log_proposal)
+    return draws, proposals
+
+
+@part
+def _join_proposals(old: Floats, new: Floats, blocks: float, joined: Floats) -> None:
+    """Fill `joined` with the components of `old` and then those of `new`, whose shares are multiplied by `blocks`."""
     for component in range(len(joined)):
-        source = mixtures[component] if component < len(mixtures) else mixture[component - len(mixtures)]
-        for row in range(dimensions + 2):
-            for axis in range(dimensions):
+        is_new = component >= len(old)
+        source = new[component - len(old)] if is_new else old[component]
+        for row in range(joined.shape[1]):
+            for axis in range(joined.shape[2]):
                 joined[component, row, axis] = source[row, axis]
-        if component >= len(mixtures):
-            joined[component, SHARE, 0] *= new.shape[1] / BLOCK
-    pool, work = np.empty((len(new) + 2, draws)), np.empty((dimensions, WIDTH))
-    for row in range(len(pool)):
-        for column in range(0, before, WIDTH):
-            store(pool, row, column, load(old, row, column))
-        for column in range(before, draws, WIDTH):
-            if row in (_DENSITY, _LOG_WEIGHT):
-                store(pool, row, column, 0.0)
+        if is_new:
+            joined[component, SHARE, 0] *= blocks
+
+
+@part
+def _join_draws(old: Floats, new: Floats, joined: Floats) -> None:
+    """Fill `joined` with the columns of `old` and then those of `new`, with zeros in the rows that `new` lacks."""
+    old_count = old.shape[1]
+    for row in range(len(joined)):
+        for column in range(0, old_count, WIDTH):
+            store(joined, row, column, load(old, row, column))
+        row_in_new = row if row < _Z else row - _COMPUTED_ROWS
+        for column in range(old_count, joined.shape[1], WIDTH):
+            if row in (_PROPOSAL_SUM, _LOG_WEIGHT):
+                store(joined, row, column, 0.0)
             else:
-                store(pool, row, column, load(new, row if row < _Z else row - 2, column - before))
-    for component in range(len(joined)):
-        first = before if component < len(mixtures) else 0
-        add_density(joined[component], pool[_Z : _Z + dimensions], first, pool[_DENSITY], work)
-    for column in range(0, draws, WIDTH):
-        log_proposal = log(load(pool, _DENSITY, column) * (BLOCK / draws))
-        log_target = load(pool, _LOG_PRIOR, column) + load(pool, _LOG_LIKELIHOOD, column)
-        store(pool, _LOG_WEIGHT, column, log_target - log_proposal)
-    return pool, joined
+                store(joined, row, column, load(new, row_in_new, column - old_count))
 
 
 @kernel
-def _landmarks(x: Floats, log_weights: Floats, draws: int) -> Floats:
-    """Draws spread over the posterior, and each parameter's extremes among several hundred, where errors are worst."""
-    chosen = systematic(normalise(log_weights, 8.0)[0], 512, 0.5)
-    out = np.empty((len(x), draws))
+def _draws_to_check(x: Floats, log_weights: Floats, draws: int) -> Floats:
+    """Choose `draws` of the columns of `x` at which to check a likelihood's accuracy, (parameters, draws).
+
+    The candidates are resampled from the posterior. First come those with the least and the greatest value of each
+    parameter, where errors are worst. The rest are evenly spaced among the candidates.
+    """
+    weights = normalise(log_weights, _CHECK_LEAST_ESS)[0]
+    candidates = systematic(weights, _CHECK_CANDIDATES, 0.5)
+    parameters = len(x)
+    out = np.empty((parameters, draws))
     for place in range(draws):
-        pick = chosen[(2 * place + 1) * len(chosen) // (2 * draws)]
-        if place < 2 * len(x):
-            values, sign = x[place // 2], 1 if place % 2 else -1
-            for other in chosen:
-                pick = other if sign * values[other] > sign * values[pick] else pick
-        for row in range(len(x)):
-            out[row, place] = x[row, pick]
+        chosen = candidates[(2 * place + 1) * len(candidates) // (2 * draws)]
+        if place < 2 * parameters:
+            values = x[place // 2]
+            direction = 1 if place % 2 else -1
+            for candidate in candidates:
+                if direction * values[candidate] > direction * values[chosen]:
+                    chosen = candidate
+        for row in range(parameters):
+            out[row, place] = x[row, chosen]
     return out

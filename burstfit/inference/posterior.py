@@ -1,4 +1,4 @@
-"""What every sampler returns."""
+"""`Posterior`: what every sampler returns."""
 
 import math
 from dataclasses import dataclass
@@ -11,29 +11,58 @@ from burstfit.inference.weights import systematic
 
 @dataclass(frozen=True)
 class Posterior:
-    """Weighted draws. Numerical trouble is `converged=False`, never an exception."""
+    """Weighted draws from a posterior. A sampler reports numerical trouble as `converged=False`, and never raises.
+
+    The posterior mean of any function f of the parameters is `f(x) @ weights`.
+
+    >>> posterior = Posterior(np.array([[0.0, 1.0]]), np.array([0.25, 0.75]), np.zeros(2), True, {"ess": 1.6})
+    >>> posterior.x @ posterior.weights
+    array([0.75])
+    >>> np.sort(posterior.resample(4, np.random.default_rng(0)))
+    array([[0., 1., 1., 1.]])
+    """
 
     x: Floats
-    """(parameters, draws), in the model's `x` coordinates."""
+    """The draws, (parameters, draws), in the target's `x` coordinates: for a model, the logarithms of its rates."""
     weights: Floats
-    """They sum to 1."""
+    """The draws' weights, (draws,). They sum to 1, unless every draw was impossible."""
     log_likelihood: Floats
+    """The log probability of all the data at each draw, (draws,)."""
     converged: bool
+    """Whether the sampler reached the effective sample size asked for, and passed its other checks."""
     diagnostics: dict[str, float]
-    """`ess`, and the sampler's other `DIAGNOSTICS`."""
+    """A number for each column in the sampler's `DIAGNOSTICS`. `ess`, the effective sample size, is always one."""
     log_evidence: float = math.nan
+    """The log marginal likelihood, log ∫ prior × likelihood. NaN from a sampler that does not estimate it."""
     log_evidence_se: float = math.nan
+    """The Monte Carlo standard error of `log_evidence`."""
     chains: int = 0
-    """Markov chains lie one after another, with equal weights. 0 means independent draws."""
+    """How many Markov chains lie one after another in `x`, with equal lengths and weights. 0 for importance draws."""
 
     def resample(self, draws: int, rng: np.random.Generator) -> Floats:
-        """Equally weighted draws in random order, (parameters, draws)."""
-        return self.x.take(rng.permutation(systematic(self.weights, draws, rng.random())), axis=1)
+        """Equally weighted draws in random order, (parameters, draws). A draw of large weight may appear often.
+
+        Args:
+            draws: How many to return.
+            rng: Chooses the draws and their order.
+        """
+        chosen = systematic(self.weights, draws, rng.random())
+        return self.x.take(rng.permutation(chosen), axis=1)
 
     def saved(self, draws: int, rng: np.random.Generator) -> Floats:
-        """Draws for `posterior.nc`. Chains are thinned evenly and stay in order, so `draws` must divide among them."""
+        """Equally weighted draws for `posterior.nc`, (parameters, draws).
+
+        Importance draws are resampled. Markov chains are thinned evenly and stay in order, so that their convergence
+        can still be checked from the file.
+
+        Args:
+            draws: How many to return in all. It must be a multiple of the number of chains.
+            rng: For resampling. Thinning does not use it.
+        """
         if not self.chains:
             return self.resample(draws, rng)
-        chains = self.x.reshape(len(self.x), self.chains, -1)
-        kept = np.linspace(0, chains.shape[2] - 1, draws // self.chains).round().astype(int)
-        return np.ascontiguousarray(chains[:, :, kept]).reshape(len(self.x), draws)
+        parameters = len(self.x)
+        by_chain = self.x.reshape(parameters, self.chains, -1)
+        last_step = by_chain.shape[2] - 1
+        kept_steps = np.linspace(0, last_step, draws // self.chains).round().astype(int)
+        return np.ascontiguousarray(by_chain[:, :, kept_steps]).reshape(parameters, draws)

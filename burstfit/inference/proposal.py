@@ -1,7 +1,21 @@
-"""Proposals for importance sampling: mixtures of multivariate Student-t distributions.
+"""Proposals, which are mixtures of multivariate Student-t distributions: drawing from them, and their density.
 
-A mixture in d dimensions is an array (components, d + 2, d). Of a component, rows `:d` are the Cholesky factor of its
-scale matrix, row `CENTRE` is its centre, and `[SHARE, 0]` is its share. Draws are arrays (d, a multiple of `WIDTH`).
+In d dimensions, a component with centre μ, scale matrix L Lᵀ and ν degrees of freedom has the density
+
+    t(z) = Γ((ν + d) / 2) / (Γ(ν / 2) (νπ)^(d/2) det L) × kernel_base(z)^((ν + d) / 2),
+    kernel_base(z) = ν / (ν + |L⁻¹ (z - μ)|²).
+
+Its tails are heavier than a Gaussian's, which keeps importance weights small far from the centre. ν is 6 or 7,
+whichever makes the exponent a whole number, so that the density needs only multiplications.
+
+So that compiled code can take it, a mixture is one array (components, d + 2, d). Within a component, the rows
+`CHOLESKY` are L, the row `CENTRE` is μ, and the entry `[SHARE, 0]` is its mixing proportion. Draws are arrays
+(d, draws), where the number of draws is a multiple of the SIMD `WIDTH`.
+
+>>> mixture = equal_mixture(np.array([5.0]), np.array([[4.0]]))
+>>> z = draw(mixture, 10, np.random.default_rng(0))
+>>> z.shape, density(mixture, z).shape, round(float(np.median(z)))
+((1, 640), (640,), 5)
 """
 
 import math
@@ -11,233 +25,180 @@ import numpy as np
 
 from burstfit.arrays import Floats, Ints
 from burstfit.simd.compiler import kernel, part
-from burstfit.simd.lanes import WIDTH, Lanes, fma, lane_sum, load, splat, store, where
+from burstfit.simd.lanes import WIDTH, Lanes, fma, load, splat, store, where
 
-CENTRE, SHARE = -2, -1
+CENTRE = -2
+SHARE = -1
+CHOLESKY = slice(None, CENTRE)
+
 BLOCK = 64
-"""Draws come in independent blocks, each a randomly shifted lattice: more even than chance, with an honest error."""
+"""The number of draws in a block. They are spread more evenly than chance, and blocks are independent of each other."""
 
-_ATOMS = 1 << 13
-_LATTICE = np.array([1, 19, 27, 11, 29, 23, 5, 13, 7, 25, 17, 3, 21, 9, 15, 31])
+_QUANTILES = 1 << 13
+"""The length of the tables of quantiles. It is a power of two, so that an index wraps round by a bit mask."""
+_LATTICE_GENERATOR = np.array([1, 19, 27, 11, 29, 23, 5, 13, 7, 25, 17, 3, 21, 9, 15, 31])
+"""One number for each of a draw's d + 2 uniforms. They are odd, so that each uniform visits all `BLOCK` strata."""
 _GAMMA_OF_HALF = np.array([math.inf, *(math.gamma(twice / 2) for twice in range(1, 24))])
-_SHRINKAGE = 3.0
-"""How many draws' worth of the pooled scale each component gets, so that none collapses."""
-
-
-@part
-def _exponent(dimensions: int) -> int:
-    """(ν + d) / 2. It is whole, with ν 6 or 7, so that densities need no `pow`."""
-    return (dimensions + 7) // 2
+"""Γ(n / 2) at the index n."""
 
 
 def equal_mixture(centres: Floats, scales: Floats) -> Floats:
-    """From centres (components, d) and scale matrices (components, d, d), or from one of each."""
+    """A mixture whose components have equal shares.
+
+    Args:
+        centres: (components, d), or (d,) for a single component.
+        scales: Positive definite scale matrices, (components, d, d), or (d, d) for a single component.
+    """
     dimensions = centres.shape[-1]
     components = centres.size // dimensions
-    mixture = np.full((components, dimensions + 2, dimensions), 1 / components)
-    mixture[:, :CENTRE], mixture[:, CENTRE] = np.linalg.cholesky(scales), centres
+    mixture = np.empty((components, dimensions + 2, dimensions))
+    mixture[:, CHOLESKY] = np.linalg.cholesky(scales)
+    mixture[:, CENTRE] = centres
+    mixture[:, SHARE] = 1 / components
     return mixture
 
 
 def draw(mixture: Floats, blocks: int, rng: np.random.Generator) -> Floats:
+    """Draw from a mixture by randomised quasi-Monte Carlo, (d, blocks × BLOCK).
+
+    A draw is z = μ + L n √(ν / χ²). It takes d + 2 uniforms: d for the standard normals n, one to choose the component
+    and one for χ². In a block these are a lattice with one random shift (Cranley and Patterson 1976): point i has the
+    uniforms (shift + i × generator / BLOCK) mod 1. Each draw has the mixture's distribution, yet averages over a block
+    vary less than those of independent draws.
+
+    Args:
+        mixture: The proposal. Its shares must sum to 1.
+        blocks: How many blocks to draw.
+        rng: Gives each block's shift.
+    """
     dimensions = mixture.shape[2]
-    return _draw(mixture, rng.random((blocks, dimensions + 2)), *_quantile_tables(7 - (dimensions + 7) % 2), _LATTICE)
+    shifts = rng.random((blocks, dimensions + 2))
+    normal_quantiles, stretch_quantiles = _quantile_tables(dimensions)
+    return _draw(mixture, shifts, normal_quantiles, stretch_quantiles, _LATTICE_GENERATOR)
 
 
 @cache
-def _quantile_tables(freedom: int) -> tuple[Floats, Floats]:
-    """Equally likely values of a standard normal, and of the factor √(ν / χ²) that makes it a Student-t."""
-    edges = np.linspace(-8, 8, 1 << 15)
-    middles, levels = (edges[1:] + edges[:-1]) / 2, (np.arange(_ATOMS) + 0.5) / _ATOMS
+def _quantile_tables(dimensions: int) -> tuple[Floats, Floats]:
+    """`_QUANTILES` equally likely values of a standard normal, and of the stretch √(ν / χ²) that makes it a Student-t.
 
-    def invert(log_density: Floats) -> Floats:
+    They come from summing each density on a fine grid, which spares the time that SciPy takes to import.
+    """
+    freedom = 7 if dimensions % 2 else 6  # As `_degrees_of_freedom`, which only compiled code can call.
+    edges = np.linspace(-8, 8, 1 << 15)
+    middles = (edges[1:] + edges[:-1]) / 2
+    levels = (np.arange(_QUANTILES) + 0.5) / _QUANTILES
+
+    def quantiles_of(log_density: Floats) -> Floats:
+        """The quantiles at `levels`, from a log density at `middles` that need not be normalised."""
         cumulative = np.append(0, np.cumsum(np.exp(log_density)))
         return np.interp(levels, cumulative / cumulative[-1], edges)
 
-    log_chi_squared = invert(freedom / 2 * middles - np.exp(middles) / 2)
-    return invert(-(middles**2) / 2), np.sqrt(freedom / np.exp(log_chi_squared))
+    normal = quantiles_of(-(middles**2) / 2)
+    log_chi_squared = quantiles_of(freedom / 2 * middles - np.exp(middles) / 2)
+    return normal, np.sqrt(freedom / np.exp(log_chi_squared))
 
 
 @kernel
-def _draw(mixture: Floats, shifts: Floats, normals: Floats, stretches: Floats, lattice: Ints) -> Floats:
+def _draw(
+    mixture: Floats, shifts: Floats, normal_quantiles: Floats, stretch_quantiles: Floats, generator: Ints
+) -> Floats:
+    """The draws of `draw`, (d, blocks × BLOCK), for uniform `shifts` (blocks, d + 2)."""
     dimensions = mixture.shape[2]
-    z, standard = np.empty((dimensions, len(shifts) * BLOCK)), np.empty((dimensions + 2, BLOCK))
+    choice_row = dimensions
+    stretch_row = dimensions + 1
+    z = np.empty((dimensions, len(shifts) * BLOCK))
+    variates = np.empty((dimensions + 2, BLOCK))  # Of one block: d normals, a uniform choice, and a stretch.
     for block in range(len(shifts)):
-        for axis in range(dimensions + 2):
-            first, step = int(shifts[block, axis] * _ATOMS), lattice[axis] * (_ATOMS // BLOCK)
-            table = normals if axis < dimensions else stretches
+        for row in range(dimensions + 2):
+            start = int(shifts[block, row] * _QUANTILES)
+            stride = generator[row] * (_QUANTILES // BLOCK)
+            table = normal_quantiles if row < dimensions else stretch_quantiles
             for point in range(BLOCK):
-                atom = (first + point * step) & (_ATOMS - 1)
-                standard[axis, point] = (atom + 0.5) / _ATOMS if axis == dimensions else table[atom]
+                index = (start + point * stride) & (_QUANTILES - 1)
+                variates[row, point] = (index + 0.5) / _QUANTILES if row == choice_row else table[index]
         for point in range(0, BLOCK, WIDTH):
-            choice, stretch = load(standard, dimensions, point), load(standard, dimensions + 1, point)
+            choice = load(variates, choice_row, point)
+            stretch = load(variates, stretch_row, point)
             for row in range(dimensions):
-                value, passed = splat(0.0), 0.0
+                # Each lane ends with the last component whose predecessors' shares sum to less than its choice.
+                value = splat(0.0)
+                earlier_shares = 0.0
                 for component in range(len(mixture)):
-                    offset = splat(0.0)
+                    offset = splat(0.0)  # (L n)[row]
                     for axis in range(row + 1):
-                        offset = fma(load(standard, axis, point), mixture[component, row, axis], offset)
-                    value = where(choice > passed, fma(offset, stretch, mixture[component, CENTRE, row]), value)
-                    passed += mixture[component, SHARE, 0]
+                        offset = fma(load(variates, axis, point), mixture[component, row, axis], offset)
+                    candidate = fma(offset, stretch, mixture[component, CENTRE, row])
+                    value = where(choice > earlier_shares, candidate, value)
+                    earlier_shares += mixture[component, SHARE, 0]
                 store(z, row, block * BLOCK + point, value)
     return z
 
 
 @kernel
 def density(mixture: Floats, z: Floats) -> Floats:
-    """Not its logarithm. Shares need not sum to 1."""
-    out, work = np.zeros(z.shape[1]), np.empty((len(z), WIDTH))
+    """The density Σ share × t(z) at each draw, (draws,). It is not a logarithm.
+
+    Args:
+        mixture: The proposal. Its shares need not sum to 1.
+        z: The draws, (d, a multiple of `WIDTH`).
+    """
+    out = np.zeros(z.shape[1])
+    work = np.empty((len(z), WIDTH))
     for component in mixture:
         add_density(component, z, 0, out, work)
     return out
 
 
 @part
-def add_density(component: Floats, z: Floats, first: int, out: Floats, work: Floats) -> None:
-    """For the draws from `first` on. `work` is (d, WIDTH)."""
-    height = _height(component)
-    for column in range(first, z.shape[1], WIDTH):
-        fall = _power(_closeness(component, z, column, work), _exponent(len(z)))
-        store(out, 0, column, fma(fall, height, load(out, 0, column)))
+def add_density(component: Floats, z: Floats, first_draw: int, out: Floats, work: Floats) -> None:
+    """Add one component's share × t(z) to `out` (draws,), from `first_draw` on. `work` is scratch, (d, WIDTH)."""
+    peak = peak_density(component)
+    for column in range(first_draw, z.shape[1], WIDTH):
+        relative = relative_density(kernel_base(component, z, column, work), len(z))
+        store(out, 0, column, fma(relative, peak, load(out, 0, column)))
 
 
 @part
-def _height(component: Floats) -> float:
-    """The component's density at its centre, times its share."""
+def peak_density(component: Floats) -> float:
+    """share × t(μ): what a component adds to the mixture's density at its own centre."""
     dimensions = component.shape[1]
-    freedom = 2 * _exponent(dimensions) - dimensions
-    height = _GAMMA_OF_HALF[freedom + dimensions] / _GAMMA_OF_HALF[freedom] * component[SHARE, 0]
+    freedom = _degrees_of_freedom(dimensions)
+    peak = _GAMMA_OF_HALF[freedom + dimensions] / _GAMMA_OF_HALF[freedom] * component[SHARE, 0]
     for row in range(dimensions):
-        height /= component[row, row] * math.sqrt(freedom * math.pi)
-    return height
+        peak /= component[row, row] * math.sqrt(freedom * math.pi)
+    return peak
 
 
 @part
-def _closeness(component: Floats, z: Floats, column: int, work: Floats) -> Lanes:
-    """1 / (1 + squared Mahalanobis distance / ν)."""
+def kernel_base(component: Floats, z: Floats, column: int, work: Floats) -> Lanes:
+    """ν / (ν + |L⁻¹ (z - μ)|²) for `WIDTH` draws from `column` on: 1 at the centre, and 0 far away.
+
+    `work` is scratch, (d, WIDTH). It receives L⁻¹ (z - μ), by forward substitution.
+    """
     dimensions = len(z)
-    freedom = 2 * _exponent(dimensions) - dimensions
-    squared = splat(freedom)
+    freedom = _degrees_of_freedom(dimensions)
+    denominator = splat(freedom)
     for row in range(dimensions):
-        value = load(z, row, column) - component[CENTRE, row]
+        whitened = load(z, row, column) - component[CENTRE, row]
         for axis in range(row):
-            value = fma(load(work, axis, 0), -component[row, axis], value)
-        value *= 1 / component[row, row]
-        store(work, row, 0, value)
-        squared = fma(value, value, squared)
-    return freedom / squared
+            whitened = fma(load(work, axis, 0), -component[row, axis], whitened)
+        whitened *= 1 / component[row, row]
+        store(work, row, 0, whitened)
+        denominator = fma(whitened, whitened, denominator)
+    return freedom / denominator
 
 
 @part
-def _power(base: Lanes, exponent: int) -> Lanes:
-    result = base
+def relative_density(base: Lanes, dimensions: int) -> Lanes:
+    """t(z) / t(μ), which is the `kernel_base` of z to the power (ν + d) / 2."""
+    exponent = (_degrees_of_freedom(dimensions) + dimensions) // 2
+    power = base
     for _ in range(exponent - 1):
-        result *= base
-    return result
-
-
-@kernel
-def fit(z: Floats, weights: Floats, ess: float, components: int, steps: int) -> Floats:
-    """Fit a mixture to weighted draws by expectation-maximisation, splitting the widest component to add each next."""
-    dimensions = len(z)
-    mixture, pooled = np.zeros((components, dimensions + 2, dimensions)), np.zeros((dimensions, dimensions))
-    sums = np.empty((components, 2 + dimensions * (dimensions + 3) // 2, WIDTH))
-    work = np.empty((2 * components + dimensions, WIDTH))
-    # From a component so wide that every draw is close, one step gives the weighted mean and covariance.
-    mixture[0, SHARE, 0] = 1.0
-    for row in range(dimensions):
-        mixture[0, row, row], pooled[row, row] = 1e3, 1e-12
-    for used in range(1, components + 1):
-        if used > 1:
-            _split(mixture[:used])
-        for step in range(1 if used == 1 and components > 1 else steps):
-            _expect(mixture[:used], z, weights, sums, work)
-            _maximise(mixture[:used], sums, ess, pooled, used == 1 and step == 0)
-    return mixture
+        power *= base
+    return power
 
 
 @part
-def _split(mixture: Floats) -> None:
-    """Make the last component from half of the one with most variance, along that one's widest coordinate."""
-    dimensions = mixture.shape[2]
-    parent, widest, variance, most = 0, 0, 1.0, -1.0
-    for component in range(len(mixture) - 1):
-        for row in range(dimensions):
-            spread = _scale_entry(mixture[component], row, row)
-            if spread * mixture[component, SHARE, 0] > most:
-                parent, widest, variance, most = component, row, spread, spread * mixture[component, SHARE, 0]
-    for row in range(dimensions):
-        shift = 0.8 * _scale_entry(mixture[parent], row, widest) / math.sqrt(variance)
-        mixture[-1, CENTRE, row] = mixture[parent, CENTRE, row] + shift
-        mixture[parent, CENTRE, row] -= shift
-    for row in range(dimensions):
-        for axis in range(row + 1):
-            mixture[-1, row, axis] = mixture[parent, row, axis] = 0.8 * mixture[parent, row, axis]
-    mixture[-1, SHARE, 0] = mixture[parent, SHARE, 0] = mixture[parent, SHARE, 0] / 2
-
-
-@part
-def _scale_entry(component: Floats, row: int, other: int) -> float:
-    total = 0.0
-    for axis in range(min(row, other) + 1):
-        total += component[row, axis] * component[other, axis]
-    return total
-
-
-@part
-def _expect(mixture: Floats, z: Floats, weights: Floats, sums: Floats, work: Floats) -> None:
-    """Per component, lane-wise sums of: weight, then robust weight times 1, z, and z zᵀ about the present centre."""
-    dimensions, components = len(z), len(mixture)
-    rest = work[2 * components :]
-    for component in range(components):
-        for row in range(sums.shape[1]):
-            store(sums[component], row, 0, 0.0)
-        mixture[component, SHARE, 0] = _height(mixture[component])  # `_maximise` puts a share back
-    for column in range(0, len(weights), WIDTH):
-        total = splat(1e-300)
-        for component in range(components):
-            closeness = _closeness(mixture[component], z, column, rest)
-            height = _power(closeness, _exponent(dimensions)) * mixture[component, SHARE, 0]
-            store(work, 2 * component, 0, closeness)
-            store(work, 2 * component + 1, 0, height)
-            total += height
-        per_density = load(weights, 0, column) / total
-        for component in range(components):
-            mine, own = load(work, 2 * component + 1, 0) * per_density, sums[component]
-            robust, place = mine * load(work, 2 * component, 0), 2 + dimensions
-            store(own, 0, 0, load(own, 0, 0) + mine)
-            store(own, 1, 0, load(own, 1, 0) + robust)
-            for row in range(dimensions):
-                offset = load(z, row, column) - mixture[component, CENTRE, row]
-                store(rest, row, 0, offset)
-                offset *= robust
-                store(own, 2 + row, 0, load(own, 2 + row, 0) + offset)
-                for axis in range(row + 1):
-                    store(own, place, 0, fma(offset, load(rest, axis, 0), load(own, place, 0)))
-                    place += 1
-
-
-@part
-def _maximise(mixture: Floats, sums: Floats, ess: float, pooled: Floats, set_pooled: bool) -> None:
-    dimensions, shares = mixture.shape[2], 0.0
-    for index in range(len(mixture)):
-        component, own = mixture[index], sums[index]
-        share, robust = lane_sum(load(own, 0, 0)), lane_sum(load(own, 1, 0)) + 1e-300
-        trust, place = 1.0 if set_pooled else share * ess / (share * ess + _SHRINKAGE), 2 + dimensions
-        for row in range(dimensions):
-            shift = lane_sum(load(own, 2 + row, 0)) / robust
-            component[CENTRE, row] += shift
-            for axis in range(row + 1):
-                scale = lane_sum(load(own, place, 0)) / robust - shift * lane_sum(load(own, 2 + axis, 0)) / robust
-                place += 1
-                if set_pooled:
-                    scale = pooled[row, axis] = pooled[row, axis] + scale
-                # The Cholesky factor, built in the same order as the entries.
-                scale = trust * scale + (1 - trust) * pooled[row, axis]
-                for earlier in range(axis):
-                    scale -= component[row, earlier] * component[axis, earlier]
-                component[row, axis] = math.sqrt(max(scale, 1e-14)) if axis == row else scale / component[axis, axis]
-        component[SHARE, 0] = share + 0.02
-        shares += share + 0.02
-    for index in range(len(mixture)):
-        mixture[index, SHARE, 0] /= shares
+def _degrees_of_freedom(dimensions: int) -> int:
+    """ν, such that ν + d is even."""
+    return 7 if dimensions % 2 else 6

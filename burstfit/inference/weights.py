@@ -1,4 +1,4 @@
-"""Arithmetic on importance weights."""
+"""Arithmetic on weighted draws: normalising their weights, resampling them, and their quantiles."""
 
 import math
 
@@ -6,139 +6,171 @@ import numpy as np
 
 from burstfit.arrays import Floats, Ints
 from burstfit.simd.compiler import kernel, part
-from burstfit.simd.elementary import LN2, exp, log
-from burstfit.simd.lanes import WIDTH, exponent, fma, lane_sum, load, power_of_two, splat, store
+from burstfit.simd.elementary import exp
+from burstfit.simd.lanes import WIDTH, fma, lane_sum, load, splat, store
 
-_BUCKETS = 512
+UNTEMPERED = 0.0
+"""The `least_ess` with which `normalise` leaves the weights' ratios as they are."""
+
+_LEAST_RELATIVE_WEIGHT = 1e-100
+"""A weight below this part of the largest becomes zero, so that later products do not underflow."""
+_TEMPERING_STEP = 0.7
+_LEAST_POWER = 1e-9
+"""Tempering stops here, for there may be fewer possible draws than the effective size asked for."""
+_BINS = 512
+_LEAST_WEIGHT_IN_RANGE = 1e-12
+"""A lighter draw does not widen the histogram of `quantiles`, and falls into its first or last bin."""
 
 
 @kernel
 def normalise(log_weights: Floats, least_ess: float) -> tuple[Floats, float, float]:
-    """Weights that sum to 1, their effective sample size, and the log of their mean before normalising.
+    """Turn log weights into weights that sum to 1.
 
-    They are flattened by a power below 1 if that is what it takes to reach `least_ess`. NaN counts as no weight.
-    The length must be a multiple of `WIDTH`.
+    Args:
+        log_weights: log w, (draws,), where the number of draws is a multiple of `WIDTH`. NaN counts as no weight.
+        least_ess: If the effective sample size is less, the weights are tempered until it is reached: raised to the
+            power 0.7, 0.7², and so on. They then suit fitting a proposal, but not inference. `UNTEMPERED` forbids it.
+
+    Returns:
+        The weights, (draws,); their effective sample size (Σ w)² / Σ w² (Kong 1992); and the log of the mean of w,
+        which for untempered importance weights is the log evidence. If no draw is possible: zeros, 0 and -inf.
+
+    >>> weights, ess, log_mean = normalise(np.zeros(64), UNTEMPERED)
+    >>> float(weights[0]), ess, log_mean
+    (0.015625, 64.0, 0.0)
     """
-    weights, top, power = np.zeros(len(log_weights)), -math.inf, 1.0
-    for value in log_weights:
-        top = value if value > top else top
-    if not math.isfinite(top):
+    weights = np.zeros(len(log_weights))
+    largest = -math.inf
+    for log_weight in log_weights:
+        largest = log_weight if log_weight > largest else largest  # Passes over NaN.
+    if not math.isfinite(largest):
         return weights, 0.0, -math.inf
+
+    power = 1.0
     while True:
-        sums, squares = splat(0.0), splat(0.0)
+        sums = splat(0.0)
+        sums_of_squares = splat(0.0)
         for column in range(0, len(weights), WIDTH):
-            weight = exp((load(log_weights, 0, column) - top) * power)
-            weight *= weight > 1e-100
+            weight = exp((load(log_weights, 0, column) - largest) * power)
+            weight *= weight > _LEAST_RELATIVE_WEIGHT
             store(weights, 0, column, weight)
-            sums, squares = sums + weight, fma(weight, weight, squares)
+            sums = sums + weight
+            sums_of_squares = fma(weight, weight, sums_of_squares)
         total = lane_sum(sums)
-        ess = total * total / lane_sum(squares)
-        if ess >= least_ess or power < 1e-9:
+        ess = total * total / lane_sum(sums_of_squares)
+        if ess >= least_ess or power < _LEAST_POWER:
             break
-        power *= 0.7
+        power *= _TEMPERING_STEP
+
     for column in range(0, len(weights), WIDTH):
         store(weights, 0, column, load(weights, 0, column) * (1 / total))
-    return weights, ess, top + math.log(total / len(weights))
+    return weights, ess, largest + math.log(total / len(weights))
 
 
 @kernel
 def systematic(weights: Floats, draws: int, offset: float) -> Ints:
-    """Ascending indices of `draws` equally weighted draws; `offset` is uniform on [0, 1)."""
-    chosen, index, passed = np.empty(draws, np.int64), 0, weights[0]
+    """Systematic resampling (Kitagawa 1996): the indices of equally weighted draws, (draws,), in ascending order.
+
+    The i-th is where the cumulative weight passes (i + offset) / draws. An index of weight w thus appears
+    draws × w times, rounded up or down.
+
+    Args:
+        weights: They sum to 1.
+        draws: How many indices to return.
+        offset: A uniform random number in [0, 1), or 0.5 for a choice that is not random.
+
+    >>> systematic(np.array([0.5, 0.0, 0.25, 0.25]), 4, 0.5)
+    array([0, 0, 2, 3])
+    """
+    chosen = np.empty(draws, np.int64)
+    index = 0
+    cumulative_weight = weights[0]
     for draw in range(draws):
-        while passed * draws <= draw + offset and index < len(weights) - 1:
+        while cumulative_weight * draws <= draw + offset and index < len(weights) - 1:
             index += 1
-            passed += weights[index]
+            cumulative_weight += weights[index]
         chosen[draw] = index
     return chosen
 
 
 @kernel
 def quantiles(values: Floats, weights: Floats, levels: Floats) -> Floats:
-    """Weighted quantiles of each row of `values`, (rows, levels): the least value with that share at or below it."""
+    """Weighted quantiles, (quantities, levels): the least value with at least that much weight at or below it.
+
+    They are those of `numpy.quantile(method="inverted_cdf")`. Sorting would take longer than fitting the gene, so a
+    histogram finds the bin that holds each quantile, and only that bin is searched.
+
+    Args:
+        values: (quantities, draws).
+        weights: (draws,). They sum to 1.
+        levels: The probabilities, each between 0 and 1.
+
+    >>> quantiles(np.array([[3.0, 1.0, 2.0]]), np.array([0.6, 0.2, 0.2]), np.array([0.1, 0.5]))
+    array([[1., 3.]])
+    """
+    draws = len(weights)
     out = np.empty((len(values), len(levels)))
-    buckets, masses = np.empty(len(weights), np.int64), np.empty(_BUCKETS)
-    inside, inside_weights = np.empty(len(weights)), np.empty(len(weights))
+    bin_of_draw = np.empty(draws, np.int64)
+    bin_weights = np.empty(_BINS)
+    candidates = np.empty(draws)
+    candidate_weights = np.empty(draws)
     for row in range(len(values)):
-        # A histogram finds each quantile's bucket, and only that is searched: a full sort would outweigh the fit.
-        low, high = math.inf, -math.inf
-        for draw in range(len(weights)):
-            if weights[draw] > 1e-12:
-                low, high = min(low, values[row, draw]), max(high, values[row, draw])
-        scale = (_BUCKETS - 1) / max(high - low, 1e-300)
-        masses[:] = 0.0
-        for draw in range(len(weights)):
-            place = (values[row, draw] - low) * scale
-            buckets[draw] = int(min(place, _BUCKETS - 1.0)) if place > 0 else 0
-            masses[buckets[draw]] += weights[draw]
+        highest = _fill_histogram(values[row], weights, bin_of_draw, bin_weights)
         for column in range(len(levels)):
-            bucket, wanted, found = 0, levels[column], 0
-            while bucket < _BUCKETS - 1 and masses[bucket] < wanted:
-                wanted -= masses[bucket]
-                bucket += 1
-            for draw in range(len(weights)):
-                if buckets[draw] == bucket and weights[draw] > 0:
-                    inside[found], inside_weights[found] = values[row, draw], weights[draw]
+            wanted_bin = 0
+            weight_to_go = levels[column]
+            while wanted_bin < _BINS - 1 and bin_weights[wanted_bin] < weight_to_go:
+                weight_to_go -= bin_weights[wanted_bin]
+                wanted_bin += 1
+            found = 0
+            for draw in range(draws):
+                if bin_of_draw[draw] == wanted_bin and weights[draw] > 0:
+                    candidates[found] = values[row, draw]
+                    candidate_weights[found] = weights[draw]
                     found += 1
-            out[row, column] = _select(inside, inside_weights, found, wanted) if found else high
+            out[row, column] = _quickselect(candidates, candidate_weights, found, weight_to_go) if found else highest
     return out
 
 
 @part
-def _select(values: Floats, weights: Floats, size: int, wanted: float) -> float:
-    """Weighted quickselect among the first `size` entries, which it overwrites."""
+def _fill_histogram(values: Floats, weights: Floats, bin_of_draw: Ints, bin_weights: Floats) -> float:
+    """Put weighted values into equal bins, filling `bin_of_draw` and `bin_weights`. Returns the top of the range."""
+    lowest = math.inf
+    highest = -math.inf
+    for draw in range(len(weights)):
+        if weights[draw] > _LEAST_WEIGHT_IN_RANGE:
+            lowest = min(lowest, values[draw])
+            highest = max(highest, values[draw])
+    bins_per_unit = (_BINS - 1) / max(highest - lowest, 1e-300)
+    for index in range(_BINS):
+        bin_weights[index] = 0.0
+    for draw in range(len(weights)):
+        position = (values[draw] - lowest) * bins_per_unit
+        bin_of_draw[draw] = int(min(position, _BINS - 1.0)) if position > 0 else 0
+        bin_weights[bin_of_draw[draw]] += weights[draw]
+    return highest
+
+
+@part
+def _quickselect(values: Floats, weights: Floats, size: int, weight_to_go: float) -> float:
+    """The least of the first `size` values with `weight_to_go` at or below it. Both arrays are overwritten."""
     while True:
-        pivot, below, at = values[size // 2], 0.0, 0.0
+        pivot = values[size // 2]
+        weight_below = 0.0
+        weight_at_pivot = 0.0
         for index in range(size):
-            below += weights[index] if values[index] < pivot else 0.0
-            at += weights[index] if values[index] == pivot else 0.0
-        downward = wanted <= below
-        if not downward:
-            wanted -= below + at
+            weight_below += weights[index] if values[index] < pivot else 0.0
+            weight_at_pivot += weights[index] if values[index] == pivot else 0.0
+        lies_below = weight_to_go <= weight_below
+        if not lies_below:
+            weight_to_go -= weight_below + weight_at_pivot
         kept = 0
         for index in range(size):
-            if values[index] < pivot if downward else values[index] > pivot:
-                values[kept], weights[kept] = values[index], weights[index]
+            on_wanted_side = values[index] < pivot if lies_below else values[index] > pivot
+            if on_wanted_side:
+                values[kept] = values[index]
+                weights[kept] = weights[index]
                 kept += 1
-        if kept == 0 or wanted <= 0:
+        if kept == 0 or weight_to_go <= 0:
             return pivot
         size = kept
-
-
-def pareto_k(weights: Floats) -> float:
-    """The shape of the weights' upper tail (Vehtari et al. 2024). Above 0.7, their averages cannot be trusted."""
-    tail = int(min(len(weights) / 5, 3 * math.sqrt(len(weights))))
-    largest = np.sort(np.partition(weights, -tail - 1)[-tail - 1 :])
-    return fit_pareto(largest[1:] - largest[0])[0]
-
-
-@kernel
-def fit_pareto(excesses: Floats) -> tuple[float, float]:
-    """The shape and scale of a generalised Pareto for ascending values (Zhang and Stephens 2009, with PSIS's prior)."""
-    size = len(excesses)
-    quartile = excesses[int(size / 4 + 0.5) - 1]
-    if not quartile > 0:
-        return math.inf, math.nan
-    points = 30 + int(math.sqrt(size))
-    thetas, shapes = np.zeros(points + WIDTH), np.zeros(points + WIDTH)
-    for point in range(points):
-        thetas[point] = 1 / excesses[-1] + (1 - math.sqrt(points / (point + 0.5))) / (3 * quartile)
-    for column in range(0, points, WIDTH):
-        # The mean of log(1 - θ excess), from a product whose powers of two are set aside.
-        theta, product, power = load(thetas, 0, column), splat(1.0), splat(0.0)
-        for excess in excesses:
-            product *= fma(theta, -excess, 1.0)
-            shift = exponent(product)
-            product, power = product * power_of_two(0.0 - shift), power + shift
-        store(shapes, 0, column, fma(power, LN2, log(product)) * (1 / size))
-    profile, best = np.empty(points), -math.inf
-    for point in range(points):
-        profile[point] = size * (math.log(-thetas[point] / shapes[point]) - shapes[point] - 1)
-        best = max(best, profile[point])
-    total = weighted = shape = 0.0
-    for point in range(points):
-        weight = math.exp(profile[point] - best)
-        total, weighted = total + weight, weighted + weight * thetas[point]
-    for excess in excesses:
-        shape += math.log1p(-weighted / total * excess) / size
-    return (size * shape + 5) / (size + 10), -shape * total / weighted

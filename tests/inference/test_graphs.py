@@ -3,12 +3,13 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from burstfit.errors import UsageError
-from burstfit.inference.pymc.gene import gene_model, prior_arrays
+from burstfit.inference.pymc.gene import gene_data, gene_model
 from burstfit.inference.pymc.likelihoods import log_likelihood, pack, pt
 from burstfit.likelihood.gene import Likelihood
 from burstfit.likelihood.size_nodes import size_grid
@@ -37,27 +38,31 @@ def test_genes_of_different_shapes_each_get_their_total(model):
 @pytest.mark.parametrize("model", MODELS.values(), ids=MODELS)
 def test_a_genes_pymc_model_has_the_other_samplers_density_and_its_slope(model):
     likelihood, size = Likelihood(model, simulated_cells(1, 50, 1, 2, 12, 0.3)), len(model.parameters)
-    grid, centre, spread = likelihood.grid._replace(tolerance=1e-13), np.full(size, 0.5), np.tri(size) / 3
-    packed = pack(model, [grid])
-    arrays = {**packed.arrays, **prior_arrays(model), "centre": centre, "spread": spread}
-    built = gene_model(model, packed._replace(arrays=arrays))
+    grid, centre, cholesky = likelihood.grid._replace(tolerance=1e-13), np.full(size, 0.5), np.tri(size) / 3
+    built = gene_model(model, gene_data(model, grid, centre, cholesky))
     function = built.compile_fn([built.logp(), built.dlogp()], mode="FAST_COMPILE")
 
-    def expected(standard):
-        x, log_prior = likelihood.constrain(centre[:, None] + spread @ standard)
+    def expected(whitened):
+        x, log_prior = likelihood.constrain(centre[:, None] + cholesky @ whitened)
         return log_prior + model.log_pmf(x, grid)[0]
 
     points, steps = np.random.default_rng(0).normal(size=(size, 5)), 1e-5 * np.eye(size)
-    values, gradients = zip(*(function({"standard": point}) for point in points.T), strict=True)
+    values, gradients = zip(*(function({"whitened": point}) for point in points.T), strict=True)
     assert np.ptp(values - expected(points)) < 1e-9
     slope = (expected(points[:, :1] + steps) - expected(points[:, :1] - steps)) / 2e-5
     np.testing.assert_allclose(gradients[0], slope, rtol=1e-6)
 
 
 def test_a_time_course_is_not_taken_for_a_steady_state():
-    cells = simulated_cells(1, 20, 1, 2, 12)._replace(times=np.ones(20))
+    cells = replace(simulated_cells(1, 20, 1, 2, 12), times=np.ones(20))
     with pytest.raises(UsageError, match="time course"):
         pack(make_model("telegraph"), [size_grid(cells, 0)])
+
+
+def test_a_model_without_a_graph_is_not_taken_for_another():
+    grid = size_grid(simulated_cells(1, 20, 1, 2, 12), 0)
+    with pytest.raises(UsageError, match="sampler='nuts' needs the likelihood's gradient"):
+        pack(make_model("nb-mixture"), [grid])
 
 
 def test_pytensor_keeps_its_cache_with_ours_and_jax_is_not_loaded(tmp_path):

@@ -4,7 +4,8 @@ from scipy import special, stats
 
 from burstfit.data.cells import Cells
 from burstfit.inference import importance, proposal
-from burstfit.inference.weights import pareto_k, quantiles, systematic
+from burstfit.inference.pareto import pareto_k
+from burstfit.inference.weights import quantiles, systematic
 from burstfit.likelihood.gene import Likelihood
 from burstfit.models import make_model
 from tests.oracles import disagreement, simulated_cells

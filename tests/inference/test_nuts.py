@@ -1,9 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from burstfit.inference import importance, nuts
-from burstfit.inference.chains import Chains, Nuts
+from burstfit.inference.chains import Nuts, NutsTrace
 from burstfit.likelihood.gene import Likelihood
 from burstfit.models import make_model
 from tests.oracles import disagreement, simulated_cells
@@ -30,7 +32,7 @@ def test_one_compiled_model_serves_other_genes_sites_and_priors():
     assert_agrees_with_importance_sampling(make_model("telegraph"), CELLS)
     compiled = len(nuts._compiled)
     other = simulated_cells(2, 50, 2, 20, 900, 0.4)
-    other = other._replace(sites=(other.counts > 150).astype(int))
+    other = replace(other, sites=(other.counts > 150).astype(int))
     assert_agrees_with_importance_sampling(make_model("telegraph", {"koff": (50, 0.5)}), other)
     assert len(nuts._compiled) == compiled
 
@@ -49,7 +51,8 @@ def test_the_seed_alone_decides_the_draws():
 @pytest.mark.parametrize(("apart", "divergences", "converged"), [(0, 0, True), (1, 0, False), (0, 100, False)])
 def test_chains_that_disagree_or_diverge_are_unconverged(monkeypatch, apart, divergences, converged):
     def run(self, draws, rng, *settings):
-        return Chains({"standard": rng.normal(size=(4, draws, 3)) + apart * np.arange(4)[:, None, None]}, divergences)
+        whitened = rng.normal(size=(4, draws, 3)) + apart * np.arange(4)[:, None, None]
+        return NutsTrace({"whitened": whitened}, divergences)
 
     monkeypatch.setattr(Nuts, "run", run)
     posterior = sampled(make_model("telegraph"))
@@ -59,6 +62,7 @@ def test_chains_that_disagree_or_diverge_are_unconverged(monkeypatch, apart, div
 def test_the_mixture_is_refused_with_the_choices(cli):
     ran = cli("fit", "counts.csv", "--model", "nb-mixture", "--sampler", "nuts")
     assert ran.status == 2
+    assert "--sampler nuts needs the likelihood's gradient" in ran.err
     assert "importance or tempering" in ran.err
 
 

@@ -4,7 +4,7 @@ from scipy import stats
 from scipy.special import gammaln
 
 from burstfit.data.cells import Cells
-from burstfit.inference import importance, staged, tempering
+from burstfit.inference import importance, tempering
 from burstfit.likelihood.gene import Likelihood
 from burstfit.models import make_model
 from burstfit.models.poisson import Poisson
@@ -40,18 +40,15 @@ class TwoPeaks:
         return False
 
 
-@pytest.mark.parametrize("sampler", [importance, staged, tempering])
-def test_the_gamma_poisson_evidence_is_recovered_with_an_honest_error(sampler):
+@pytest.mark.parametrize("sample", [importance.sample, importance.sample_multimodal, tempering.sample])
+def test_the_gamma_poisson_evidence_is_recovered_with_an_honest_error(sample):
     rng = np.random.default_rng(0)
     sizes = rng.lognormal(0, 0.3, 300)
     counts = rng.poisson(7 * sizes)
     shape, rate = 2 + counts.sum(), 0.1 + sizes.sum()
     exact = np.sum(counts * np.log(sizes) - gammaln(counts + 1)) + 2 * np.log(0.1)
     exact += gammaln(shape) - shape * np.log(rate)
-    runs = [
-        sampler.sample(Likelihood(Poisson(GammaPrior()), Cells(counts=counts, sizes=sizes)), 400, rng)
-        for _ in range(20)
-    ]
+    runs = [sample(Likelihood(Poisson(GammaPrior()), Cells(counts=counts, sizes=sizes)), 400, rng) for _ in range(20)]
     errors = np.array([run.log_evidence - exact for run in runs])
     assert all(run.converged for run in runs)
     assert abs(errors.mean()) < 0.04
@@ -67,12 +64,12 @@ def test_tempering_finds_and_weighs_a_mode_that_the_guess_lacks():
     assert 0.4 < posterior.diagnostics["swap_rate"] < 0.8
 
 
-@pytest.mark.parametrize("sampler", [staged, tempering])
-def test_an_impossible_likelihood_is_unconverged_and_no_exception(sampler, monkeypatch):
+@pytest.mark.parametrize("sample", [importance.sample_multimodal, tempering.sample])
+def test_an_impossible_likelihood_is_unconverged_and_no_exception(sample, monkeypatch):
     monkeypatch.setattr(tempering, "_MOST_STEPS", 256)
     target = TwoPeaks()
     target.log_likelihood = lambda x: np.full(x.shape[1], -np.inf)
-    assert not sampler.sample(target, 100, np.random.default_rng(0)).converged
+    assert not sample(target, 100, np.random.default_rng(0)).converged
 
 
 def test_the_samplers_agree_on_a_telegraph_whose_size_levels_need_refining():

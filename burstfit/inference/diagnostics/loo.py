@@ -1,6 +1,12 @@
-"""Leave-one-out cross-validation by Pareto-smoothed importance sampling (Vehtari et al. 2024).
+"""Leave-one-out cross-validation by Pareto-smoothed importance sampling (Vehtari, Gelman and Gabry 2017).
 
-A compiled twin of `arviz.loo` with `reff=1`.
+Let draw s have the weight w_s, and give one cell the likelihood p_s. Weighting the draws by the ratios r_s = w_s / p_s
+takes that cell out of the posterior, with no new fit. The cell's log predictive probability given all the others is
+
+    elpd = log(Σ r̃_s p_s / Σ r̃_s),
+
+where r̃ is r with its largest values replaced by the quantiles of a Pareto distribution fitted to them. With equal
+weights, this is a compiled twin of `arviz.loo` with `reff=1`.
 """
 
 import math
@@ -9,94 +15,163 @@ from typing import NamedTuple
 import numpy as np
 
 from burstfit.arrays import Floats
-from burstfit.inference.weights import fit_pareto
+from burstfit.inference.pareto import MAX_PARETO_K, fit_pareto, tail_length
 from burstfit.simd.compiler import kernel, part
 from burstfit.simd.elementary import exp
 from burstfit.simd.lanes import WIDTH, fma, lane_sum, load, minimum, splat, store
 
 _LEAST_TAIL = 5
+"""No Pareto distribution is fitted to fewer ratios."""
 
 
 class Loo(NamedTuple):
-    """Each is (cells,)."""
+    """The scores of each cell, (cells,). Sum `elpd` or `p_loo` over the cells for the gene's."""
 
     elpd: Floats
+    """The log probability of the cell's observation, as predicted from all the other cells."""
     p_loo: Floats
+    """How much higher that is if the cell itself is in the fit. The sum is the effective number of parameters."""
     pareto_k: Floats
-    """NaN where the largest ratios tie, so that there is no tail to fit."""
+    """The shape of the ratios' tail: see `good_k`. NaN where the largest ratios tie, so that there is no tail."""
 
 
 def loo(log_likelihood: Floats, weights: Floats | None = None) -> Loo:
-    """From each cell's log-likelihood (cells, draws). `weights` are those of the draws, if they are not equal."""
+    """Score how well a posterior predicts each cell when that cell is left out.
+
+    Args:
+        log_likelihood: Each cell's log-likelihood at each posterior draw, (cells, draws).
+        weights: The weights of the draws, (draws,), if they are not equal. They need not sum to 1.
+
+    >>> log_likelihood = np.random.default_rng(0).normal(-2.0, 0.1, size=(3, 1000))
+    >>> loo(log_likelihood).elpd.round(1)
+    array([-2., -2., -2.])
+    """
     if weights is not None:
-        log_likelihood, weights = log_likelihood[:, weights > 0], weights[weights > 0] / weights.sum()
+        possible = weights > 0
+        log_likelihood = log_likelihood[:, possible]
+        weights = weights[possible] / weights.sum()
     cells, draws = log_likelihood.shape
-    tail = int(min(draws / 5, 3 * math.sqrt(draws)))
-    # Surprises are minus the log ratios. Their padding, and that of the weights, adds nothing to any sum.
-    surprises = np.full((cells, draws + -draws % WIDTH), np.inf)
-    shares = np.zeros(surprises.shape[1])
+    tail = tail_length(draws)
+
+    # Draws are padded to whole SIMD vectors, with a ratio and a weight of zero.
+    padded_draws = WIDTH * math.ceil(draws / WIDTH)
+    neg_log_ratios = np.full((cells, padded_draws), np.inf)
+    padded_weights = np.zeros(padded_draws)
+    # Find the tail, and the threshold that follows it: the tail + 1 largest ratios, in descending order.
     if weights is None:
-        shares[:draws] = 1 / draws
-        np.add(log_likelihood, math.log(draws), out=surprises[:, :draws])
-        surprises[:, :draws].partition(tail, axis=1)
-        least, least_shares = np.sort(surprises[:, : tail + 1], axis=1), np.full((cells, tail + 1), 1 / draws)
+        padded_weights[:draws] = 1 / draws
+        np.add(log_likelihood, math.log(draws), out=neg_log_ratios[:, :draws])
+        neg_log_ratios[:, :draws].partition(tail, axis=1)  # Draws of equal weight may be reordered, which is quicker.
+        tail_neg_log_ratios = np.sort(neg_log_ratios[:, : tail + 1], axis=1)
+        tail_weights = np.full((cells, tail + 1), 1 / draws)
     else:
-        shares[:draws] = weights
-        np.subtract(log_likelihood, np.log(weights), out=surprises[:, :draws])
-        chosen = np.argpartition(surprises, tail, axis=1)[:, : tail + 1]
-        chosen = np.take_along_axis(chosen, np.take_along_axis(surprises, chosen, 1).argsort(axis=1), 1)
-        least, least_shares = np.take_along_axis(surprises, chosen, 1), shares[chosen]
-    return Loo(*_scores(surprises, shares, least, least_shares, log_likelihood.max(axis=1).astype(np.float64)))
+        padded_weights[:draws] = weights
+        np.subtract(log_likelihood, np.log(weights), out=neg_log_ratios[:, :draws])
+        unordered = np.argpartition(neg_log_ratios, tail, axis=1)[:, : tail + 1]
+        order = np.take_along_axis(neg_log_ratios, unordered, 1).argsort(axis=1)
+        tail_draws = np.take_along_axis(unordered, order, 1)
+        tail_neg_log_ratios = np.take_along_axis(neg_log_ratios, tail_draws, 1)
+        tail_weights = padded_weights[tail_draws]
+    top_log_likelihood = log_likelihood.max(axis=1).astype(np.float64)
+    return Loo(*_scores(neg_log_ratios, padded_weights, tail_neg_log_ratios, tail_weights, top_log_likelihood))
 
 
 def good_k(draws: int) -> float:
-    """The Pareto k above which this many draws cannot be trusted for a cell."""
-    return min(1 - 1 / math.log10(draws), 0.7)
+    """The Pareto k above which a cell's scores from `draws` draws cannot be trusted (Vehtari et al. 2024).
+
+    >>> good_k(100), good_k(4000)
+    (0.5, 0.7)
+    """
+    return min(1 - 1 / math.log10(draws), MAX_PARETO_K)
 
 
 @kernel
-def _scores(surprises: Floats, shares: Floats, least: Floats, least_shares: Floats, best: Floats) -> Floats:
-    """Rows as in `Loo`. `least` holds each cell's tail and then its cutoff, ascending; `best`, its top likelihood."""
-    cells, tail = len(least), least.shape[1] - 1
-    out, work = np.empty((3, cells)), np.zeros((4, tail + WIDTH))
-    excesses = np.empty(tail)
-    for place in range(tail):
-        work[3, place] = -math.log((place + 0.5) / tail)
-    for cell in range(cells):
-        first, cutoff = least[cell, 0], math.exp(least[cell, 0] - least[cell, tail])
-        body, density = splat(0.0), splat(0.0)
-        for column in range(0, len(shares), WIDTH):
-            surprise, share = load(surprises, cell, column), load(shares, 0, column)
-            body += minimum(exp(first - surprise), cutoff)
-            density = fma(exp(surprise - best[cell]), share * share, density)
+def _scores(
+    neg_log_ratios: Floats,
+    weights: Floats,
+    tail_neg_log_ratios: Floats,
+    tail_weights: Floats,
+    top_log_likelihood: Floats,
+) -> tuple[Floats, Floats, Floats]:
+    """The fields of `Loo`. So that nothing overflows, each cell's ratios are taken relative to its largest.
 
+    Args:
+        neg_log_ratios: -log r, (cells, padded draws).
+        weights: w, (padded draws,).
+        tail_neg_log_ratios: -log r of each cell's tail and then of its threshold, ascending, (cells, tail + 1).
+        tail_weights: w of the same draws, (cells, tail + 1).
+        top_log_likelihood: Each cell's largest log p, (cells,).
+    """
+    cells = len(tail_neg_log_ratios)
+    tail = tail_neg_log_ratios.shape[1] - 1
+    elpd = np.empty(cells)
+    p_loo = np.empty(cells)
+    pareto_k = np.empty(cells)
+    # These three have room for a last, partly used SIMD vector.
+    ratios = np.zeros(tail + WIDTH)
+    smoothed = np.zeros(tail + WIDTH)
+    neg_log_survival = np.zeros(tail + WIDTH)
+    for place in range(tail):
+        neg_log_survival[place] = -math.log((place + 0.5) / tail)
+    excesses = np.empty(tail)
+    first_quartile = tail - int(tail / 4 + 0.5)  # The place in the tail of the excess that `fit_pareto` scales by.
+
+    for cell in range(cells):
+        own_tail = tail_neg_log_ratios[cell]
+        neg_log_largest = own_tail[0]
+        threshold = math.exp(neg_log_largest - own_tail[tail])
+
+        # Over all the draws: Σ min(r, threshold), and Σ w p = Σ w² / r relative to the top likelihood.
+        capped_ratios = splat(0.0)
+        mean_likelihood = splat(0.0)
+        for column in range(0, len(weights), WIDTH):
+            neg_log_ratio = load(neg_log_ratios, cell, column)
+            weight = load(weights, 0, column)
+            capped_ratios += minimum(exp(neg_log_largest - neg_log_ratio), threshold)
+            mean_likelihood = fma(exp(neg_log_ratio - top_log_likelihood[cell]), weight * weight, mean_likelihood)
+
+        _fill_relative_ratios(own_tail, tail, ratios)
         for place in range(tail):
-            work[0, place] = least[cell, place]
-        for column in range(0, tail, WIDTH):
-            store(work, 1, column, exp(first - load(work, 0, column)))
-        for place in range(tail):
-            excesses[place] = work[1, tail - 1 - place] - cutoff
-        shape, scale = math.nan, math.nan
-        if tail >= _LEAST_TAIL and least[cell, tail - int(tail / 4 + 0.5)] < least[cell, tail - 1]:
+            excesses[place] = ratios[tail - 1 - place] - threshold
+        if tail >= _LEAST_TAIL and own_tail[first_quartile] < own_tail[tail - 1]:
             shape, scale = fit_pareto(excesses)
-        mass, gain = _smooth(work, least_shares[cell], tail, cutoff, shape, scale)
-        elpd = math.log((1 + gain) / (lane_sum(body) - tail * cutoff + mass)) + first
-        out[0, cell], out[1, cell], out[2, cell] = elpd, math.log(lane_sum(density)) + best[cell] - elpd, shape
-    return out
+        else:
+            shape = scale = math.nan
+        was_fitted = math.isfinite(shape) and scale > 0
+        if was_fitted:
+            _fill_pareto_quantiles(neg_log_survival, tail, threshold, shape, scale, smoothed)
+
+        # Σ r̃ p is Σ w r̃ / r, which is 1 but for what smoothing changes.
+        tail_sum = 0.0
+        change = 0.0
+        for place in range(tail):
+            tail_sum += smoothed[place] if was_fitted else ratios[place]
+            if was_fitted and ratios[place] > 0:
+                change += tail_weights[cell, place] * (smoothed[place] / ratios[place] - 1)
+        ratio_sum = lane_sum(capped_ratios) - tail * threshold + tail_sum
+        elpd[cell] = math.log((1 + change) / ratio_sum) + neg_log_largest
+        p_loo[cell] = math.log(lane_sum(mean_likelihood)) + top_log_likelihood[cell] - elpd[cell]
+        pareto_k[cell] = shape
+    return elpd, p_loo, pareto_k
 
 
 @part
-def _smooth(work: Floats, shares: Floats, tail: int, cutoff: float, shape: float, scale: float) -> tuple[float, float]:
-    """The sum of the tail's smoothed ratios, and what smoothing adds to the sum of the draws' shares.
-
-    Row 1 of `work` has the ratios, descending from 1, and row 3 minus the log of the probability above each.
-    """
-    fitted = math.isfinite(shape) and scale > 0
-    for column in range(0, tail, WIDTH):
-        quantile = fma(exp(load(work, 3, column) * shape) - 1.0, scale / shape, cutoff)
-        store(work, 2, column, minimum(quantile, 1.0) if fitted else load(work, 1, column))
-    mass = gain = 0.0
+def _fill_relative_ratios(neg_log_ratios: Floats, tail: int, ratios: Floats) -> None:
+    """Set the first `tail` of `ratios` to r / (the largest r), from -log r in ascending order."""
     for place in range(tail):
-        mass += work[2, place]
-        gain += shares[place] * (work[2, place] / work[1, place] - 1) if fitted and work[1, place] > 0 else 0.0
-    return mass, gain
+        ratios[place] = neg_log_ratios[0] - neg_log_ratios[place]
+    for column in range(0, tail, WIDTH):
+        store(ratios, 0, column, exp(load(ratios, 0, column)))
+
+
+@part
+def _fill_pareto_quantiles(
+    neg_log_survival: Floats, tail: int, threshold: float, shape: float, scale: float, quantiles: Floats
+) -> None:
+    """Set the first `tail` of `quantiles` to threshold + σ (S^-k - 1) / k, which has the probability S above it.
+
+    None may exceed 1, the largest ratio before smoothing.
+    """
+    for column in range(0, tail, WIDTH):
+        quantile = fma(exp(load(neg_log_survival, 0, column) * shape) - 1.0, scale / shape, threshold)
+        store(quantiles, 0, column, minimum(quantile, 1.0))

@@ -54,7 +54,7 @@ def sample(pooled: PooledGenes, draws: int, seed: int, threads: int) -> Hierarch
     nuts = chains.Nuts.compile(pymc_model(pooled), pooled.population.model.backend, ("theta", "x"))
     rng = named_rng(seed, "population")
     length = max(draws, _LEAST_DRAWS)
-    runs: list[chains.Chains] = []
+    runs: list[chains.NutsTrace] = []
     for _ in range(_MOST_RUNS):
         note(f"Running NUTS for {length:,} {'more ' if runs else ''}draws in each chain.")
         with progress("NUTS", CHAINS * (_TUNING_DRAWS + length)) as advance:

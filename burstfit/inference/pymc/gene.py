@@ -8,52 +8,83 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from burstfit.inference.pymc.likelihoods import Packed, packed_log_likelihood
+from burstfit.arrays import Floats
+from burstfit.inference.pymc.graphs import GraphData, graph_of
+from burstfit.inference.pymc.likelihoods import pack, packed_log_likelihood
 from burstfit.inference.pymc.ops import Tensor
+from burstfit.kinetics.grid import Grid
 from burstfit.models.base import Model
 from burstfit.models.priors import Flat
 
 
-def prior_arrays(model: Model) -> dict[str, Any]:
+def gene_data(model: Model, grid: Grid, centre: Floats, cholesky: Floats) -> GraphData:
+    """Every array that `gene_model` holds as `pm.Data`: the counts, the prior's numbers, and the whitening.
+
+    Args:
+        model: The model, with its prior.
+        grid: The gene's counts, as its `Likelihood.grid`.
+        centre: About the posterior mean of the model's `z`, (parameters,).
+        cholesky: About the lower Cholesky factor of its posterior covariance, (parameters, parameters).
+    """
+    counts = pack(model, [grid])
+    return counts._replace(arrays={**counts.arrays, **_prior_arrays(model), "centre": centre, "cholesky": cholesky})
+
+
+def gene_model(model: Model, data: GraphData) -> Any:
+    """A `pymc.Model` with the density that the other samplers draw from, up to a constant.
+
+    Its one variable is the vector `whitened`, and the model's `z` is centre + cholesky @ whitened. The posterior of
+    `whitened` is thus near a standard normal, on which NUTS needs little tuning.
+
+    Args:
+        model: The model, which must be in `graphs`. Only the kind of its prior is compiled in.
+        data: What `gene_data` gives for any one gene.
+    """
+    dimensions = len(model.parameters)
+    with pm.Model() as pymc_model:
+        arrays = {name: pm.Data(name, values) for name, values in data.arrays.items()}
+        whitened = pm.Flat("whitened", shape=dimensions)
+        z = pt.specify_shape(arrays["centre"] + _matrix_times_vector(arrays["cholesky"], whitened), dimensions)
+        if isinstance(model.prior, Flat):
+            x, log_prior = _constrain_flat(z, arrays)
+        else:
+            x, log_prior = _constrain_log_normal(model, z, arrays)
+        log_likelihood = packed_log_likelihood(model, x[None], data._replace(arrays=arrays))[0]
+        pm.Potential("posterior", log_prior + log_likelihood)
+    return pymc_model
+
+
+def _prior_arrays(model: Model) -> dict[str, Floats]:
+    """The numbers of the model's prior, by the names under which the two functions below read them."""
     if isinstance(model.prior, Flat):
         return {"log_r_max": np.array([math.log(model.prior.r_max)])}
     return {"prior_means": np.array(model.prior.means), "prior_precision": np.linalg.inv(model.prior.covariance)}
 
 
-def gene_model(model: Model, packed: Packed) -> Any:
-    """Its one variable is `standard`, with the model's `z` = `centre` + `spread` @ `standard`.
+def _constrain_log_normal(model: Model, z: Tensor, arrays: Mapping[str, Tensor]) -> tuple[Tensor, Tensor]:
+    """`x` for one draw `z`, and the log prior density of `z` up to a constant, where the prior of `x` is normal:
 
-    `packed` holds those two arrays and `prior_arrays` beside the gene's own.
+    log |dx/dz| - (x - means)ᵀ precision (x - means) / 2.
     """
-    with pm.Model() as built:
-        data = {name: pm.Data(name, values) for name, values in packed.arrays.items()}
-        standard = pm.Flat("standard", shape=len(model.parameters))
-        z = pt.specify_shape(data["centre"] + _product(data["spread"], standard), len(model.parameters))
-        x, log_prior = _flat(z, data) if isinstance(model.prior, Flat) else _log_normal(model.name, z, data)
-        pm.Potential("posterior", log_prior + packed_log_likelihood(model, x[None], packed._replace(arrays=data))[0])
-    return built
+    x, log_jacobian = graph_of(model).constrain(z)
+    offset = x - arrays["prior_means"]
+    squared_distance = (offset * _matrix_times_vector(arrays["prior_precision"], offset)).sum()
+    return x, log_jacobian - squared_distance / 2
 
 
-def _product(matrix: Tensor, vector: Tensor) -> Tensor:
-    """`@` would call BLAS, which for three rows is slower to compile and to run."""
+def _constrain_flat(z: Tensor, arrays: Mapping[str, Tensor]) -> tuple[Tensor, Tensor]:
+    """`x` for one draw `z`, and the log prior density of `z` up to a constant, under the flat prior.
+
+    That prior is the negative binomial's alone: uniform on its shape r = 1 / φ, up to r_max, and on p = 1 / (1 + b),
+    where b is the burst size. So x = (log r, log b) has the density r b / (1 + b)². To be without a bound,
+    `z` is (log mean, log(φ - 1 / r_max)), which gives |dx/dz| = exp(z[1]) / φ.
+    """
+    log_phi = pt.logaddexp(z[1], -arrays["log_r_max"][0])
+    log_burst_size = z[0] + log_phi
+    x = pt.stack([-log_phi, log_burst_size])
+    return x, z[1] - 2 * log_phi + log_burst_size - 2 * pt.softplus(log_burst_size)
+
+
+def _matrix_times_vector(matrix: Tensor, vector: Tensor) -> Tensor:
+    """`matrix @ vector`, without the call to BLAS, which for three rows is slower to compile and to run."""
     return (matrix * vector).sum(axis=1)
-
-
-def _flat(z: Tensor, data: Mapping[str, Tensor]) -> tuple[Tensor, Tensor]:
-    """As `Likelihood.constrain`, up to a constant."""
-    log_phi = pt.logaddexp(z[1], -data["log_r_max"][0])
-    log_size = z[0] + log_phi
-    return pt.stack([-log_phi, log_size]), z[1] - 2 * log_phi + log_size - 2 * pt.softplus(log_size)
-
-
-def _log_normal(name: str, z: Tensor, data: Mapping[str, Tensor]) -> tuple[Tensor, Tensor]:
-    """As `Likelihood.constrain`, up to a constant."""
-    if name == "telegraph":
-        koff, product = pt.exp(z[2]), pt.exp(z[2] - z[1])
-        kon = 2 * product / (1 + koff + pt.sqrt((1 + koff) ** 2 + 4 * product))
-        x = pt.stack([pt.log(kon), z[0] + pt.log(1 / kon + 1 / koff), z[2]])
-        log_jacobian = -pt.log1p(kon / (1 + kon + koff))
-    else:
-        x, log_jacobian = pt.stack([-z[1], z[0] + z[1]]) if name == "nb" else z, 0.0
-    offset = x - data["prior_means"]
-    return x, log_jacobian - (offset * _product(data["prior_precision"], offset)).sum() / 2
