@@ -1,4 +1,13 @@
-"""`Grid`: a request for weighted sums of log probabilities, which every distribution answers."""
+"""`Grid`: a request for weighted sums of log probabilities, which every distribution answers.
+
+Three words recur wherever a grid is used:
+
+- A *size node* is a size factor at which a distribution is solved. A few of them stand for all the cells' size
+  factors; `burstfit.likelihood.size_nodes` chooses them.
+- A *level* is a pair of a size node and a time, and so one distribution of counts. At steady state there is one level
+  for each size node.
+- An *entry* is one log probability that is wanted at a level: that of a count, perhaps with a number of active sites.
+"""
 
 import math
 from typing import NamedTuple
@@ -15,26 +24,34 @@ EXACT = 1e-13
 
 
 class Grid(NamedTuple):
-    """For each draw: `result[rows[e]] += weights[e] * log P(counts[e], sites[e] | level of e)`, over the entries e.
+    """Which log probabilities are wanted, and how they are to be summed.
+
+    A distribution answers with an array (n_rows, draws), the grid's *sums*. It starts from 0, and for each entry e:
+
+        sums[rows[e], draw] += weights[e] × log P(counts[e], sites[e] | the draw's rates, the level of e)
 
     One row gives a total log-likelihood, a row per cell the pointwise one, and a row per entry a table of the pmf.
-    Levels are sorted by time and then size; a level's entries by count.
+    Levels are sorted by time and then by size, and a level's entries by count.
     """
 
     sizes: Floats
-    """Per level: the size factor."""
+    """Per level: the size node, which multiplies the synthesis rate."""
     times: Floats
-    """Per level: lifetimes since the start, or `STEADY`."""
+    """Per level: mRNA lifetimes since the start, or `STEADY`."""
     starts: Ints
-    """Level `i` has the entries `starts[i]:starts[i + 1]`, and at least one."""
+    """Per level, and one more: level `i` has the entries `starts[i]:starts[i + 1]`, and at least one."""
     counts: Ints
+    """Per entry: the number of molecules, summed over the gene's copies."""
     sites: Ints
-    """How many copies are ON, or `NO_SITE_CALL` for any number."""
+    """Per entry: how many copies are ON, or `NO_SITE_CALL` for any number."""
     weights: Floats
+    """Per entry: the factor on its log probability. Interpolation makes some of them negative."""
     rows: Ints
+    """Per entry: the row of the sums that it is added to."""
     n_rows: int
+    """How many rows the sums have."""
     tolerance: float
-    """A bound on the relative error of each truncation."""
+    """A bound on the relative error that each truncation of an infinite sum may cause in a probability."""
     floor: float
     """A draw under which some entry's log probability is below this may get -inf throughout, to save time."""
 
@@ -46,19 +63,38 @@ def table_grid(
     sites: int = NO_SITE_CALL,
     tolerance: float = EXACT,
 ) -> Grid:
-    """Every count from 0 to `max_count` at every level: row `level * (max_count + 1) + count`."""
-    sizes = np.ones(1) if sizes is None else sizes
-    entries = len(sizes) * (max_count + 1)
-    rows = np.arange(entries)
+    """The grid whose sums are a table of log probabilities: every count from 0 to `max_count` at every level.
+
+    Row `level * (max_count + 1) + count` holds log P(count) at that level.
+
+    Args:
+        max_count: The largest count in the table.
+        sizes: Each level's size factor, (levels,), ascending within a time. By default there is one level, of size 1.
+        times: Each level's time in mRNA lifetimes, (levels,), ascending. By default all are at steady state.
+        sites: How many copies are ON, for a joint probability. By default, any number.
+        tolerance: A bound on the relative error of each truncation.
+
+    Example:
+        >>> from burstfit.kinetics.closed_forms import poisson_log_pmf
+        >>> np.exp(poisson_log_pmf(np.log([[2.0]]), table_grid(2)))[:, 0].round(3)
+        array([0.135, 0.271, 0.271])
+    """
+    if sizes is None:
+        sizes = np.ones(1)
+    if times is None:
+        times = np.full(len(sizes), STEADY)
+    per_level = max_count + 1
+    n_entries = len(sizes) * per_level
+    rows = np.arange(n_entries)
     return Grid(
-        sizes,
-        np.full(len(sizes), STEADY) if times is None else times,
-        np.arange(0, entries + 1, max_count + 1),
-        rows % (max_count + 1),
-        np.full(entries, sites),
-        np.ones(entries),
-        rows,
-        entries,
-        tolerance,
-        -math.inf,
+        sizes=sizes,
+        times=times,
+        starts=np.arange(0, n_entries + 1, per_level),
+        counts=rows % per_level,
+        sites=np.full(n_entries, sites),
+        weights=np.ones(n_entries),
+        rows=rows,
+        n_rows=n_entries,
+        tolerance=tolerance,
+        floor=-math.inf,
     )

@@ -1,11 +1,19 @@
-"""Size levels: a few solves stand for all the cells' size factors.
+"""Size nodes: solves at a few size factors stand for those at every cell's own.
 
-The range of log size is cut into equal panels. In each, log probabilities are interpolated through the Gauss nodes of
-its cells' sizes, which makes the errors cancel in a total, unless the panel has so few distinct sizes that each can be
-a level. The weights depend only on the data.
+A count's log probability is a smooth function of the log size factor z. So for a cell at z it is interpolated from the
+size nodes z₁, z₂, …, with Lagrange's polynomials L:
+
+    log P(n | z) ≈ Σ Lᵢ(z) log P(n | zᵢ)
+
+The weights Lᵢ(z) depend only on the data, so they are put in a `Grid` once, and serve every draw of the rates.
+
+Cells are interpolated in *panels*: those of one time and, at high resolutions, of one stretch of the range of z. A
+panel's size nodes are the Gauss nodes of its cells' z, which makes the errors cancel in a total. If it has so few
+distinct sizes that each can be a node, there is no error at all.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,154 +22,341 @@ from burstfit.data.cells import NO_SITE_CALL, Cells
 from burstfit.kinetics.grid import EXACT, STEADY, Grid
 from burstfit.simd.compiler import kernel, part
 
-_NODES = (3, 4, 5, 6, 7, 8, 10, 12)
-_NODES_PER_PANEL = 8
-_TRUNCATION = 2e-3
+_NODES_IN_ONE_PANEL = (3, 4, 5, 6, 7, 8, 10, 12)
+"""By resolution, from 0. Each resolution after these doubles the number of panels."""
+_NODES_IN_EACH_OF_MANY_PANELS = 8
+
+_TRUNCATION_BUDGET = 2e-3
 """A bound on what cutting off the distributions' tails may add to the error of a total log-likelihood."""
+_TRUNCATIONS_PER_LEVEL = 3
 _FLOOR = -2500.0
+"""A draw that gives one cell a lower log probability than this has no weight in any posterior, and is not solved."""
+
+_SAME_LOG_SIZE = 1e-12
+"""Log sizes that are closer than this count as one."""
+_RANGE_STRETCH = 1 + 1e-9
+"""Widens the range of log size a little, so that the largest cell falls in the last panel and not beyond it."""
 _ANCHORS = 16
+_ANCHOR_ROOT_WEIGHT = 0.1
+"""Anchors are faint points across a panel, each weighing the square of this where a cell weighs 1. They keep the
+nodes apart where the sizes fall in a few tight clusters."""
+_LEFT_OF_ALL_ROOTS = -1.001
+_LAST_NEWTON_STEP = 1e-7
+"""Newton's method squares its error, so after a step this small a root is good to about 1e-14."""
+
+
+class _CellArrays(NamedTuple):
+    """One gene's cells as compiled code takes them. Each array is (cells,)."""
+
+    counts: Ints
+    sites: Ints
+    log_sizes: Floats
+    times: Floats
+
+
+class _Entries(NamedTuple):
+    """Room for the fields that a `Grid` has for each entry."""
+
+    counts: Ints
+    sites: Ints
+    weights: Floats
+    rows: Ints
+
+
+class _GaussWork(NamedTuple):
+    """Scratch space for finding Gauss nodes, through the polynomials p₀, p₁, … that are orthogonal on some points.
+
+    They follow the recurrence pⱼ₊₁(x) = (x - centreⱼ) pⱼ(x) - ratioⱼ pⱼ₋₁(x).
+    """
+
+    points: Floats
+    """Per point: its place in [-1, 1]."""
+    current: Floats
+    """Per point: the latest polynomial's value, times the square root of the point's weight."""
+    previous: Floats
+    """Per point: the same for the polynomial before."""
+    centres: Floats
+    """Per degree."""
+    ratios: Floats
+    """Per degree."""
 
 
 def finer(resolution: int) -> int:
-    """A resolution whose error is small beside that of this one."""
-    return resolution + (2 if resolution + 3 < len(_NODES) or resolution + 1 == len(_NODES) else 1)
+    """The next resolution whose error is small beside that of this one, so that their difference estimates it.
+
+    That takes two more nodes, or twice the panels. Two panels are hardly better than the finest single one.
+    """
+    finest_single_panel = len(_NODES_IN_ONE_PANEL) - 1
+    if resolution > finest_single_panel:
+        return resolution + 1
+    if resolution == finest_single_panel:
+        return resolution + 2
+    added_nodes = _NODES_IN_ONE_PANEL[resolution + 1] - _NODES_IN_ONE_PANEL[resolution]
+    return resolution + (1 if added_nodes >= 2 else 2)
 
 
 class SizeNodes:
-    """Makes the grids for one gene's cells."""
+    """Makes the grids for one gene's cells, at any resolution. It sorts the cells once for all of them."""
 
     def __init__(self, cells: Cells) -> None:
-        self._counts, self._log_sizes = cells.counts, np.log(cells.sizes)
-        self._sites = np.full(len(cells.counts), NO_SITE_CALL) if cells.sites is None else cells.sites
-        self._times = np.full(len(cells.counts), STEADY) if cells.times is None else cells.times
-        self._order = np.lexsort((self._sites, self._counts, self._times))
+        self._cells = _CellArrays(
+            counts=cells.counts,
+            sites=np.full(len(cells.counts), NO_SITE_CALL) if cells.sites is None else cells.sites,
+            log_sizes=np.log(cells.sizes),
+            times=np.full(len(cells.counts), STEADY) if cells.times is None else cells.times,
+        )
+        self._order = np.lexsort((self._cells.sites, self._cells.counts, self._cells.times))
 
     def grid(self, resolution: int, pointwise: bool = False) -> Grid:
-        """For the total log-likelihood, or for each cell's. From 0, `resolution` adds nodes, then halves the panels."""
-        if resolution < len(_NODES):
-            nodes, panel, order = _NODES[resolution], self._times, self._order
+        """The grid whose sums are the cells' log-likelihood. `size_grid` explains the arguments."""
+        cells = self._cells
+        if resolution < len(_NODES_IN_ONE_PANEL):
+            max_nodes = _NODES_IN_ONE_PANEL[resolution]
+            panels = cells.times  # one panel for each time
+            order = self._order
         else:
-            above = self._log_sizes - self._log_sizes.min()
-            panels = 2.0 ** (resolution + 1 - len(_NODES))
-            nodes, panel = _NODES_PER_PANEL, np.floor(above * (panels / (above.max() * (1 + 1e-9) + 1e-12)))
-            order = np.lexsort((self._sites, self._counts, panel, self._times))
-        arrays = _interpolate(order, panel, self._times, self._log_sizes, self._counts, self._sites, nodes, pointwise)
-        # Each level hands its error on to the next, and adds three truncations of its own.
-        tolerance = max(_TRUNCATION / (3 * len(order) * (len(arrays[0]) + 1)), EXACT)
-        return Grid(*arrays, len(order) if pointwise else 1, tolerance, _FLOOR)
+            max_nodes = _NODES_IN_EACH_OF_MANY_PANELS
+            doublings = resolution + 1 - len(_NODES_IN_ONE_PANEL)
+            panels = _equal_panels(cells.log_sizes, 2.0**doublings)
+            order = np.lexsort((cells.sites, cells.counts, panels, cells.times))
+        sizes, times, starts, counts, sites, weights, rows = _interpolate(*cells, order, panels, max_nodes, pointwise)
+
+        # Each level hands its error on to the next and adds truncations of its own, and every cell bears that error.
+        n_cells = len(order)
+        truncations = _TRUNCATIONS_PER_LEVEL * n_cells * (len(sizes) + 1)
+        tolerance = max(_TRUNCATION_BUDGET / truncations, EXACT)
+        n_rows = n_cells if pointwise else 1
+        return Grid(sizes, times, starts, counts, sites, weights, rows, n_rows, tolerance, _FLOOR)
 
 
 def size_grid(cells: Cells, resolution: int, pointwise: bool = False) -> Grid:
+    """The grid whose sums are the log-likelihood of one gene's cells. For several grids, keep a `SizeNodes`.
+
+    Args:
+        cells: The counts, with their size factors, and any sites and times.
+        resolution: From 0, the coarsest. Up to 7 it adds size nodes, from 3 to 12, and then it doubles the panels.
+        pointwise: Whether the sums have a row for each cell, in the cells' order, or one row for their total.
+
+    Example:
+        Three size nodes stand for a hundred sizes:
+
+        >>> cells = Cells(counts=np.arange(100), sizes=np.geomspace(0.5, 2, 100))
+        >>> size_grid(cells, resolution=0).sizes.round(2)
+        array([0.58, 1.  , 1.72])
+    """
     return SizeNodes(cells).grid(resolution, pointwise)
+
+
+def _equal_panels(log_sizes: Floats, n_panels: float) -> Floats:
+    """Each cell's panel, numbered from 0, when the range of log size is cut into equal parts."""
+    above_least = log_sizes - log_sizes.min()
+    width = above_least.max() * _RANGE_STRETCH + _SAME_LOG_SIZE
+    return np.floor(above_least * (n_panels / width))
 
 
 @kernel
 def _interpolate(
-    order: Ints, panel: Floats, times: Floats, log_sizes: Floats, counts: Ints, sites: Ints, most: int, pointwise: bool
+    counts: Ints,
+    sites: Ints,
+    log_sizes: Floats,
+    times: Floats,
+    order: Ints,
+    panels: Floats,
+    max_nodes: int,
+    pointwise: bool,
 ) -> tuple[Floats, Floats, Ints, Ints, Ints, Floats, Ints]:
-    cells = len(order)
-    level_sizes, level_times, starts = np.empty(cells), np.empty(cells), np.empty(cells + 1, np.int64)
-    out_counts, out_sites = np.empty(cells * most, np.int64), np.empty(cells * most, np.int64)
-    weights, rows = np.empty(cells * most), np.empty(cells * most, np.int64)
-    nodes, work = np.empty(most + 1), np.empty((5, cells + _ANCHORS))
-    levels = entries = first = 0
-    while first < cells:
-        head, last = order[first], first + 1
-        while last < cells and panel[order[last]] == panel[head] and times[order[last]] == times[head]:
-            last += 1
-        members = order[first:last]
-        used = _choose_nodes(members, log_sizes, nodes, work)
-        for node in range(used):
-            level_sizes[levels], level_times[levels], starts[levels] = math.exp(nodes[node]), times[head], entries
-            at_node = _node_polynomial(nodes[node], nodes, used, node)
-            for cell in members:
-                weight = _node_polynomial(log_sizes[cell], nodes, used, node) / at_node
-                if weight == 0:
-                    continue
-                follows = not pointwise and entries > starts[levels]
-                if follows and out_counts[entries - 1] == counts[cell] and out_sites[entries - 1] == sites[cell]:
-                    weights[entries - 1] += weight
-                else:
-                    out_counts[entries], out_sites[entries], weights[entries] = counts[cell], sites[cell], weight
-                    rows[entries] = cell if pointwise else 0
-                    entries += 1
-            levels += 1
-        first = last
-    starts[levels] = entries
+    """The arrays of a `Grid`, in the order of its fields, with up to `max_nodes` size nodes in each panel.
+
+    The first four arguments are the fields of `_CellArrays`. `panels` labels each cell's panel within its time, and
+    `order` sorts the cells by time, panel, count and sites.
+    """
+    cells = _CellArrays(counts, sites, log_sizes, times)
+    n_cells = len(order)
+    level_sizes = np.empty(n_cells)
+    level_times = np.empty(n_cells)
+    starts = np.empty(n_cells + 1, np.int64)
+    room = n_cells * max_nodes
+    entries = _Entries(np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room), np.empty(room, np.int64))
+    nodes = np.empty(max_nodes + 1)
+    scratch = np.empty((5, n_cells + _ANCHORS))
+    work = _GaussWork(scratch[0], scratch[1], scratch[2], scratch[3], scratch[4])
+
+    n_levels = 0
+    n_entries = 0
+    first = 0
+    while first < n_cells:
+        end = _end_of_panel(order, first, panels, times)
+        members = order[first:end]
+        n_nodes = _choose_nodes(members, log_sizes, nodes, work)
+        for node in range(n_nodes):
+            level_sizes[n_levels] = math.exp(nodes[node])
+            level_times[n_levels] = times[members[0]]
+            starts[n_levels] = n_entries
+            n_entries = _append_entries(cells, members, nodes[:n_nodes], node, pointwise, entries, n_entries)
+            n_levels += 1
+        first = end
+    starts[n_levels] = n_entries
     return (
-        level_sizes[:levels],
-        level_times[:levels],
-        starts[: levels + 1],
-        out_counts[:entries],
-        out_sites[:entries],
-        weights[:entries],
-        rows[:entries],
+        level_sizes[:n_levels],
+        level_times[:n_levels],
+        starts[: n_levels + 1],
+        entries.counts[:n_entries],
+        entries.sites[:n_entries],
+        entries.weights[:n_entries],
+        entries.rows[:n_entries],
     )
 
 
 @part
-def _choose_nodes(members: Ints, log_sizes: Floats, nodes: Floats, work: Floats) -> int:
-    """Fill `nodes`, whose last place is spare, in ascending order. Returns how many there are."""
-    most, distinct, low, high = len(nodes) - 1, 0, math.inf, -math.inf
-    for cell in members:
-        value = log_sizes[cell]
-        low, high = min(low, value), max(high, value)
-        if distinct <= most:
-            place = 0
-            while place < distinct and nodes[place] < value - 1e-12:
-                place += 1
-            if place == distinct or nodes[place] > value + 1e-12:
-                for later in range(distinct, place, -1):
-                    nodes[later] = nodes[later - 1]
-                nodes[place] = value
-                distinct += 1
-    if distinct <= most:
-        return distinct
-    middle, half = (low + high) / 2, (high - low) / 2
-    for place in range(len(members)):
-        work[0, place], work[1, place] = (log_sizes[members[place]] - middle) / half, 1.0
-    # Faint points across the range keep the nodes apart where the sizes fall in a few tight clusters.
-    for anchor in range(_ANCHORS):
-        work[0, len(members) + anchor], work[1, len(members) + anchor] = 2 * anchor / (_ANCHORS - 1) - 1, 0.1
-    _gauss_nodes(work, len(members) + _ANCHORS, nodes[:most])
-    for node in range(most):
-        nodes[node] = middle + half * nodes[node]
-    return most
+def _end_of_panel(order: Ints, first: int, panels: Floats, times: Floats) -> int:
+    """The first place in `order` after `first` whose cell has another panel or time, or else the length of `order`."""
+    first_cell = order[first]
+    end = first + 1
+    while end < len(order) and panels[order[end]] == panels[first_cell] and times[order[end]] == times[first_cell]:
+        end += 1
+    return end
 
 
 @part
-def _gauss_nodes(work: Floats, points: int, nodes: Floats) -> None:
-    """The roots of the orthogonal polynomial of the points `work[0]` in [-1, 1], with the root weights `work[1]`."""
-    x, current, previous, centres, ratios = work[0], work[1], work[2], work[3], work[4]
-    last_norm = math.inf
-    for degree in range(len(nodes)):
-        norm = moment = 0.0
-        for point in range(points):
-            norm, moment = norm + current[point] ** 2, moment + x[point] * current[point] ** 2
-        centres[degree], ratios[degree], last_norm = moment / norm, norm / last_norm, norm
-        for point in range(points):
-            lower = ratios[degree] * previous[point] if degree else 0.0
-            previous[point], current[point] = current[point], (x[point] - centres[degree]) * current[point] - lower
-    # With the roots found so far divided out, Newton's method from the left converges to the next one.
-    for node in range(len(nodes)):
-        root, step = -1.001, 1.0
-        while abs(step) > 1e-7:
-            value, slope, last_value, last_slope = 1.0, 0.0, 0.0, 0.0
-            for degree in range(len(nodes)):
-                offset = root - centres[degree]
-                slope, last_slope = value + offset * slope - ratios[degree] * last_slope, slope
-                value, last_value = offset * value - ratios[degree] * last_value, value
-            for found in range(node):
-                slope -= value / (root - nodes[found])
+def _append_entries(
+    cells: _CellArrays, members: Ints, nodes: Floats, node: int, pointwise: bool, entries: _Entries, start: int
+) -> int:
+    """Write the entries of a panel's size node number `node`, from the place `start` on. Returns where they end.
+
+    Each of the panel's `members` gets that node's Lagrange weight. In a total, like cells share one entry.
+    """
+    at_own_node = _zero_at_other_nodes(nodes[node], nodes, node)
+    end = start
+    for cell in members:
+        weight = _zero_at_other_nodes(cells.log_sizes[cell], nodes, node) / at_own_node
+        if weight == 0:
+            continue
+        count = cells.counts[cell]
+        sites = cells.sites[cell]
+        may_share = not pointwise and end > start
+        if may_share and entries.counts[end - 1] == count and entries.sites[end - 1] == sites:
+            entries.weights[end - 1] += weight
+        else:
+            entries.counts[end] = count
+            entries.sites[end] = sites
+            entries.weights[end] = weight
+            entries.rows[end] = cell if pointwise else 0
+            end += 1
+    return end
+
+
+@part
+def _zero_at_other_nodes(log_size: float, nodes: Floats, node: int) -> float:
+    """The product of `log_size` - z over all the nodes z but number `node`: Lagrange's polynomial, up to a factor."""
+    product = 1.0
+    for other in range(len(nodes)):
+        if other != node:
+            product *= log_size - nodes[other]
+    return product
+
+
+@part
+def _choose_nodes(members: Ints, log_sizes: Floats, nodes: Floats, work: _GaussWork) -> int:
+    """Fill `nodes`, whose last place is spare, with the log size nodes of a panel, ascending. Returns their number."""
+    max_nodes = len(nodes) - 1
+    n_distinct = _list_distinct(members, log_sizes, nodes)
+    if n_distinct <= max_nodes:
+        return n_distinct
+
+    lowest = math.inf
+    highest = -math.inf
+    for cell in members:
+        lowest = min(lowest, log_sizes[cell])
+        highest = max(highest, log_sizes[cell])
+    middle = (lowest + highest) / 2
+    half_range = (highest - lowest) / 2
+    for point in range(len(members)):
+        work.points[point] = (log_sizes[members[point]] - middle) / half_range
+        work.current[point] = 1.0
+    for anchor in range(_ANCHORS):
+        work.points[len(members) + anchor] = 2 * anchor / (_ANCHORS - 1) - 1
+        work.current[len(members) + anchor] = _ANCHOR_ROOT_WEIGHT
+
+    _find_recurrence(work, len(members) + _ANCHORS, max_nodes)
+    _find_roots(work, nodes[:max_nodes])
+    for node in range(max_nodes):
+        nodes[node] = middle + half_range * nodes[node]
+    return max_nodes
+
+
+@part
+def _list_distinct(members: Ints, log_sizes: Floats, distinct: Floats) -> int:
+    """Write the members' distinct log sizes to `distinct`, ascending, until it is full. Returns how many it holds."""
+    n_distinct = 0
+    for cell in members:
+        if n_distinct == len(distinct):
+            break
+        log_size = log_sizes[cell]
+        place = 0
+        while place < n_distinct and distinct[place] < log_size - _SAME_LOG_SIZE:
+            place += 1
+        if place == n_distinct or distinct[place] > log_size + _SAME_LOG_SIZE:
+            for later in range(n_distinct, place, -1):
+                distinct[later] = distinct[later - 1]
+            distinct[place] = log_size
+            n_distinct += 1
+    return n_distinct
+
+
+@part
+def _find_recurrence(work: _GaussWork, n_points: int, n_degrees: int) -> None:
+    """Fill the centres and ratios of the orthogonal polynomials, by Stieltjes's procedure (Gautschi 2004).
+
+    On entry, `work.current` holds the square roots of the points' weights, since p₀ = 1.
+    """
+    points, current, previous, centres, ratios = work
+    previous_norm = math.inf
+    for degree in range(n_degrees):
+        norm = 0.0
+        moment = 0.0
+        for point in range(n_points):
+            norm += current[point] ** 2
+            moment += points[point] * current[point] ** 2
+        centres[degree] = moment / norm
+        ratios[degree] = norm / previous_norm
+        previous_norm = norm
+        for point in range(n_points):
+            from_previous = ratios[degree] * previous[point] if degree > 0 else 0.0
+            previous[point] = current[point]
+            current[point] = (points[point] - centres[degree]) * current[point] - from_previous
+
+
+@part
+def _find_roots(work: _GaussWork, roots: Floats) -> None:
+    """Fill `roots`, ascending, with those of the orthogonal polynomial of degree `len(roots)`: the Gauss nodes.
+
+    With the roots found so far divided out, Newton's method from the left converges to the next one.
+    """
+    for n_found in range(len(roots)):
+        root = _LEFT_OF_ALL_ROOTS
+        step = 1.0
+        while abs(step) > _LAST_NEWTON_STEP:
+            value, slope = _value_and_slope(work, len(roots), root)
+            for found in range(n_found):
+                slope -= value / (root - roots[found])
             step = value / slope
             root -= step
-        nodes[node] = root
+        roots[n_found] = root
 
 
 @part
-def _node_polynomial(value: float, nodes: Floats, used: int, node: int) -> float:
-    product = 1.0
-    for other in range(used):
-        if other != node:
-            product *= value - nodes[other]
-    return product
+def _value_and_slope(work: _GaussWork, degree: int, x: float) -> tuple[float, float]:
+    """The orthogonal polynomial of this degree at x, and its derivative, by the recurrence."""
+    value = 1.0
+    slope = 0.0
+    previous_value = 0.0
+    previous_slope = 0.0
+    for lower in range(degree):
+        offset = x - work.centres[lower]
+        next_slope = value + offset * slope - work.ratios[lower] * previous_slope
+        next_value = offset * value - work.ratios[lower] * previous_value
+        previous_slope = slope
+        previous_value = value
+        slope = next_slope
+        value = next_value
+    return value, slope

@@ -12,12 +12,15 @@ from importlib import import_module
 from burstfit.simd.cache import cache_folder
 
 _CHATTY = ("pymc", "pytensor", "jax", "arviz", "matplotlib")
+"""The loggers that `quietly` silences."""
 
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """Without the warnings and log lines of PyMC and what it imports. They speak of a model that users never see."""
+    """A context in which all warnings, and the log lines of PyMC and what it imports, are silenced.
 
+    They speak of a model that users never see. The loggers' levels are put back on leaving.
+    """
     levels = {name: logging.getLogger(name).level for name in _CHATTY}
     for name in _CHATTY:
         logging.getLogger(name).setLevel(logging.CRITICAL)
@@ -30,16 +33,21 @@ def quietly() -> Iterator[None]:
 
 
 def _import_pytensor() -> None:
-    """PyTensor fixes its cache folder on import, by default in a home that may be read-only. The user's flags win."""
-    flags = os.environ.get("PYTENSOR_FLAGS")
-    os.environ["PYTENSOR_FLAGS"] = f"base_compiledir={shlex.quote(str(cache_folder() / 'pytensor'))},{flags or ''}"
+    """Import PyTensor with its compiled code kept in burstfit's cache folder, and leave the environment as it was.
+
+    PyTensor fixes that folder on import, by default in a home that may be read-only. The user's own flags come last,
+    so they win.
+    """
+    user_flags = os.environ.get("PYTENSOR_FLAGS")
+    folder = shlex.quote(str(cache_folder() / "pytensor"))
+    os.environ["PYTENSOR_FLAGS"] = f"base_compiledir={folder},{user_flags or ''}"
     try:
         with quietly():
             import_module("pytensor")
     finally:
         del os.environ["PYTENSOR_FLAGS"]
-        if flags is not None:
-            os.environ["PYTENSOR_FLAGS"] = flags
+        if user_flags is not None:
+            os.environ["PYTENSOR_FLAGS"] = user_flags
 
 
 if "pytensor" not in sys.modules:

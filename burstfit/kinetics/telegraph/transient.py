@@ -1,8 +1,8 @@
 """The telegraph at a time after a start with no mRNA, for sixteen parameter draws at a time.
 
-Given the promoter's activity x, the count is Poisson(ksyn x), and x has a known density. So each probability is one
-integral of a positive function: it keeps its relative accuracy however far out it lies, fast rates cost no small
-steps, and all the sizes at one time share the nodes.
+Given the promoter's activity x, the count is Poisson(ksyn x), and `activity` has the density of x. So each probability
+is one integral of a positive function, which `quadrature` takes. It keeps its relative accuracy however far out it
+lies, fast rates cost no small steps, and all the size nodes at one time share the quadrature's nodes.
 
 Nodes are added until every probability's estimated error is under the tolerance. What is left out, namely large x and
 very old molecules, is bounded by the tolerance too.
@@ -14,18 +14,16 @@ import numpy as np
 
 from burstfit.arrays import Floats
 from burstfit.data.cells import NO_SITE_CALL
-from burstfit.kinetics.copies import WORK_ROWS, add_level
+from burstfit.kinetics.copies import JOINT_ROWS, WORK_ROWS, add_level
 from burstfit.kinetics.grid import Grid
+from burstfit.kinetics.sums import add_entry, largest_count, last_count, rule_out
 from burstfit.kinetics.telegraph.activity import (
-    FIRST_OFF,
-    FIRST_ON,
-    KOFF,
-    KON,
-    KSYN,
-    SPAN,
-    TIME,
-    axis_to,
+    COURSE_ROWS,
+    Course,
+    axis_length,
     expm1,
+    load_course,
+    store_course,
     weighted_nodes,
 )
 from burstfit.kinetics.telegraph.quadrature import Rules, fejer_rules, fill_joint
@@ -35,132 +33,207 @@ from burstfit.simd.elementary import exp, log, log1p
 from burstfit.simd.lanes import WIDTH, Lanes, any_lane, fma, load, maximum, minimum, padded, splat, sqrt, store, where
 
 LOG_RATE_RANGES = ((-30.0, 15.0), (-30.0, 30.0), (-30.0, 17.0))
-"""Of kon, burst size and koff. Beyond them rounding would show, and a draw gets -inf."""
+"""The lowest and highest log of kon, burst size and koff. Beyond them rounding would show, and a draw gets -inf."""
 _LOWEST, _HIGHEST = np.array(LOG_RATE_RANGES).T[:, :, None]
-_STATIONARY = STARTS.index("stationary")
-_SHORTEST, _LONGEST = 1e-50, 45.0
+
+_STARTS_ON = STARTS.index("on")
+_STARTS_STATIONARY = STARTS.index("stationary")
+
+_SHORTEST_TIME = 1e-50
+"""In mRNA lifetimes. A shorter time is taken as this one, so that products of times cannot underflow."""
+_LONGEST_MEMORY = 45.0
+"""In mRNA lifetimes. Older molecules are never followed: one in 10¹⁹ of them survives."""
+_MOST_RELAXATIONS = 200.0
+"""After so many of its relaxation times, a promoter has forgotten its start."""
 _BEST_TOLERANCE = 1e-11
+"""The accuracy of the hypergeometric function, which no finer rule can improve on."""
+_ERROR_SAFETY = 4
+"""The quadrature's error is only estimated, so it must be this many times smaller than the tolerance."""
 
 
 def log_pmf(log_rates: Floats, grid: Grid, copies: int, start: str) -> Floats:
-    """The grid's sums, (rows, draws), for `log_rates` (3, draws): the logs of kon, burst size and koff."""
-    usable = np.flatnonzero(((log_rates >= _LOWEST) & (log_rates <= _HIGHEST)).all(axis=0))
+    """A grid's sums under the telegraph model, at finite times after a start with no mRNA.
+
+    Args:
+        log_rates: (3, draws): the logs of kon, burst size and koff. Rates are per mRNA lifetime.
+        grid: Which log probabilities to sum. Its times are in mRNA lifetimes.
+        copies: The gene's independent copies in a cell.
+        start: The promoter at time 0: "off", "on" or "stationary".
+
+    Returns:
+        (grid.n_rows, draws). A draw gets -inf if it is outside `LOG_RATE_RANGES`, or if even the finest quadrature
+        cannot meet the tolerance.
+
+    Example:
+        P(0), P(1) and P(2), half a lifetime after induction, for kon = 1, koff = 1 and ksyn = 2:
+
+        >>> from burstfit.kinetics.grid import table_grid
+        >>> grid = table_grid(2, times=np.array([0.5]))
+        >>> np.exp(log_pmf(np.log([[1.0], [2.0], [1.0]]), grid, 1, "off"))[:, 0].round(3)
+        array([0.879, 0.093, 0.023])
+    """
+    in_range = (log_rates >= _LOWEST) & (log_rates <= _HIGHEST)
+    usable = np.flatnonzero(in_range.all(axis=0))
     # Lanes wait for the slowest among them, so like draws go together.
-    order = usable[np.argsort(log_rates[2, usable])]
-    out = np.full((grid.n_rows, log_rates.shape[1]), -math.inf)
-    sums = _log_pmf(padded(log_rates[:, order]), grid, copies, STARTS.index(start), fejer_rules())
-    out[:, order] = sums[:, : len(order)]
-    return out
+    log_koff = log_rates[2, usable]
+    order = usable[np.argsort(log_koff)]
+    ordered_sums = _log_pmf_kernel(padded(log_rates[:, order]), grid, copies, STARTS.index(start), fejer_rules())
+    sums = np.full((grid.n_rows, log_rates.shape[1]), -math.inf)
+    sums[:, order] = ordered_sums[:, : len(order)]
+    return sums
 
 
 @kernel
-def _log_pmf(log_rates: Floats, grid: Grid, copies: int, start: int, rules: Rules) -> Floats:
-    top = 0
-    for count in grid.counts:
-        top = max(top, count)
-    out, setting = np.zeros((grid.n_rows, log_rates.shape[1])), np.empty((7, WIDTH))
-    joint, work = np.empty((3, top + 1, WIDTH)), np.empty((WORK_ROWS, top + 1 if copies > 1 else 0, WIDTH))
+def _log_pmf_kernel(log_rates: Floats, grid: Grid, copies: int, start: int, rules: Rules) -> Floats:
+    """`log_pmf` for padded draws that are all in range. `start` is a position in `STARTS`."""
+    max_count = largest_count(grid)
     tolerance = max(grid.tolerance / copies, _BEST_TOLERANCE)
+    sums = np.zeros((grid.n_rows, log_rates.shape[1]))
+    packed_course = np.empty((COURSE_ROWS, WIDTH))
+    joint = np.empty((JOINT_ROWS, max_count + 1, WIDTH))
+    work = np.empty((WORK_ROWS, max_count + 1 if copies > 1 else 0, WIDTH))
     for column in range(0, log_rates.shape[1], WIDTH):
         first = 0
-        for end in range(1, len(grid.sizes) + 1):
-            if end == len(grid.sizes) or grid.times[end] != grid.times[first]:
-                _begin(log_rates, column, start, grid.times[first], grid.sizes[end - 1], top, tolerance, setting)
-                if grid.times[first] == 0:
-                    _add_start(setting, grid, grid.starts[first], grid.starts[end], copies, out, column)
-                else:
-                    _add_time(setting, rules, tolerance, grid, first, end, copies, joint, work, out, column)
-                first = end
-    return out
+        while first < len(grid.sizes):
+            time = grid.times[first]
+            end = first + 1
+            while end < len(grid.sizes) and grid.times[end] == time:
+                end += 1
+            course = _recent_course(log_rates, column, start, time, grid.sizes[end - 1], max_count, tolerance)
+            if time == 0:
+                _add_time_zero(course, grid, first, end, copies, sums, column)
+            else:
+                store_course(packed_course, course)
+                _add_time(packed_course, rules, tolerance, grid, first, end, copies, joint, work, sums, column)
+            first = end
+    return sums
 
 
 @kernel
 def _add_time(
-    setting: Floats,
+    packed_course: Floats,
     rules: Rules,
     tolerance: float,
     grid: Grid,
-    level: int,
+    first: int,
     end: int,
     copies: int,
     joint: Floats,
     work: Floats,
-    out: Floats,
+    sums: Floats,
     column: int,
 ) -> None:
-    """Add the levels of one time, going on to a finer rule whenever one needs it. A draw that none suits gets -inf."""
-    wanted, rule, finest = _cut_axis(setting, grid, level, end, tolerance), 0, len(rules.starts) - 2
-    while rule < finest and any_lane(wanted > rules.starts[rule + 1] - rules.starts[rule]):
+    """Add the levels `first:end`, which share one time, to the sums of the sixteen draws from `column` on.
+
+    It goes on to a finer quadrature rule whenever a level needs one. A draw that no rule suits gets -inf. `joint` and
+    `work` are scratch space; see `burstfit.kinetics.copies`.
+    """
+    span, wanted_nodes = _cut_axis(load_course(packed_course), grid, first, end, tolerance)
+    spans = np.empty(WIDTH)
+    store(spans, 0, 0, span)
+    finest_rule = len(rules.starts) - 2
+    rule = 0
+    while rule < finest_rule and any_lane(wanted_nodes > rules.starts[rule + 1] - rules.starts[rule]):
         rule += 1
+
     failed = splat(0.0)
+    level = first
     while level < end:
-        nodes = weighted_nodes(setting, rules.places[rules.starts[rule] : rules.starts[rule + 1]], tolerance)
+        places = rules.places[rules.starts[rule] : rules.starts[rule + 1]]
+        nodes = weighted_nodes(packed_course, spans, places, tolerance)
         while level < end:
-            errors = fill_joint(nodes, rules, rule, setting, grid, level, copies, joint)
-            unsettled = load(errors, 0, 0) > tolerance / 4
-            if any_lane(unsettled) and rule < finest:
+            errors = fill_joint(nodes, rules, rule, packed_course, grid, level, copies, joint)
+            too_coarse = load(errors, 0, 0) > tolerance / _ERROR_SAFETY
+            if any_lane(too_coarse) and rule < finest_rule:
                 break
-            add_level(joint, splat(0.0), grid, level, copies, work, out, column)
-            level, failed = level + 1, failed + unsettled
+            add_level(joint, splat(0.0), grid, level, copies, work, sums, column)
+            failed += too_coarse
+            level += 1
         rule += 1
-    if any_lane(failed):
-        for row in range(grid.n_rows):
-            store(out, row, column, where(failed, -math.inf, load(out, row, column)))
+    rule_out(failed, sums, column)
 
 
 @part
-def _begin(
-    log_rates: Floats, column: int, start: int, time: float, size: float, top: int, tolerance: float, setting: Floats
-) -> None:
-    """Fill a setting but for its span. Before the time from which molecules survive, only the promoter is followed."""
-    kon, koff = exp(load(log_rates, 0, column)), exp(load(log_rates, 2, column))
+def _recent_course(
+    log_rates: Floats, column: int, start: int, time: float, size: float, max_count: int, tolerance: float
+) -> Course:
+    """The last stretch of a time course, from which molecules survive, for the sixteen draws from `column` on.
+
+    Before that stretch only the promoter is followed. It relaxes from its `start`, a position in `STARTS`, towards its
+    steady state at the rate kon + koff. `size` and `max_count` are the largest that the course must serve.
+    """
+    kon = exp(load(log_rates, 0, column))
+    koff = exp(load(log_rates, 2, column))
     ksyn = exp(load(log_rates, 1, column)) * koff
     # Old molecules must be rare beside new ones, which a small kon makes rare too.
-    memory = log1p(fma(ksyn, size, top) * (1.0 + 1.0 / kon)) - math.log(tolerance)
-    kept = minimum(minimum(memory, _LONGEST), max(time, _SHORTEST))
-    mixing = expm1(minimum((kon + koff) * maximum(time - kept, 0.0), 200.0))
-    mixed, unmixed = (
-        (splat(1.0), splat(0.0)) if start == _STATIONARY else (mixing / (mixing + 1.0), 1.0 / (mixing + 1.0))
-    )
-    store(setting, KON, 0, kon)
-    store(setting, KOFF, 0, koff)
-    store(setting, KSYN, 0, ksyn)
-    store(setting, TIME, 0, kept)
-    store(setting, FIRST_OFF, 0, fma(mixed, koff / (kon + koff), unmixed * (1 - start)))
-    store(setting, FIRST_ON, 0, fma(mixed, kon / (kon + koff), unmixed * start))
+    memory = log1p(fma(ksyn, size, max_count) * (1.0 + 1.0 / kon)) - math.log(tolerance)
+    stretch = minimum(minimum(memory, _LONGEST_MEMORY), max(time, _SHORTEST_TIME))
+
+    if start == _STARTS_STATIONARY:
+        relaxed = splat(1.0)
+        unrelaxed = splat(0.0)
+    else:
+        relaxations = (kon + koff) * maximum(time - stretch, 0.0)
+        odds_relaxed = expm1(minimum(relaxations, _MOST_RELAXATIONS))
+        relaxed = odds_relaxed / (odds_relaxed + 1.0)
+        unrelaxed = 1.0 / (odds_relaxed + 1.0)
+    started_on = 1.0 if start == _STARTS_ON else 0.0
+    first_off = fma(relaxed, koff / (kon + koff), unrelaxed * (1.0 - started_on))
+    first_on = fma(relaxed, kon / (kon + koff), unrelaxed * started_on)
+    return Course(kon, koff, ksyn, stretch, first_off, first_on)
 
 
 @part
-def _cut_axis(setting: Floats, grid: Grid, first: int, end: int, tolerance: float) -> Lanes:
-    """Set the span for these levels, and return a first guess at how many nodes it needs.
+def _cut_axis(course: Course, grid: Grid, first: int, end: int, tolerance: float) -> tuple[Lanes, Lanes]:
+    """The span of the activity's axis that the levels `first:end` need, and a first guess at its number of nodes.
 
-    Given a count n, the tail of x falls like that of a gamma variable with the shape kon + n + 2 and the rate
-    ksyn + koff - 1, or faster.
+    Given a count n, the tail of the activity falls like that of a gamma variable with the shape kon + n + 2 and the
+    rate ksyn + koff - 1, or faster. The axis is cut where that tail is under the tolerance.
     """
-    kon, koff, ksyn = load(setting, KON, 0), load(setting, KOFF, 0), load(setting, KSYN, 0)
-    time, margin, cut, top = load(setting, TIME, 0), -math.log(tolerance), splat(0.0), 0
+    margin = -math.log(tolerance)
+    activity_cut = splat(0.0)
+    max_count = 0
     for level in range(first, end):
-        last = grid.counts[grid.starts[level + 1] - 1]
-        shape, top = kon + (last + 2), max(top, last)
-        reach = shape + sqrt(shape * (2 * margin)) + margin
-        cut = maximum(reach / fma(ksyn, grid.sizes[level], maximum(koff - 1.0, 0.0)), cut)
-    grown = expm1(time)
-    span = axis_to(setting, minimum(cut * (grown + 1.0), grown))
-    cut = minimum(cut, grown / (grown + 1.0))
-    store(setting, SPAN, 0, span)
-    steepness = fma(cut, fma(ksyn, grid.sizes[end - 1], kon + koff), top)
-    return sqrt(steepness * fma(span, 0.2, 1.0) * margin) * 1.3 + fma(span, 3.0, 4.0)
+        last = last_count(grid, level)
+        max_count = max(max_count, last)
+        shape = course.kon + (last + 2)
+        rate = fma(course.ksyn, grid.sizes[level], maximum(course.koff - 1.0, 0.0))
+        standard_cut = shape + sqrt(shape * (2 * margin)) + margin
+        activity_cut = maximum(standard_cut / rate, activity_cut)
+
+    growth = expm1(course.time)  # also the largest ξ
+    span = axis_length(course, minimum(activity_cut * (growth + 1.0), growth))
+    activity_cut = minimum(activity_cut, growth / (growth + 1.0))
+    all_rates = fma(course.ksyn, grid.sizes[end - 1], course.kon + course.koff)
+    steepness = fma(activity_cut, all_rates, max_count)
+    return span, _guess_nodes(steepness, span, margin)
 
 
 @part
-def _add_start(setting: Floats, grid: Grid, first: int, end: int, copies: int, out: Floats, column: int) -> None:
-    """At time 0 there is no molecule, and the copies are ON independently."""
-    for entry in range(first, end):
-        sites, row, value = grid.sites[entry], grid.rows[entry], splat(0.0)
+def _guess_nodes(steepness: Lanes, span: Lanes, margin: float) -> Lanes:
+    """About how many nodes give a relative error of e^-margin, where the integrand's log varies by `steepness`.
+
+    This is a rule of thumb. Its constants only decide which rule is tried first; the error estimate decides the rest.
+    """
+    for_the_peak = sqrt(steepness * fma(span, 0.2, 1.0) * margin) * 1.3
+    for_the_span = fma(span, 3.0, 4.0)
+    return for_the_peak + for_the_span
+
+
+@part
+def _add_time_zero(course: Course, grid: Grid, first: int, end: int, copies: int, sums: Floats, column: int) -> None:
+    """Add the levels `first:end`, at time 0. There is no molecule yet, and the number of copies ON is binomial."""
+    for entry in range(grid.starts[first], grid.starts[end]):
+        sites = grid.sites[entry]
         possible = splat(1.0 if grid.counts[entry] == 0 else 0.0)
+        log_probability = splat(0.0)
         if sites != NO_SITE_CALL:
             for copy in range(copies):
-                chance = load(setting, FIRST_ON if copy < sites else FIRST_OFF, 0)
-                value += log(chance * ((copies - copy) / (sites - copy) if copy < sites else 1.0))
+                is_on = copy < sites
+                chance = course.first_on if is_on else course.first_off
+                arrangements = (copies - copy) / (sites - copy) if is_on else 1.0  # these multiply to C(copies, sites)
+                log_probability += log(chance * arrangements)
                 possible *= chance > 0.0
-        store(out, row, column, where(possible, fma(value, grid.weights[entry], load(out, row, column)), -math.inf))
+        add_entry(log_probability, grid, entry, sums, column)
+        row = grid.rows[entry]
+        store(sums, row, column, where(possible, load(sums, row, column), -math.inf))

@@ -1,37 +1,64 @@
-"""Where the tridiagonal solve may cut the master equation, from bounds on the error. In JAX; arrays are (draws,).
+"""Where the tridiagonal solve may cut the master equation, from bounds on the error.
 
-A count is Poisson(k p) with p ~ Beta(kon, koff). Write r(n) = n P(n) / P(n - 1) and c = kon + n - 1.
+This is JAX code. Arrays are (draws,), rates are per mRNA lifetime, and ksyn is that at one size node.
 """
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from burstfit.kinetics.telegraph.tails import reaches
+from burstfit.kinetics.telegraph.tails import count_bounds
+
+_FAR_BELOW = 64
+"""Counts are "far below ksyn" if ksyn is at least this many times kon + count - log(tolerance)."""
+_LEAST_EXTENSION = 8
+"""The search for a cut moves up by a quarter of the way that it has come, and by at least so many counts."""
 
 
-def reach(kon: Array, koff: Array, k: Array, theta: Array, log_p0_below: Array, log_tolerance: Array) -> Array:
-    """A count beyond which lies at most the tolerance's share of Σ θⁿ P(n). That sum is exp(`log_p0_below`)."""
-    return jnp.min(jnp.stack(reaches(kon, koff, k, theta, jnp.log(theta), log_p0_below, -log_tolerance)), axis=0)
+def reach(kon: Array, koff: Array, ksyn: Array, dropout: Array, log_p0_below: Array, log_tolerance: Array) -> Array:
+    """A count beyond which lies at most the tolerance's share of the thinning sum Σ θⁿ P(n).
+
+    θ is `dropout`, and the whole sum is exp(`log_p0_below`), the P(0) of the size node below.
+    """
+    bounds = count_bounds(kon, koff, ksyn, dropout, jnp.log(dropout), log_p0_below, -log_tolerance)
+    return jnp.min(jnp.stack(bounds), axis=0)
 
 
-def cut(kon: Array, koff: Array, k: Array, last: Array, log_tolerance: Array) -> Array:
+def cut(kon: Array, koff: Array, ksyn: Array, last: Array, log_tolerance: Array) -> Array:
     """An N for which setting P(N + 1) = 0 leaves P(n) / P(0) within the tolerance for every n up to `last`.
 
-    Each step down from N multiplies the relative error of r by at most q = r(n) r(n + 1) / (k c). Always
-    r ≤ k c / (c + koff); for koff ≥ 1 also r ≤ k c / (k + koff - 1); and for any koff, far below k, r ≤ 4 c.
+    Write r(n) = n P(n) / P(n - 1) and c = kon + n - 1. Each step down from N multiplies the relative error of r by at
+    most r(n) r(n + 1) / (ksyn c). A count is Poisson(ksyn p) with p ~ Beta(kon, koff), which bounds r by
+    ksyn c / denominator, where the denominator may be:
+
+    - c + koff, always;
+    - ksyn + koff - 1, if koff ≥ 1;
+    - ksyn / 4, for any koff, at counts far below ksyn.
+
+    N is moved up from `last` until the product of those factors is small enough.
     """
-    target = log_tolerance - jnp.log1p(last)
-    far_below = k >= 64 * (kon + last - target)
-    flat = jnp.where(koff >= 1, k + koff - 1, jnp.where(far_below, k / 4, 0))
-    # For koff < 1 the cells that stay ON make a peak at k, and errors can grow on their way down its near side.
-    side = jnp.minimum(k, kon + last)
-    growth = jnp.where(flat > 0, 1, side * (1 + jnp.log(k / side)) + jnp.log1p(k / (kon + koff)))
+    log_allowed_error = log_tolerance - jnp.log1p(last)  # each of the ratios up to `last` gets its share
+    is_far_below = ksyn >= _FAR_BELOW * (kon + last - log_allowed_error)
+    least_denominator = jnp.where(koff >= 1, ksyn + koff - 1, jnp.where(is_far_below, ksyn / 4, 0))
+
+    # For koff < 1 the cells that stay ON make a peak at ksyn, and errors can grow on their way down its near side.
+    foot = jnp.minimum(ksyn, kon + last)
+    log_growth = foot * (1 + jnp.log(ksyn / foot)) + jnp.log1p(ksyn / (kon + koff))
+    first_log_error = jnp.where(least_denominator > 0, 1, log_growth)
+
+    def is_too_near(state: tuple[Array, Array]) -> Array:
+        """Whether the bound on some draw's error is still too large."""
+        _, log_error = state
+        return jnp.any(log_error > log_allowed_error)
 
     def extend(state: tuple[Array, Array]) -> tuple[Array, Array]:
+        """Move N up for the draws that need it. Every added step is credited with the weakest factor among them."""
         end, log_error = state
-        step = jnp.where(log_error > target, jnp.maximum((end - last) / 4, 8), 0)
-        worst = jnp.clip(flat - koff, kon + end, kon + end + step)
-        return end + step, log_error + step * jnp.log(k * (worst + 1) / jnp.maximum(worst + koff, flat) ** 2)
+        steps = jnp.where(log_error > log_allowed_error, jnp.maximum((end - last) / 4, _LEAST_EXTENSION), 0)
+        worst_c = jnp.clip(least_denominator - koff, kon + end, kon + end + steps)
+        denominator = jnp.maximum(worst_c + koff, least_denominator)
+        log_factor = jnp.log(ksyn * (worst_c + 1) / denominator**2)
+        return end + steps, log_error + steps * log_factor
 
-    return jax.lax.while_loop(lambda state: jnp.any(state[1] > target), extend, (last, growth))[0]
+    end, _ = jax.lax.while_loop(is_too_near, extend, (last, first_log_error))
+    return end
