@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -18,7 +20,7 @@ def differences(function, x):
 @pytest.mark.parametrize("sites", [False, True])
 def test_totals_and_gradients_match_the_recursion_and_its_differences(copies, sites):
     x = Telegraph.default_prior().sample(100, np.random.default_rng(0))
-    cells = simulated_cells(1, 40, 1, 2, 20, 0.4)._replace(sites=np.arange(40) % (copies + 2) - 1 if sites else None)
+    cells = replace(simulated_cells(1, 40, 1, 2, 20, 0.4), sites=np.arange(40) % (copies + 2) - 1 if sites else None)
     grid = size_grid(cells, 1)._replace(tolerance=1e-13)
     jets = tangent.totals(x.T.copy(), *Stack.of([grid] * 100), copies)
     np.testing.assert_allclose(jets[:, 0], recursion.log_pmf(x, grid, copies)[0], rtol=1e-11)

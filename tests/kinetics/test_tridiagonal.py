@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import jax
 import numpy as np
 import pytest
@@ -60,7 +62,7 @@ def test_wild_draws_get_the_recursions_answer():
 
 @pytest.mark.parametrize("copies", [1, 3])
 def test_sites_and_copies_are_the_recursions(copies):
-    cells = simulated_cells(3, 30, 1, 2, 12, 0.3)._replace(sites=np.arange(30) % (copies + 2) - 1)
+    cells = replace(simulated_cells(3, 30, 1, 2, 12, 0.3), sites=np.arange(30) % (copies + 2) - 1)
     grid = size_grid(cells, 0, pointwise=True)._replace(tolerance=1e-13)
     x = np.hstack([DRAWS, log_rates(5, 1e-4, 100)])  # OFF is rare in the last, and P - ON would cancel
     np.testing.assert_allclose(tridiagonal.log_pmf(x, grid, copies), recursion.log_pmf(x, grid, copies), atol=1e-8)
