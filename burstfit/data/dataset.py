@@ -3,133 +3,207 @@
 import hashlib
 import json
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from burstfit.arrays import Floats, Ints
 from burstfit.data.cells import Block, Cells
-from burstfit.data.stores import MISSING, Counts, Store
+from burstfit.data.stores import MISSING, Counts, Store, Tally
 from burstfit.data.time_units import HOURS_PER_UNIT
+
+
+class _UnitEntries(NamedTuple):
+    """The entries of some genes, as vectors of one length. A unit is one gene in one group, numbered as in `Block`."""
+
+    units: Ints
+    cells: Ints
+    counts: Counts
+    """May be `MISSING`."""
+    sites: Counts | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
+    """Checked counts of some genes in some cells, with what is known of both. `burstfit.read_counts` makes one.
+
+    Each gene is fitted in each group. Groups come from two sources: several count columns, such as two alleles, which
+    are counts of the same cells; and the values of the column `by`, which part the cells. With both, each count column
+    is crossed with each value, and the count column changes slowest: `c57:G1`, `c57:S`, `cast:G1`, `cast:S`.
+    """
+
     source: str
     """The path as given; `stdin`, or `data` for a table in memory."""
     genes: list[str]
+    """A name of its own for each gene, as results show it."""
     written_names: list[list[str]]
     """Each kind of name that the table gives these genes, such as symbols and IDs."""
     groups: list[str]
-    """`[""]` where the cells are not grouped. Count columns and `--by` combine as `c57:G1`."""
+    """`[""]` where the cells are not grouped."""
     size_factor: str
-    """`none`, `total` or a column's name."""
+    """Where the size factors come from: `none`, `total` or a column's name."""
     table_mean_size: float
     """The raw size factors' mean over all of the table's cells, kept or not."""
     cells: pd.DataFrame
     """By cell name: `size` (normalised), `raw_size`, `total` (over the file's genes); `group` and `time` if any."""
     stores: list[Store]
-    """Genes by cells, for each count column."""
+    """A matrix of genes by cells for each count column."""
     cell_groups: Ints
-    """Per cell: its place among the values of `--by`."""
+    """Per cell: its position among the values of the column `by`; all 0 without one."""
     shares_cells: bool
+    """False where each gene was counted in cells of its own, so that the other cells are not missing for it."""
     sites: Store | Counts | None
-    """Per gene and cell, or per cell."""
+    """The numbers of active transcription sites: a matrix of genes by cells, or one vector for all genes."""
     time_unit: str | None
+    """Of `cells["time"]`: `lifetimes`, `min` or `h`. None at steady state."""
     half_lives: Floats | None
-    """Per gene, in hours."""
+    """Per gene: the mRNA's half-life in hours, or NaN if it is not known."""
 
     def __repr__(self) -> str:
         return f"Dataset({self.source!r}, genes={len(self.genes)}, cells={len(self.cells)}, groups={self.groups})"
 
     @property
     def has_sites(self) -> bool:
+        """Whether active transcription sites were counted."""
         return self.sites is not None
 
     @property
     def has_times(self) -> bool:
+        """Whether the cells are a time course, rather than a steady state."""
         return self.time_unit is not None
-
-    @cached_property
-    def _tally(self) -> tuple[int, int]:
-        stored, present = np.sum([store.tally() for store in self.stores], axis=0).tolist()
-        return len(self.stores) * len(self.genes) * len(self.cells) if self.shares_cells else stored, present
 
     @property
     def entries(self) -> int:
-        """The number of counts over all genes and groups."""
-        return self._tally[1]
+        """The number of counts over all genes and groups, without the missing ones."""
+        return self._tally.counts
 
     @property
     def missing(self) -> float:
         """The share of counts that are missing."""
-        return 1 - self.entries / self._tally[0] if self._tally[0] else 0.0
+        if not self._tally.entries:
+            return 0.0
+        return 1 - self._tally.counts / self._tally.entries
 
     @cached_property
     def checksum(self) -> str:
-        """A digest of all that was read and affects results."""
+        """A digest of all that was read and affects results, by which a saved run knows its data again."""
         labels = [self.genes, self.groups, self.size_factor, self.shares_cells, self.time_unit]
-        digest = hashlib.sha256(json.dumps(labels).encode())
         arrays = [self.cells.select_dtypes("number").to_numpy(), self.cell_groups]
         for part in (*self.stores, self.sites, self.half_lives):
-            arrays += [np.empty(0)] if part is None else [part] if isinstance(part, np.ndarray) else part.arrays()
+            if part is None:
+                arrays.append(np.empty(0))
+            elif isinstance(part, np.ndarray):
+                arrays.append(part)
+            else:
+                arrays.extend(part.arrays())
+
+        digest = hashlib.sha256(json.dumps(labels).encode())
         for array in arrays:
             digest.update(str(array.shape).encode())
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()
 
-    def block(self, genes: slice | Ints) -> Block:
-        """Some of the genes, by position, in every group."""
-        positions = np.arange(len(self.genes))[genes]
-        units, cells, counts, sites = self._entries(positions)
-        length = len(positions) * len(self.groups)
-        present = counts != MISSING
-        lengths = np.bincount(units[present], minlength=length)
-        if self.shares_cells:
-            possible = np.tile(np.bincount(self.cell_groups), len(positions) * len(self.stores))
-        else:
-            possible = np.bincount(units, minlength=length)
-        order = np.flatnonzero(present)
-        if len(self.groups) > 1:
-            order = order[np.argsort(units[order], kind="stable")]
-        cells = cells[order]
-        entries = Cells(
-            counts=counts[order].astype(np.int64),
-            sizes=self.cells["size"].to_numpy()[cells],
-            sites=None if sites is None else sites[order].astype(np.int64),
-            times=self._lifetimes(positions, units[order], cells) if self.has_times else None,
+    def cells_in_group(self, group: str) -> Ints:
+        """The rows of `cells` that make up one of `groups`. Groups that differ only in count column share theirs."""
+        level = self.groups.index(group) % self._levels
+        return np.flatnonzero(self.cell_groups == level)
+
+    def select_group(self, group: str) -> "Dataset":
+        """One of `groups` as a data set of its own, with every gene. The size factors are not scaled again.
+
+        For example, `read_counts(table, by="phase").select_group("G1")` holds the cells in G1.
+        """
+        genes = np.arange(len(self.genes))
+        cells = self.cells_in_group(group)
+        store = self.stores[self.groups.index(group) // self._levels]
+        sites = self.sites
+        if sites is not None:
+            sites = sites[cells] if isinstance(sites, np.ndarray) else sites.select(genes, cells)
+        return replace(
+            self,
+            groups=[group],
+            cells=self.cells.iloc[cells],
+            stores=[store.select(genes, cells)],
+            cell_groups=np.zeros_like(cells),
+            sites=sites,
         )
+
+    def block(self, genes: slice | Ints) -> Block:
+        """The genes at these positions, in every group, packed for a worker. Missing counts are left out."""
+        positions = np.arange(len(self.genes))[genes]
+        entries = self._entries(positions)
+        unit_count = len(positions) * len(self.groups)
+
+        has_count = entries.counts != MISSING
+        counted_cells = np.bincount(entries.units[has_count], minlength=unit_count)
+        if self.shares_cells:
+            expected_cells = np.tile(np.bincount(self.cell_groups), len(positions) * len(self.stores))
+        else:
+            expected_cells = np.bincount(entries.units, minlength=unit_count)
+
+        order = np.flatnonzero(has_count)
+        if len(self.groups) > 1:  # With one group, the entries are already in the order of the units.
+            order = order[np.argsort(entries.units[order], kind="stable")]
+        cells = entries.cells[order]
         return Block(
             genes=[self.genes[gene] for gene in positions],
             groups=self.groups,
-            starts=np.concatenate([[0], np.cumsum(lengths)]),
-            missing=(possible - lengths) / np.maximum(possible, 1),
+            starts=np.concatenate([[0], np.cumsum(counted_cells)]),
+            missing=(expected_cells - counted_cells) / np.maximum(expected_cells, 1),
             half_lives=None if self.half_lives is None else self.half_lives[positions],
             cell_index=cells,
-            entries=entries,
+            entries=Cells(
+                counts=entries.counts[order].astype(np.int64),
+                sizes=self.cells["size"].to_numpy()[cells],
+                sites=None if entries.sites is None else entries.sites[order].astype(np.int64),
+                times=self._times_in_lifetimes(positions, entries.units[order], cells) if self.has_times else None,
+            ),
         )
 
-    def _entries(self, genes: Ints) -> tuple[Ints, Ints, Counts, Counts | None]:
-        """The unit, cell, count and site call of each entry, one count column after another."""
+    @property
+    def _levels(self) -> int:
+        """The number of values of the column `by`; 1 without one."""
+        return len(self.groups) // len(self.stores)
+
+    @cached_property
+    def _tally(self) -> Tally:
+        """Over all count columns: the entries that there should be, and those that hold a count."""
+        tallies = [store.tally() for store in self.stores]
+        if self.shares_cells:
+            entries = len(self.stores) * len(self.genes) * len(self.cells)
+        else:
+            entries = sum(tally.entries for tally in tallies)
+        return Tally(entries=entries, counts=sum(tally.counts for tally in tallies))
+
+    def _entries(self, genes: Ints) -> _UnitEntries:
+        """The entries of the genes at these positions, one count column after another."""
         parts = [store.entries(genes) for store in self.stores]
-        levels = len(self.groups) // len(parts)
-        units = [
-            part.genes * len(self.groups) + k * levels + self.cell_groups[part.cells] for k, part in enumerate(parts)
-        ]
+        units = []
+        for count_column, part in enumerate(parts):
+            groups = count_column * self._levels + self.cell_groups[part.cells]
+            units.append(part.genes * len(self.groups) + groups)
         cells = np.concatenate([part.cells for part in parts])
+        counts = np.concatenate([part.values for part in parts])
+
         if self.sites is None:
             sites = None
         elif isinstance(self.sites, np.ndarray):
             sites = self.sites[cells]
         else:
             sites = np.tile(self.sites.entries(genes).values, len(parts))
-        return np.concatenate(units), cells, np.concatenate([part.values for part in parts]), sites
+        return _UnitEntries(units=np.concatenate(units), cells=cells, counts=counts, sites=sites)
 
-    def _lifetimes(self, genes: Ints, units: Ints, cells: Ints) -> Floats:
+    def _times_in_lifetimes(self, genes: Ints, units: Ints, cells: Ints) -> Floats:
+        """Per entry: its cell's time in mean lifetimes of its gene's mRNA, which is hours × ln 2 / half-life.
+
+        `genes` are the block's positions in the data set. `units` and `cells` have a value for each entry.
+        """
         times = self.cells["time"].to_numpy()[cells]
         if self.time_unit not in HOURS_PER_UNIT or self.half_lives is None:
             return times
-        per_hour = math.log(2) / self.half_lives[genes]
-        return times * HOURS_PER_UNIT[self.time_unit] * per_hour[units // len(self.groups)]
+        hours = times * HOURS_PER_UNIT[self.time_unit]
+        decay_per_hour = math.log(2) / self.half_lives[genes]
+        return hours * decay_per_hour[units // len(self.groups)]

@@ -1,4 +1,7 @@
-"""Counts as a matrix of genes by cells, dense or sparse, and the check that numbers are counts."""
+"""Counts as a matrix of genes by cells, dense or sparse, and the check that numbers are counts.
+
+`Dense` and `Sparse` have the same methods, so that nothing above them needs to know which it holds.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -16,28 +19,35 @@ if TYPE_CHECKING:
 
 type Counts = NDArray[np.int32]
 
-
 MISSING = -1
+"""Stands for a count that was left empty."""
 MAX_COUNT = 100_000_000
+"""The largest count that is read. No cell has so many molecules, and it fits in 32 bits."""
 PIECE = 1 << 21
 """Values handled at a time, so that temporaries stay small beside a large matrix."""
 
 
 def to_counts(values: np.ndarray, fault: Callable[[int, str], InputError]) -> Counts:
-    """A vector as counts, with `MISSING` for NaN. `fault(position, problem)` makes the error for any other value."""
+    """A vector of numbers as counts, with `MISSING` for NaN.
+
+    The first value that is not a whole number from 0 to `MAX_COUNT` is refused. The caller knows where the values came
+    from, so it supplies `fault(position, problem)`, which makes the error.
+    """
     counts = np.empty(len(values), dtype=np.int32)
     for start in range(0, len(values), PIECE):
         piece = values[start : start + PIECE].astype(np.float64, copy=False)
-        missing = np.isnan(piece)
-        valid = (piece >= 0) & (piece <= MAX_COUNT) & (np.floor(piece) == piece) | missing
+        is_missing = np.isnan(piece)
+        is_count = (piece >= 0) & (piece <= MAX_COUNT) & (np.floor(piece) == piece)
+        valid = is_count | is_missing
         if not valid.all():
             first = int(valid.argmin())
-            raise fault(start + first, _problem(float(piece[first])))
-        counts[start : start + PIECE] = np.where(missing, MISSING, piece)
+            raise fault(start + first, _why_not_a_count(float(piece[first])))
+        counts[start : start + PIECE] = np.where(is_missing, MISSING, piece)
     return counts
 
 
-def _problem(value: float) -> str:
+def _why_not_a_count(value: float) -> str:
+    """The rest of a message that has just shown the value: what is wrong with it, and the remedy."""
     if value < 0:
         return "is negative, so it is not a count. Give raw counts, not scaled values, and leave unknown ones empty."
     if value > MAX_COUNT:
@@ -45,82 +55,105 @@ def _problem(value: float) -> str:
     problem = (
         "is not a whole number. Give raw counts: normalised or logged values cannot be fitted, and are not rounded."
     )
-    could_be_thousands = 1 < value < 1000 and round(value, 3) == value != round(value, 2)
-    return problem + " If the mark parts thousands, save the table without it." * could_be_thousands
+    has_three_decimals = round(value, 3) == value and round(value, 2) != value
+    if has_three_decimals and 1 < value < 1000:  # 1.234 is how much of Europe writes 1234.
+        problem += " If the mark parts thousands, save the table without it."
+    return problem
 
 
 class Entries(NamedTuple):
-    """Values of some genes, gene by gene and in the order of the cells, `MISSING` ones among them."""
+    """Part of a matrix as three vectors: entry `i` says that gene `genes[i]` has `values[i]` in cell `cells[i]`."""
 
     genes: Ints
     cells: Ints
     values: Counts
+    """May be `MISSING`."""
 
 
-def _all_entries(values: Counts) -> Entries:
-    genes, cells = values.shape
-    return Entries(np.repeat(np.arange(genes), cells), np.tile(np.arange(cells), genes), values.ravel())
+class Tally(NamedTuple):
+    """How full a matrix is."""
+
+    entries: int
+    """The (gene, cell) pairs that have an entry, even if it is `MISSING`."""
+    counts: int
+    """The entries that hold a count."""
 
 
 @dataclass(frozen=True)
 class Dense:
+    """A matrix with an entry for every gene in every cell."""
+
     values: Counts
+    """Shape (genes, cells)."""
 
     def select(self, genes: Ints, cells: Ints) -> "Dense":
-        values = self.values if _is_all(genes, self.values.shape[0]) else self.values[genes]
-        return Dense(values if _is_all(cells, values.shape[1]) else values[:, cells])
+        """The genes and cells at these positions. Nothing is copied if they are all of them, in order."""
+        values = self.values
+        if not _is_all(genes, values.shape[0]):
+            values = values[genes]
+        if not _is_all(cells, values.shape[1]):
+            values = values[:, cells]
+        return Dense(values)
 
     def entries(self, genes: Ints) -> Entries:
+        """The entries of the genes at these positions, by gene and then by cell. The genes are numbered from 0."""
         return _all_entries(self.values[genes])
 
     def too_large(self) -> Mask:
+        """Per gene: whether it has a count above `MAX_FITTED_COUNT`."""
         return self.values.max(axis=1) > MAX_FITTED_COUNT
 
     def totals(self, genes: Mask) -> Floats:
+        """Per cell: the sum of its counts over the marked genes."""
         values = self.values if genes.all() else self.values[genes]
-        return (values.sum(axis=0, dtype=np.int64) + (values == MISSING).sum(axis=0)).astype(np.float64)
+        sums = values.sum(axis=0, dtype=np.int64)
+        missing = (values == MISSING).sum(axis=0)
+        return (sums - MISSING * missing).astype(np.float64)
 
-    def tally(self) -> tuple[int, int]:
+    def tally(self) -> Tally:
         """The number of entries, and of those that hold a count."""
-        return self.values.size, int(np.count_nonzero(self.values != MISSING))
+        return Tally(entries=self.values.size, counts=int(np.count_nonzero(self.values != MISSING)))
 
     def arrays(self) -> list[np.ndarray]:
-        """The content, compactly and in one form."""
-        return [self.values.T.astype(np.int16) if self.values.max() < 2**15 else self.values.T]
+        """The content for a checksum: in 16 bits where it fits, since that halves the bytes to digest."""
+        by_cell = self.values.T
+        if by_cell.max() <= np.iinfo(np.int16).max:
+            return [by_cell.astype(np.int16)]
+        return [by_cell]
 
 
 @dataclass(frozen=True)
 class Sparse:
+    """A matrix that stores only some (gene, cell) pairs: the counts above zero, or the pairs that were measured."""
+
     matrix: "csr_array | csc_array"
-    """By gene, with sorted indices, once `select` has been through it."""
+    """Shape (genes, cells). `select` makes it CSR with sorted indices, which `entries` and `arrays` rely on."""
     fill: int | None = 0
-    """The value of a pair that is not stored; `None` if it has no entry at all."""
+    """The value of a pair that is not stored; `None` if such a pair has no entry at all."""
 
     def select(self, genes: Ints, cells: Ints) -> "Sparse":
-        matrix = (self.matrix if _is_all(genes, self.matrix.shape[0]) else self.matrix[genes]).tocsr()
-        matrix = matrix if _is_all(cells, matrix.shape[1]) else matrix[:, cells]
+        """The genes and cells at these positions, stored gene by gene."""
+        matrix = self.matrix
+        if not _is_all(genes, matrix.shape[0]):
+            matrix = matrix[genes]
+        matrix = matrix.tocsr()
+        if not _is_all(cells, matrix.shape[1]):
+            matrix = matrix[:, cells]
         matrix.sort_indices()
         return replace(self, matrix=matrix)
 
     def entries(self, genes: Ints) -> Entries:
+        """The entries of the genes at these positions, by gene and then by cell. The genes are numbered from 0."""
         part = self.matrix[genes]
         rows = np.repeat(np.arange(len(genes)), np.diff(part.indptr))
         if self.fill is None:
-            return Entries(rows, part.indices.astype(np.int64), part.data)
+            return Entries(genes=rows, cells=part.indices.astype(np.int64), values=part.data)
         values = np.full(part.shape, self.fill, dtype=np.int32)
         values[rows, part.indices] = part.data
         return _all_entries(values)
 
-    def _pieces(self) -> Iterator[Entries]:
-        matrix = self.matrix
-        for start in range(0, matrix.nnz, PIECE):
-            stop = min(start + PIECE, matrix.nnz)
-            lengths = np.diff(matrix.indptr.clip(start, stop))
-            outer, inner = np.repeat(np.arange(len(lengths)), lengths), matrix.indices[start:stop]
-            genes, cells = (outer, inner) if matrix.format == "csr" else (inner, outer)
-            yield Entries(genes, cells, matrix.data[start:stop])
-
     def too_large(self) -> Mask:
+        """Per gene: whether it has a count above `MAX_FITTED_COUNT`."""
         found = np.zeros(self.matrix.shape[0], dtype=bool)
         if self.matrix.data.max(initial=0) > MAX_FITTED_COUNT:
             for piece in self._pieces():
@@ -128,33 +161,72 @@ class Sparse:
         return found
 
     def totals(self, genes: Mask) -> Floats:
+        """Per cell: the sum of its counts over the marked genes."""
         totals = np.zeros(self.matrix.shape[1])
         for piece in self._pieces():
-            totals += np.bincount(piece.cells, piece.values.clip(0) * genes[piece.genes], len(totals))
+            counts = piece.values.clip(min=0) * genes[piece.genes]
+            totals += np.bincount(piece.cells, weights=counts, minlength=len(totals))
         return totals
 
-    def tally(self) -> tuple[int, int]:
-        entries = self.matrix.nnz if self.fill is None else self.matrix.shape[0] * self.matrix.shape[1]
-        return entries, entries - int(np.count_nonzero(self.matrix.data == MISSING))
+    def tally(self) -> Tally:
+        """The number of entries, and of those that hold a count."""
+        genes, cells = self.matrix.shape
+        entries = self.matrix.nnz if self.fill is None else genes * cells
+        missing = int(np.count_nonzero(self.matrix.data == MISSING))
+        return Tally(entries=entries, counts=entries - missing)
 
     def arrays(self) -> list[np.ndarray]:
-        indices = self.matrix.indices.astype(np.int32, copy=False)
-        return [self.matrix.indptr.astype(np.int64), indices, self.matrix.data, np.array([self.fill is None])]
+        """The content for a checksum, in the same types whichever SciPy chose for the indices."""
+        return [
+            self.matrix.indptr.astype(np.int64),
+            self.matrix.indices.astype(np.int32, copy=False),
+            self.matrix.data,
+            np.array([self.fill is None]),
+        ]
+
+    def _pieces(self) -> Iterator[Entries]:
+        """The stored entries, `PIECE` at a time, whether the matrix is kept by gene (CSR) or by cell (CSC)."""
+        matrix = self.matrix
+        for start in range(0, matrix.nnz, PIECE):
+            stop = min(start + PIECE, matrix.nnz)
+            lengths = np.diff(matrix.indptr.clip(start, stop))
+            outer = np.repeat(np.arange(len(lengths)), lengths)
+            inner = matrix.indices[start:stop]
+            values = matrix.data[start:stop]
+            if matrix.format == "csr":
+                yield Entries(genes=outer, cells=inner, values=values)
+            else:
+                yield Entries(genes=inner, cells=outer, values=values)
 
 
 type Store = Dense | Sparse
 
 
-def _is_all(positions: Ints, length: int) -> bool:
-    return len(positions) == length and bool((positions == np.arange(length)).all())
+def store_entries(entries: Entries, shape: tuple[int, int], fill: int | None) -> Store:
+    """A matrix of `shape` (genes, cells) from entries for distinct pairs: dense if every pair has one.
 
-
-def store_rows(genes: Ints, cells: Ints, values: Counts, shape: tuple[int, int], fill: int | None) -> Store:
-    """One value for each of some distinct (gene, cell) pairs. `fill` is as in `Sparse`."""
-    if len(values) == shape[0] * shape[1]:
+    `fill` is the value of the other pairs, or `None` if they are to have no entry.
+    """
+    if len(entries.values) == shape[0] * shape[1]:
         dense = np.empty(shape, dtype=np.int32, order="F")
-        dense[genes, cells] = values
+        dense[entries.genes, entries.cells] = entries.values
         return Dense(dense)
-    from scipy.sparse import csr_array
 
-    return Sparse(csr_array((values, (genes, cells)), shape=shape), fill)
+    from scipy.sparse import csr_array  # Slow to import, and most tables do without it.
+
+    return Sparse(csr_array((entries.values, (entries.genes, entries.cells)), shape=shape), fill)
+
+
+def _all_entries(values: Counts) -> Entries:
+    """Every entry of a matrix of shape (genes, cells), by gene and then by cell."""
+    genes, cells = values.shape
+    return Entries(
+        genes=np.repeat(np.arange(genes), cells),
+        cells=np.tile(np.arange(cells), genes),
+        values=values.ravel(),
+    )
+
+
+def _is_all(positions: Ints, length: int) -> bool:
+    """Whether the positions are 0, 1, ..., `length - 1`, so that selecting them would change nothing."""
+    return len(positions) == length and bool((positions == np.arange(length)).all())

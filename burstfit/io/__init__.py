@@ -1,7 +1,17 @@
-"""Files in, validated counts out.
+"""Files in, validated counts out. `read` is the place to start.
 
-A file becomes a `Sheet` of columns (`files`), a layout turns that into a `Table` of genes by
-cells (`long`, `wide`; `annotated` and `tenx` make one directly), and the options narrow it to a `Dataset` (`read`).
+    file ──> Sheet ──> CountTable ──> Dataset
+             columns   genes × cells  the genes and cells asked for, with size factors
+
+1. **Formats** (`formats`). Text (`delimited`), workbooks, Parquet and DataFrames become a `Sheet` of named columns
+   (`files`). AnnData (`h5ad`) and Cell Ranger's output (`tenx`) fix their own layout, and skip the next step.
+2. **Layouts.** A sheet becomes a `CountTable`: it is `long`, `wide`, `ragged` or a `histogram`.
+3. **Options** (`request`). They choose genes (`gene_names`) and cells (`cell_metadata`), and add `size_factors` and
+   half-lives (`gene_info`). Then `reading_notes` tells the user what was understood.
+
+Steps 1 and 2 have to infer what a file does not state. What a header means is in `vocabulary`, which columns hold
+counts in `column_roles`, which way round a matrix is in `orientation`, and which rows are totals in `summary_rows`.
+Options come before any inference, and what the evidence leaves open is refused, with the option that settles it.
 """
 
 from burstfit.data.dataset import Dataset

@@ -24,28 +24,101 @@ from burstfit.messages import option
 from burstfit.options import FilePath
 
 IN_MEMORY = "data"
+"""What messages call a table that was passed as an object."""
+
+# The first bytes of each format.
 _HDF5 = b"\x89HDF"
+_ZIP = b"PK\x03\x04"
+_XLS = b"\xd0\xcf\x11\xe0"
+_PARQUET = b"PAR1"
+_MATRIX_MARKET = b"%%MatrixMarket"
 _DECOMPRESSORS: dict[bytes, Callable[[io.BytesIO], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh": bz2.open,
     b"\xfd7zXZ": lzma.open,
     b"\x28\xb5\x2f\xfd": lambda file: pa.CompressedInputStream(file, "zstd"),
 }
+
+_WORKBOOK_MEMBERS = {"[Content_Types].xml", "content.xml"}
+"""Files that mark a zip archive as an Excel or an OpenDocument workbook."""
 _DAMAGE = (OSError, EOFError, ValueError, KeyError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+"""What the formats' libraries raise on a damaged file."""
+_LONGEST_REASON = 120
+"""Characters of a library's own message that are passed on."""
+_BYTES_AT_A_TIME = 1 << 26
+
+
+def read_sheet(table: FilePath | pd.DataFrame, sheet: str | None = None) -> Sheet:
+    """Any table of columns: delimited text, a workbook, Parquet or a DataFrame. `sheet` names one of a workbook's."""
+    if isinstance(table, pd.DataFrame):
+        _refuse_sheet_name(sheet, IN_MEMORY)
+        return frame_sheet(table, IN_MEMORY)
+
+    source = source_name(table)
+    data = read_bytes(table)
+    if data.startswith((_ZIP, _XLS)):  # `read_bytes` has unpacked any archive that is not a workbook.
+        from python_calamine import CalamineError
+
+        from burstfit.io.workbook import workbook_sheet
+
+        with opening(source, CalamineError):
+            return workbook_sheet(data, source, sheet)
+
+    _refuse_sheet_name(sheet, source)
+    if data.startswith(_PARQUET) and b"\0" in data[:200]:  # Text may start with the gene PAR1, but has no zero bytes.
+        with opening(source):
+            return frame_sheet(pd.read_parquet(pa.BufferReader(data)), source)
+    if data.startswith(_HDF5):
+        raise InputError(f"{source} is an HDF5 file, which cannot be piped or compressed. Give the file's own path.")
+    if data.startswith(_MATRIX_MARKET):
+        raise InputError(f"{source} is a matrix without names. Give the 10x folder that holds it.")
+    return text_sheet(as_utf8(data, source), source)
+
+
+def read_bytes(path: FilePath) -> bytes:
+    """The content of a file or of stdin, decompressed."""
+    source = source_name(path)
+    with opening(source):
+        if is_stdin(path):
+            if sys.stdin.isatty():
+                raise UsageError("The table is '-', but nothing is piped in. Give a file, or pipe a table.")
+            data = _read_limited(sys.stdin.buffer, source)
+        else:
+            require_within_limit(source, Path(path).stat().st_size, "bytes")
+            with Path(path).open("rb") as file:
+                data = _read_limited(file, source)
+
+        for first_bytes, decompress in _DECOMPRESSORS.items():
+            if data.startswith(first_bytes):
+                return _read_limited(decompress(io.BytesIO(data)), source)
+        return _unzip(data, source) if data.startswith(_ZIP) else data
 
 
 def is_stdin(path: FilePath) -> bool:
+    """Whether the path is `-`, which stands for standard input."""
     return os.fspath(path) == "-"
 
 
+def is_hdf5(path: Path) -> bool:
+    """Whether the path is an ordinary file in HDF5, as h5ad and 10x files are."""
+    if not path.is_file():  # Peeking into a pipe would use up its first bytes.
+        return False
+    with path.open("rb") as file:
+        return file.read(len(_HDF5)) == _HDF5
+
+
 def source_name(path: FilePath) -> str:
+    """What messages call the file."""
     return "stdin" if is_stdin(path) else os.fspath(path)
 
 
 @contextmanager
-def opening(source: str, *damage: type[Exception]) -> Iterator[None]:
-    """Turn what a library raises on an absent or damaged file into a message."""
-    damaged = _DAMAGE + damage
+def opening(source: str, *more_damage: type[Exception]) -> Iterator[None]:
+    """A context that turns what a library raises on an absent or damaged file into a message about `source`.
+
+    `more_damage` adds the errors of a library that has its own.
+    """
+    damage = _DAMAGE + more_damage
     try:
         yield
     except BurstfitError:
@@ -54,76 +127,36 @@ def opening(source: str, *damage: type[Exception]) -> Iterator[None]:
         raise InputError(f"{source} does not exist. Check the path.") from None
     except (PermissionError, IsADirectoryError, NotADirectoryError) as error:
         raise InputError(f"{source} cannot be opened: {error.strerror}. Check the path and its permissions.") from None
-    except damaged as error:
-        reason = str(error).partition("\n")[0][:120].rstrip(".")
+    except damage as error:
+        first_line = str(error).partition("\n")[0]
+        reason = first_line[:_LONGEST_REASON].rstrip(".")
         raise InputError(f"{source} is damaged or cut short ({reason}). Copy or save it again.") from None
 
 
-def is_hdf5(path: Path) -> bool:
-    if not path.is_file():  # Peeking into a pipe would use up its first bytes.
-        return False
-    with path.open("rb") as file:
-        return file.read(len(_HDF5)) == _HDF5
-
-
-def read_bytes(path: FilePath) -> bytes:
-    """A file's content, decompressed."""
-    source = source_name(path)
-    with opening(source):
-        if not is_stdin(path):
-            require_within_limit(source, Path(path).stat().st_size, "bytes")
-            with Path(path).open("rb") as file:
-                data = _read_limited(file, source)
-        elif sys.stdin.isatty():
-            raise UsageError("The table is '-', but nothing is piped in. Give a file, or pipe a table.")
-        else:
-            data = _read_limited(sys.stdin.buffer, source)
-        for magic, decompress in _DECOMPRESSORS.items():
-            if data.startswith(magic):
-                return _read_limited(decompress(io.BytesIO(data)), source)
-        return _unzip(data, source) if data.startswith(b"PK\x03\x04") else data
+def _refuse_sheet_name(sheet: str | None, source: str) -> None:
+    """Refuse the name of a sheet, if one was given, for a table that is no workbook."""
+    if sheet is not None:
+        raise UsageError(f"{option('sheet')} is for workbooks, and {source} is not one. Leave it out.")
 
 
 def _read_limited(file: Any, source: str) -> bytes:
-    pieces, size = [], 0
-    while piece := file.read(1 << 26):
+    """All of a stream whose length is not known beforehand. It is refused as soon as it passes the limit."""
+    pieces = []
+    size = 0
+    while piece := file.read(_BYTES_AT_A_TIME):
         pieces.append(piece)
-        require_within_limit(source, size := size + len(piece), "bytes")
+        size += len(piece)
+        require_within_limit(source, size, "bytes")
     return b"".join(pieces)
 
 
 def _unzip(data: bytes, source: str) -> bytes:
-    """The one file of an archive. A workbook, which is an archive too, stays as it is."""
+    """The one file of a zip archive. A workbook, which is an archive too, stays as it is."""
     archive = zipfile.ZipFile(io.BytesIO(data))
     members = [item for item in archive.infolist() if not item.is_dir() and not item.filename.startswith("__MACOSX")]
     require_within_limit(source, sum(item.file_size for item in members), "bytes")
-    if {"[Content_Types].xml", "content.xml"} & set(archive.namelist()):
+    if _WORKBOOK_MEMBERS.intersection(archive.namelist()):
         return data
     if len(members) != 1:
         raise InputError(f"{source} is an archive of {len(members):,} files. Unpack it, and give the table.")
     return archive.read(members[0])
-
-
-def read_sheet(table: FilePath | pd.DataFrame, sheet: str | None = None) -> Sheet:
-    """Any table of columns. `sheet` names one of a workbook's."""
-    source = IN_MEMORY if isinstance(table, pd.DataFrame) else source_name(table)
-    data = b"" if isinstance(table, pd.DataFrame) else read_bytes(table)
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        from python_calamine import CalamineError
-
-        from burstfit.io.workbook import workbook_sheet
-
-        with opening(source, CalamineError):
-            return workbook_sheet(data, source, sheet)
-    if sheet is not None:
-        raise UsageError(f"{option('sheet')} is for workbooks, and {source} is not one. Leave it out.")
-    if isinstance(table, pd.DataFrame):
-        return frame_sheet(table, source)
-    if data.startswith(b"PAR1") and b"\0" in data[:200]:
-        with opening(source):
-            return frame_sheet(pd.read_parquet(pa.BufferReader(data)), source)
-    if data.startswith(_HDF5):
-        raise InputError(f"{source} is an HDF5 file, which cannot be piped or compressed. Give the file's own path.")
-    if data.startswith(b"%%MatrixMarket"):
-        raise InputError(f"{source} is a matrix without names. Give the 10x folder that holds it.")
-    return text_sheet(as_utf8(data, source), source)

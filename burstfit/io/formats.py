@@ -1,4 +1,4 @@
-"""From any source to a table. Each format's library is imported only when that format comes."""
+"""From any source to a `CountTable`. Each format's library is imported only when that format comes."""
 
 from os import PathLike
 from pathlib import Path
@@ -22,51 +22,54 @@ if TYPE_CHECKING:
 
 type Source = FilePath | pd.DataFrame | AnnData
 
-_FOR_COLUMNS = ("count", "weight", "sheet", "genes_in")
+_SHEET_OPTIONS = ("count", "weight", "sheet", "genes_in")
+"""The options that say how to read a sheet. A format that fixes its own layout has no use for them."""
 
 
 def open_table(table: Source, request: Request) -> CountTable:
-    if isinstance(table, pd.DataFrame) or (isinstance(table, str | PathLike) and is_stdin(table)):
-        return _open_columns(table, request)
+    """All genes and cells of a file, a folder, stdin, a DataFrame or an AnnData, by the reader of its format."""
+    if isinstance(table, pd.DataFrame):
+        return _open_sheet(table, request)
     if not isinstance(table, str | PathLike):
         from burstfit.io.h5ad import read_anndata
 
-        _refuse_options(IN_MEMORY, "an AnnData", request, *_FOR_COLUMNS)
+        _refuse_options(IN_MEMORY, "an AnnData", request, *_SHEET_OPTIONS)
         return read_anndata(table, IN_MEMORY, request.layer)
-    path, source = Path(table), str(table)
+    if is_stdin(table):
+        return _open_sheet(table, request)
+
+    path = Path(table)
+    source = str(table)
     with opening(source):
         if is_hdf5(path):
             return _open_hdf5(path, source, request)
         if path.is_dir():
             from burstfit.io.tenx import read_tenx_folder
 
-            _refuse_options(source, "a folder", request, "layer", *_FOR_COLUMNS)
+            _refuse_options(source, "a folder", request, "layer", *_SHEET_OPTIONS)
             return read_tenx_folder(path, source)
-    return _open_columns(table, request)
-
-
-def _refuse_options(source: str, kind: str, request: Request, *keywords: str) -> None:
-    for keyword in keywords:
-        if getattr(request, keyword):
-            raise UsageError(f"{option(keyword)} does not apply to {source}, which is {kind}. Leave it out.")
+    return _open_sheet(table, request)
 
 
 def _open_hdf5(path: Path, source: str, request: Request) -> CountTable:
+    """An HDF5 file: h5ad if it has AnnData's tables of cells and genes, and otherwise 10x."""
     import h5py
 
     with h5py.File(path, "r") as file:
         if "obs" in file and "var" in file:
             from burstfit.io.h5ad import read_h5ad_file
 
-            _refuse_options(source, "an h5ad file", request, *_FOR_COLUMNS)
+            _refuse_options(source, "an h5ad file", request, *_SHEET_OPTIONS)
             return read_h5ad_file(file, source, request.layer)
+
         from burstfit.io.tenx import read_tenx_file
 
-        _refuse_options(source, "a 10x file", request, "layer", *_FOR_COLUMNS)
+        _refuse_options(source, "a 10x file", request, "layer", *_SHEET_OPTIONS)
         return read_tenx_file(file, source)
 
 
-def _open_columns(table: FilePath | pd.DataFrame, request: Request) -> CountTable:
+def _open_sheet(table: FilePath | pd.DataFrame, request: Request) -> CountTable:
+    """A table of rows and columns, whose layout has to be inferred."""
     sheet = read_sheet(table, request.sheet)
     _refuse_options(sheet.source, "not an h5ad file", request, "layer")
     if not sheet.height:
@@ -79,3 +82,10 @@ def _open_columns(table: FilePath | pd.DataFrame, request: Request) -> CountTabl
     if request.absent == "zero":
         note(f"{option('absent')} concerns long tables only; an empty count here is still missing.")
     return read_wide(sheet, request)
+
+
+def _refuse_options(source: str, kind: str, request: Request, *keywords: str) -> None:
+    """Refuse any of these options that was given, since it means nothing for this `kind` of source: `a folder`."""
+    for keyword in keywords:
+        if getattr(request, keyword):
+            raise UsageError(f"{option(keyword)} does not apply to {source}, which is {kind}. Leave it out.")

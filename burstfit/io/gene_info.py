@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,88 +21,154 @@ from burstfit.messages import counted, note, option
 from burstfit.options import FilePath
 from burstfit.quoting import listing, quote, suggestion
 
-_NO_LEVEL = set(MISSING_MARKS) - {"None"}
-"""`None` is an ordinary level, as of a motif."""
+_MISSING_LEVELS = set(MISSING_MARKS) - {"None"}
+"""What stands for no value in a column of text. `None` is an ordinary level, as of a motif."""
+_CHROMOSOME_HEADERS = ("chr", "chrom", "chromosome")
+"""Their numbers are names, and no quantity."""
+_NEUTRAL_HEADERS = ("x", "value", "hours", "h")
+"""Headers that do not say what was measured."""
+_NOT_LISTED = -1
+"""The code of a gene that a side table lacks."""
+
+
+class _Join(NamedTuple):
+    """Which rows of a table are about which genes: those whose codes are equal. A gene may have several, or none."""
+
+    row_codes: Ints
+    gene_codes: Ints
+
+    def rows(self) -> Ints:
+        """The rows that are about one of the genes."""
+        return np.flatnonzero(np.isin(self.row_codes, self.gene_codes))
 
 
 def read_gene_info(
     table: FilePath | pd.DataFrame, genes: Sequence[str], wanted: Sequence[str] | None = None
 ) -> pd.DataFrame:
-    """A side table with a row for each of `genes`, NaN where it lacks one.
+    """Read a table about genes, such as their lengths or promoter motifs, and line it up with some genes.
 
-    The names may be in any column. A gene listed several times gets the median of each numeric column and the first
-    value of each other one. Columns other than the `wanted` ones are left empty, so that a fault in one is no obstacle.
+    A gene that is listed several times gets the median of each column of numbers, and the first value of each other.
+
+    Args:
+        table: A path or a DataFrame. The genes' names may be in any of its columns.
+        genes: The names to look up, exactly as the table spells them.
+        wanted: The columns to read; by default all. The others are left empty, so that a fault in one is no obstacle.
+
+    Returns:
+        A row for each of `genes`, indexed by name, with NaN where the table lacks the gene or the value.
+
+    Example:
+        >>> info = pd.DataFrame({"gene": ["Myc", "Myc", "Sox2"], "length": [100, 300, 900]})
+        >>> read_gene_info(info, ["Sox2", "Myc", "Nanog"])["length"].tolist()
+        [900.0, 200.0, nan]
     """
     sheet = read_sheet(table)
-    names, (codes,) = _match(sheet, [list(genes)])
-    rows = np.flatnonzero(np.isin(names.labels.codes, codes))
-    owners = names.labels.codes[rows]
-    columns = {}
-    for column in sheet:
-        if column is names or not column.name:
+    kinds = [list(genes)]
+    name_column = _find_name_column(sheet, kinds)
+    join = _Join(row_codes=name_column.labels.codes, gene_codes=_gene_codes(name_column, kinds))
+    rows = join.rows()
+    codes = join.row_codes[rows]
+
+    by_code = {}
+    for column in sheet.without(name_column):
+        if not column.name:
             continue
         if wanted is not None and column.name not in wanted:
-            columns[column.name] = pd.Series()
+            by_code[column.name] = pd.Series()
             continue
-        found = sheet.get(column.name, "gene_info").take(rows)
-        if column.is_numeric and column.name.lower() not in ("chr", "chrom", "chromosome"):
-            columns[column.name] = pd.Series(found.numbers()).groupby(owners).median()
+        values = sheet.get(column.name, "gene_info").take(rows)  # `get` refuses two columns of one name.
+        if column.is_numeric and column.name.lower() not in _CHROMOSOME_HEADERS:
+            by_code[column.name] = pd.Series(values.numbers()).groupby(codes).median()
         else:
-            text = pd.Series(found.labels.tolist(), dtype="str")
-            columns[column.name] = text.mask(text.isin(_NO_LEVEL)).groupby(owners).first()
-    return pd.DataFrame(columns).reindex(codes).set_axis(pd.Index(genes, name="gene"))
+            text = pd.Series(values.labels.tolist(), dtype="str")
+            by_code[column.name] = text.mask(text.isin(_MISSING_LEVELS)).groupby(codes).first()
+    info = pd.DataFrame(by_code).reindex(join.gene_codes)
+    return info.set_axis(pd.Index(genes, name="gene"))
 
 
-def _match(sheet: Sheet, kinds: list[list[str]]) -> tuple[Column, list[Ints]]:
-    """The column that names most of the genes, and for each kind of name each gene's label in it, or -1."""
+def half_lives(table: CountTable, choice: float | FilePath, names: list[str], genes: Ints) -> Floats:
+    """The mRNA half-life of each chosen gene in hours: the median if several are given, and NaN if none is.
+
+    Args:
+        table: The counts.
+        choice: A number of hours for all genes, the name of a column of `table`, or the path of a side table.
+        names: The unique names of all the table's genes.
+        genes: The positions of the chosen genes among them.
+    """
+    hours_for_all = as_number(choice)
+    if hours_for_all is not None:
+        require_positive(option("half_life"), hours_for_all)
+        return np.full(len(genes), hours_for_all)
+
+    column, join = _find_half_lives(table, os.fspath(choice), names, genes)  # type: ignore[arg-type]
+    rows = join.rows()
+    by_code = pd.Series(_as_hours(column.take(rows))).groupby(join.row_codes[rows]).median()
+    hours = by_code.reindex(join.gene_codes).to_numpy()
+    lacking = [names[gene] for gene in genes[np.isnan(hours)]]
+    if lacking:
+        note(f"{column.origin.source} has no half-life for {counted(len(lacking), 'gene')}: {listing(lacking, 3)}.")
+    return hours
+
+
+def _find_half_lives(table: CountTable, choice: str, names: list[str], genes: Ints) -> tuple[Column, _Join]:
+    """The column of half-lives, in the table itself or else in a file, and which of its rows are about the `genes`."""
+    column = table.gene_columns.find(choice)
+    if column is not None:
+        row_genes = np.arange(len(names)) if table.row_genes is None else table.row_genes
+        return column, _Join(row_codes=row_genes, gene_codes=genes)
+
+    if not os.path.exists(choice):  # noqa: PTH110 (unlike Path.exists, it takes any text)
+        hint = suggestion(choice, (other.name for other in table.gene_columns), "columns about genes")
+        raise InputError(
+            f"{option('half_life')} is {quote(choice)}: not a number of hours, a file, or a column of {table.source}. "
+            f"{hint}"
+        )
+    sheet = read_sheet(choice)
+    kinds = [names, *table.gene_names]
+    name_column = _find_name_column(sheet, kinds)
+    join = _Join(row_codes=name_column.labels.codes, gene_codes=_gene_codes(name_column, kinds)[genes])
+    return _half_life_column(sheet, name_column), join
+
+
+def _find_name_column(sheet: Sheet, kinds: list[list[str]]) -> Column:
+    """The column of a side table that holds most of the genes' names. `kinds` has a list for each kind of name."""
     known = {name for names in kinds for name in names if name}
-    candidates = [c for c in sheet if c is sheet.columns[0] or not c.is_numeric or vocabulary.names_genes(c.name)]
+    candidates = [
+        column
+        for column in sheet
+        if column is sheet.columns[0] or not column.is_numeric or vocabulary.names_genes(column.name)
+    ]
     if not candidates:
         raise InputError(f"{sheet.source} has no columns. Give a table with a row for each gene.")
-    names = max(candidates, key=lambda c: (len(known.intersection(c.labels.levels)), vocabulary.names_genes(c.name)))
-    if known.isdisjoint(names.labels.levels):
+
+    def merit(column: Column) -> tuple[int, bool]:
+        """A key for sorting: the names that the column holds, and then whether it is headed as gene names."""
+        return len(known.intersection(column.labels.levels)), vocabulary.names_genes(column.name)
+
+    best = max(candidates, key=merit)
+    if known.isdisjoint(best.labels.levels):
         raise InputError(
             f"{sheet.source} names none of the genes, such as {listing(kinds[0][:3])}. "
             "Give it a column with the names that the counts have, in the same letter case."
         )
-    levels = pd.Index([level or None for level in names.labels.levels])
-    return names, [levels.get_indexer(kind) for kind in kinds]
+    return best
 
 
-def half_lives(table: CountTable, choice: float | FilePath, names: list[str], genes: Ints) -> Floats:
-    """Hours for each of the `genes`, from one number, a column of the table or a file; NaN where it has none."""
-    if (hours := as_number(choice)) is not None:
-        require_positive(option("half_life"), hours)
-        return np.full(len(genes), hours)
-    text = os.fspath(choice)  # type: ignore[arg-type]
-    if (column := table.gene_columns.find(text)) is not None:
-        owners, codes = np.arange(len(names)) if table.row_genes is None else table.row_genes, genes
-    elif os.path.exists(text):  # noqa: PTH110 (unlike Path.exists, it takes any text)
-        sheet = read_sheet(text)
-        labels, matches = _match(sheet, [names, *table.gene_names])
-        column, owners, codes = _half_life_column(sheet, labels), labels.labels.codes, matches[0][genes]
-        for match in matches[1:]:
-            codes = np.where(codes < 0, match[genes], codes)
-    else:
-        hint = suggestion(text, (column.name for column in table.gene_columns), "columns about genes")
-        raise InputError(
-            f"{option('half_life')} is {quote(text)}: not a number of hours, a file, or a column of {table.source}. "
-            f"{hint}"
-        )
-    rows = np.flatnonzero(np.isin(owners, codes))
-    medians = pd.Series(_hours(column.take(rows))).groupby(owners[rows]).median().reindex(codes).to_numpy()
-    if lacking := [names[gene] for gene in genes[np.isnan(medians)]]:
-        note(f"{column.origin.source} has no half-life for {counted(len(lacking), 'gene')}: {listing(lacking, 3)}.")
-    return medians
+def _gene_codes(name_column: Column, kinds: list[list[str]]) -> Ints:
+    """Per gene: the column's code for the first of the gene's `kinds` of name that it holds, or `_NOT_LISTED`."""
+    levels = pd.Index([level or None for level in name_column.labels.levels])  # Two empty names are no match.
+    codes = np.full(len(kinds[0]), _NOT_LISTED)
+    for names in kinds:
+        codes = np.where(codes == _NOT_LISTED, levels.get_indexer(names), codes)
+    return codes
 
 
-def _half_life_column(sheet: Sheet, names: Column) -> Column:
-    """One that is named so, or else the only numbers, unless their header says that they are something else."""
-    found = [column for column in sheet if vocabulary.names_half_life(column.name)] or [
-        column
-        for column in sheet.without(names)
-        if column.is_numeric and (key(column.name) in ("x", "value", "hours", "h") or column.name.isdigit())
-    ]
+def _half_life_column(sheet: Sheet, name_column: Column) -> Column:
+    """The one column headed as half-lives, or else the one column of numbers whose header says nothing else."""
+    found = [column for column in sheet if vocabulary.names_half_life(column.name)]
+    if not found:
+        numeric = [column for column in sheet.without(name_column) if column.is_numeric]
+        found = [column for column in numeric if key(column.name) in _NEUTRAL_HEADERS or column.name.isdigit()]
     if len(found) != 1:
         raise InputError(
             f"{sheet.source}: none of the columns {listing(column.name for column in sheet)} is clearly the half-life. "
@@ -110,7 +177,8 @@ def _half_life_column(sheet: Sheet, names: Column) -> Column:
     return found[0]
 
 
-def _hours(column: Column) -> Floats:
+def _as_hours(column: Column) -> Floats:
+    """A column of half-lives in hours, converted if its header names another unit. NaN where one is missing."""
     values = column.numbers()
     valid = np.isnan(values) | ((values > 0) & (values < np.inf))
     column.require(valid, "is not a half-life, which must be positive. Correct it, or leave it empty.")

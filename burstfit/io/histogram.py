@@ -1,4 +1,4 @@
-"""Tables whose rows each stand for several cells."""
+"""Histograms: tables whose rows each stand for several cells. The column with the numbers of cells is the weight."""
 
 import numpy as np
 
@@ -6,17 +6,18 @@ from burstfit.errors import InputError
 from burstfit.io.column_roles import counts_up
 from burstfit.io.limits import require_within_limit
 from burstfit.io.request import Request
-from burstfit.io.sheet import Sheet
+from burstfit.io.sheet import Column, Sheet
 from burstfit.io.vocabulary import describes_cells, names_counts, names_weights
 from burstfit.messages import option
 from burstfit.quoting import quoted_option
 
 _MOST_COLUMNS = 30
+"""A wider table is a matrix, and is not searched for the signs of a histogram."""
 
 
-def expand_histogram(sheet: Sheet, name: str) -> Sheet:
-    """Each row as many times as its weight says."""
-    column = sheet.get(name, "weight")
+def expand_histogram(sheet: Sheet, weight: str) -> Sheet:
+    """The sheet with a row for each cell: each row comes as many times as the column named `weight` says."""
+    column = sheet.get(weight, "weight")
     weights = column.numbers()
     is_whole = (weights >= 0) & (weights == np.floor(weights))
     column.require(is_whole, "is not a number of cells. Give whole numbers, not shares.")
@@ -30,16 +31,32 @@ def expand_histogram(sheet: Sheet, name: str) -> Sheet:
 
 def refuse_histogram(sheet: Sheet, request: Request) -> None:
     """Refuse what looks like a histogram, unless the options say how to read it."""
-    if request.weight or request.count or request.genes_in or len(sheet.columns) > _MOST_COLUMNS:
+    if request.weight or request.count or request.genes_in:
         return
+    weight = _likely_weight(sheet)
+    if weight is not None:
+        raise InputError(
+            f"{sheet.source} looks like a histogram. Give {quoted_option('weight', weight.title)} if that column holds "
+            f"numbers of cells; if each row is one cell, name the column of counts with {option('count')}."
+        )
+
+
+def _likely_weight(sheet: Sheet) -> Column | None:
+    """The column that would hold the numbers of cells, if the sheet looks like a histogram.
+
+    The signs are a header such as `frequency`, or bins that run 0, 1, 2. With more than two columns of numbers, a
+    header such as `count` is needed as well.
+    """
+    if len(sheet.columns) > _MOST_COLUMNS:
+        return None
     numeric = [column for column in sheet if column.is_numeric and not describes_cells(column.name)]
     weights = [column for column in numeric if names_weights(column.name) and not counts_up(column)]
     bins = [column for column in numeric if counts_up(column) and not names_weights(column.name)]
-    has_counts = any(names_counts(column.name) for column in (numeric if weights else bins))
-    if (weights or bins) and (len(numeric) == 2 or (len(numeric) > 2 and has_counts)):
-        weight = (weights or [column for column in numeric if column not in bins] or numeric)[0]
-        raise InputError(
-            f"{sheet.source} looks like a histogram. Give {quoted_option('weight', weight.title)} if that column "
-            f"holds numbers of "
-            f"cells; if each row is one cell, name the column of counts with {option('count')}."
-        )
+    if len(numeric) < 2 or not (weights or bins):
+        return None
+    possible_counts = numeric if weights else bins
+    if len(numeric) > 2 and not any(names_counts(column.name) for column in possible_counts):
+        return None
+    if weights:
+        return weights[0]
+    return next((column for column in numeric if column not in bins), numeric[0])

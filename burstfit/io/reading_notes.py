@@ -1,63 +1,99 @@
-"""Telling the user how a table was read."""
+"""Telling the user how a table was read, so that a wrong inference is seen at once."""
 
 from collections.abc import Callable
 
 from burstfit.arrays import Ints
 from burstfit.data.dataset import Dataset
 from burstfit.io.cell_metadata import CellMetadata
-from burstfit.io.count_table import CountTable, first_rows
+from burstfit.io.count_table import CountTable
+from burstfit.io.labels import first_rows
 from burstfit.io.names import key
 from burstfit.io.numerals import MISSING_MARKS
 from burstfit.io.request import Request
-from burstfit.io.vocabulary import names_phase, names_time_column
+from burstfit.io.sheet import Column
+from burstfit.io.vocabulary import names_phase, names_times
 from burstfit.messages import counted, note, option
 from burstfit.quoting import listing, quote
 
+_MOST_GENES_NAMED = 6
+_SMALLEST_SHARE_SHOWN = 0.001
+"""A smaller share of missing counts is rounded up to this, since `0.0%` would read as none."""
 
-def describe(dataset: Dataset, facts: CellMetadata, request: Request, kept: Ints, all_genes: int) -> None:
-    table = facts.table
-    genes = _part(len(dataset.genes), all_genes, "gene")
-    if len(dataset.genes) <= 6:
-        genes += f" ({listing(dataset.genes)})"
-    cells = _part(len(dataset.cells), len(table.cell_names), "cell")
+
+def describe(dataset: Dataset, metadata: CellMetadata, request: Request, kept: Ints, gene_count: int) -> None:
+    """Say what was read, which columns were not, and whether cells of different phases or times are pooled.
+
+    `kept` holds the positions of the data set's cells in the table, which has `gene_count` genes.
+    """
+    note(_summary(dataset, metadata.table, gene_count))
+    unused = _unused_columns(metadata.table, request, dataset.size_factor)
+    if unused:
+        note(f"Columns set aside: {listing(unused, 12)}.")
+    phases = _pooled_values(metadata, request, kept, names_phase)
+    if phases:
+        options = f"{option('where')} and {option('by')}"
+        note(f"Cell-cycle phases are pooled ({listing(phases)}), though gene copies double in S; see {options}.")
+    times = [] if dataset.has_times else _pooled_values(metadata, request, kept, names_times)
+    if times:
+        options = f"{option('where')}, {option('by')} and {option('time')}"
+        note(f"Times are pooled ({listing(times)}) as one steady state; see {options}.")
+
+
+def _summary(dataset: Dataset, table: CountTable, gene_count: int) -> str:
+    """A line with the layout, the genes, cells and groups, the share of missing counts and the size factor."""
+    genes = _part_of(len(dataset.genes), gene_count, "gene")
+    if len(dataset.genes) <= _MOST_GENES_NAMED:
+        genes += f" ({listing(dataset.genes, _MOST_GENES_NAMED)})"
+    cells = _part_of(len(dataset.cells), len(table.cell_names), "cell")
     if len(dataset.groups) > 1:
         cells += f", {len(dataset.groups):,} groups ({listing(dataset.groups, 4)})"
-    missing = f"{max(dataset.missing, 0.001):.1%} of counts" if dataset.missing else "no counts"
-    plain = {"none": "none", "total": "each cell's total"}
-    size = plain.get(dataset.size_factor, f"column {quote(dataset.size_factor)}")
-    note(f"Read {table.source} as {table.layout}: {genes}, {cells}, {missing} missing. Size factor: {size}.")
-    if unused := _unused_columns(table, request, dataset.size_factor):
-        note(f"Columns set aside: {listing(unused, 12)}.")
-    if phases := _pooled(facts, request, kept, names_phase):
-        note(
-            f"Cell-cycle phases are pooled ({listing(phases)}), though gene copies double in S; see {option('where')} "
-            f"and {option('by')}."
-        )
-    if not dataset.has_times and (times := _pooled(facts, request, kept, names_time_column)):
-        note(
-            f"Times are pooled ({listing(times)}) as one steady state; see {option('where')}, {option('by')} and "
-            f"{option('time')}."
-        )
+    missing = f"{max(dataset.missing, _SMALLEST_SHARE_SHOWN):.1%} of counts" if dataset.missing else "no counts"
+    without_column = {"none": "none", "total": "each cell's total"}
+    size_factor = without_column.get(dataset.size_factor, f"column {quote(dataset.size_factor)}")
+    return f"Read {table.source} as {table.layout}: {genes}, {cells}, {missing} missing. Size factor: {size_factor}."
 
 
-def _part(number: int, whole: int, noun: str) -> str:
-    return counted(whole, noun) if number == whole else f"{number:,} of {counted(whole, noun)}"
+def _part_of(number: int, whole: int, noun: str) -> str:
+    """`3 of 20 genes`, or `20 genes` if that is all of them."""
+    if number == whole:
+        return counted(whole, noun)
+    return f"{number:,} of {counted(whole, noun)}"
 
 
 def _unused_columns(table: CountTable, request: Request, size_factor: str) -> list[str]:
+    """The names of the columns that were set aside and that no option uses. An unheaded index is not worth a word."""
     named = [size_factor, *request.where, request.by, request.site, request.time, request.weight, request.half_life]
     used = {key(str(name)) for name in named if name is not None}
-    shown = [column for column in table.set_aside if column.name or column.position]
-    return [column.name or f"column {column.title}" for column in shown if key(column.name) not in used]
+    unused = []
+    for column in table.set_aside:
+        is_index = column.position == 0 and not column.name
+        if not is_index and key(column.name) not in used:
+            unused.append(column.name or f"column {column.title}")
+    return unused
 
 
-def _pooled(facts: CellMetadata, request: Request, kept: Ints, is_wanted: Callable[[str], bool]) -> list[str]:
-    """The values that the kept cells have in a column of some kind, if there are several and they are not groups."""
-    row_cells = facts.table.row_cells
-    own_rows = kept if row_cells is None else first_rows(row_cells)[kept]
-    for sheet, rows in ((facts.joined, kept), (facts.table.cell_columns, own_rows)):
-        for column in sheet or ():
-            if is_wanted(column.name):
-                values = [value for value in column.take(rows).labels.levels if value not in MISSING_MARKS]
-                return values if len(values) > 1 and key(column.name) != key(request.by or "") else []
-    return []
+def _pooled_values(metadata: CellMetadata, request: Request, kept: Ints, is_wanted: Callable[[str], bool]) -> list[str]:
+    """The values that are fitted as one, in the column whose header `is_wanted`.
+
+    Empty if there is no such column, if the kept cells agree in it, or if they are grouped by it.
+    """
+    column = _find_kept(metadata, kept, is_wanted)
+    if column is None or key(column.name) == key(request.by or ""):
+        return []
+    values = [value for value in column.labels.levels if value not in MISSING_MARKS]
+    return values if len(values) > 1 else []
+
+
+def _find_kept(metadata: CellMetadata, kept: Ints, is_wanted: Callable[[str], bool]) -> Column | None:
+    """The first column whose header `is_wanted`, with a row for each kept cell.
+
+    Nobody asked for the column, so a long table's rows need not agree in it: each cell's first is taken.
+    """
+    for column in metadata.cell_info or ():
+        if is_wanted(column.name):
+            return column.take(kept)
+    table = metadata.table
+    for column in table.cell_columns:
+        if is_wanted(column.name):
+            return column.take(kept if table.row_cells is None else first_rows(table.row_cells)[kept])
+    return None

@@ -16,65 +16,83 @@ from burstfit.io.limits import require_shape
 from burstfit.io.matrices import matrix_table
 from burstfit.quoting import listing
 
+_FEATURE_COLUMNS = ("gene_id", "symbol", "feature_types")
+"""Of `features.tsv`, which has no header. Older versions and other programs write only the first one or two."""
+_FEATURE_PATHS = {"symbol": "features/name", "gene_id": "features/id", "feature_types": "features/feature_type"}
+"""Where an HDF5 file of Cell Ranger 3 or later keeps the same columns."""
+_FEATURE_PATHS_IN_VERSION_2 = {"symbol": "gene_names", "gene_id": "genes"}
+
 
 def read_tenx_folder(folder: Path, source: str) -> CountTable:
-    matrix = _read_matrix(_find_part(folder, "matrix.mtx"))
+    """A folder with a Matrix Market file of genes by cells, a list of its features and one of its barcodes."""
+    matrix = _read_matrix_market(_find_part(folder, "matrix.mtx"))
     features = _read_names(_find_part(folder, "features.tsv", "genes.tsv"))
     barcodes = _read_names(_find_part(folder, "barcodes.tsv"))
-    var = features.iloc[:, :3].rename(columns={0: "gene_id", 1: "symbol", 2: "feature_types"})
+
+    var = features.iloc[:, : len(_FEATURE_COLUMNS)]
+    var = var.rename(columns=dict(enumerate(_FEATURE_COLUMNS)))
     var = var.set_index("symbol" if "symbol" in var else "gene_id")
-    return matrix_table(source, "a 10x folder", matrix, var, pd.DataFrame(index=barcodes[0]))
+    obs = pd.DataFrame(index=barcodes[0])
+    return matrix_table(source, "a 10x folder", matrix, var, obs)
 
 
-def _find_part(folder: Path, *names: str) -> Path:
-    """The file that ends with one of the names, since GEO puts the sample's name first."""
-    by_sample = {
-        path.name.removesuffix(".gz").removesuffix(name): path
-        for path in sorted(folder.iterdir())
-        for name in names
-        if path.name.removesuffix(".gz").endswith(name) and not path.name.startswith(".")
-    }
-    if not by_sample:
-        raise InputError(f"{folder} is a folder without {' or '.join(names)}. Give a 10x matrix folder, or a file.")
-    if len(by_sample) > 1:
-        found = listing(path.name for path in by_sample.values())
+def read_tenx_file(file: h5py.File, source: str) -> CountTable:
+    """An open HDF5 file of Cell Ranger's, which holds the three arrays of a CSC matrix of genes by cells."""
+    group = _matrix_group(file, source)
+    genes, cells = group["shape"][:].tolist()
+    require_shape(source, genes=genes, cells=cells, stored=group["data"].size)
+
+    paths = _FEATURE_PATHS if "features" in group else _FEATURE_PATHS_IN_VERSION_2
+    var = pd.DataFrame({name: group[path].asstr("utf-8")[:] for name, path in paths.items() if path in group})
+    obs = pd.DataFrame(index=group["barcodes"].asstr("utf-8")[:])
+    matrix = scipy.sparse.csc_array((group["data"][:], group["indices"][:], group["indptr"][:]), shape=(genes, cells))
+    return matrix_table(source, "a 10x matrix", matrix, var.set_index("symbol"), obs)
+
+
+def _matrix_group(file: h5py.File, source: str) -> h5py.Group:
+    """The one group that holds a matrix. Cell Ranger 3 and later call it `matrix`; version 2 had one per genome."""
+    names = [name for name, item in file.items() if isinstance(item, h5py.Group) and {"barcodes", "indptr"} <= {*item}]
+    if not names:
+        raise InputError(f"{source} is an HDF5 file, but neither h5ad nor a 10x matrix. Save the counts as h5ad.")
+    if len(names) > 1:
+        raise InputError(f"{source} holds the genomes {listing(names)}. Give the matrix folder of one of them.")
+    return file[names[0]]
+
+
+def _find_part(folder: Path, *endings: str) -> Path:
+    """The one file, gzipped or not, whose name has one of the endings. GEO puts the sample's name before them."""
+    by_sample = {}
+    for path in sorted(folder.iterdir()):
+        name = path.name.removesuffix(".gz")
+        for ending in endings:
+            if name.endswith(ending) and not name.startswith("."):
+                by_sample[name.removesuffix(ending)] = path
+    paths = list(by_sample.values())
+    if not paths:
+        raise InputError(f"{folder} is a folder without {' or '.join(endings)}. Give a 10x matrix folder, or a file.")
+    if len(paths) > 1:
+        found = listing(path.name for path in paths)
         raise InputError(f"{folder} holds several samples: {found}. Give each its own folder.")
-    return next(iter(by_sample.values()))
+    return paths[0]
 
 
 def _read_names(path: Path) -> pd.DataFrame:
+    """A list of features or barcodes, as columns of text numbered from 0."""
     with opening(str(path)):
         return pd.read_csv(io.BytesIO(read_bytes(path)), sep="\t", header=None, dtype=str, na_filter=False)
 
 
-def _read_matrix(path: Path) -> scipy.sparse.csr_array:
+def _read_matrix_market(path: Path) -> scipy.sparse.csr_array:
+    """A Matrix Market file's values as they are written. An entry that is listed twice is refused, not added up."""
     data = read_bytes(path)
     with opening(str(path), OverflowError):
-        require_shape(str(path), *mminfo(io.BytesIO(data))[:3])
+        genes, cells, stored, *_ = mminfo(io.BytesIO(data))
+        require_shape(str(path), genes=genes, cells=cells, stored=stored)
         # Under the banner `integer`, the parser would cut normalised values down to whole numbers.
         listed = mmread(io.BytesIO(data.replace(b" integer ", b" real ", 1)), spmatrix=False)
     matrix = scipy.sparse.csr_array(listed)
     if scipy.sparse.issparse(listed) and matrix.nnz < listed.nnz:
         pairs = pd.DataFrame(np.transpose(listed.coords))
-        gene, cell = pairs[pairs.duplicated()].iloc[0] + 1
-        raise InputError(f"{path} lists row {gene}, column {cell} twice. Keep one entry for each gene and cell.")
+        row, column = pairs[pairs.duplicated()].iloc[0] + 1
+        raise InputError(f"{path} lists row {row}, column {column} twice. Keep one entry for each gene and cell.")
     return matrix
-
-
-def read_tenx_file(file: h5py.File, source: str) -> CountTable:
-    """Cell Ranger 3 and later write the group `matrix`; version 2 wrote one for each genome."""
-    groups = [name for name, item in file.items() if isinstance(item, h5py.Group) and {"barcodes", "indptr"} <= {*item}]
-    if not groups:
-        raise InputError(f"{source} is an HDF5 file, but neither h5ad nor a 10x matrix. Save the counts as h5ad.")
-    if len(groups) > 1:
-        raise InputError(f"{source} holds the genomes {listing(groups)}. Give the matrix folder of one of them.")
-    group = file[groups[0]]
-    genes, cells = group["shape"][:].tolist()
-    require_shape(source, genes, cells, group["data"].size)
-    fields = {"symbol": "gene_names", "gene_id": "genes"}
-    if "features" in group:
-        fields = {"symbol": "features/name", "gene_id": "features/id", "feature_types": "features/feature_type"}
-    var = pd.DataFrame({name: group[path].asstr("utf-8")[:] for name, path in fields.items() if path in group})
-    obs = pd.DataFrame(index=group["barcodes"].asstr("utf-8")[:])
-    matrix = scipy.sparse.csc_array((group["data"][:], group["indices"][:], group["indptr"][:]), shape=(genes, cells))
-    return matrix_table(source, "a 10x matrix", matrix, var.set_index("symbol"), obs)

@@ -1,12 +1,20 @@
-"""What labs call their columns and rows."""
+"""What labs call their columns and rows.
+
+A function `names_x` says whether a header is a usual name for a column of x. These look at the header alone. What the
+values add is in `column_roles`.
+"""
 
 import re
+from typing import NamedTuple
 
 from burstfit.io.names import key, words
 
 TOTAL_COLUMNS = ("total_counts", "n_counts", "nCount_RNA", "allelic_umis")
+"""Columns of each cell's total count, under the names that Scanpy and Seurat give them, among others."""
 SIZE_COLUMNS = ("size_factor", *TOTAL_COLUMNS)
+"""The columns that are taken as size factors unasked, the preferred one first."""
 _UNITS = {"s": "s|secs?|seconds?", "min": "m|mins?|minutes?", "h": "h|hrs?|hours?", "d": "d|days?"}
+"""For each key of `HOURS_PER_UNIT`, a pattern of its spellings."""
 
 # These match the whole of a header's `key`.
 _GENE = re.compile(
@@ -18,15 +26,15 @@ _COUNT = re.compile(r"(raw|umi|mrna|rna|read|spot|molecule|transcript)?counts?|u
 _WEIGHT = re.compile(r"(n|num|number|numberof|no|noof)?cells|cellcounts?|freq|frequency|weights?|occurrences")
 _INDEX = re.compile(r"|unnamed\d+|index|idx|id|row(id|names?|number)?|no|nr|level0|indexlevel0|column1")
 _SUMMARY = re.compile(r"(grand|sub|col|column)?(totals?|sums?)(counts?|umis?|reads)?|mean|average|median|summe|gesamt")
-
 _PHASE = re.compile(r"(cellcycle|cc|cycle)?phase|cellcycle")
 _TIME_COLUMN = re.compile(r"time(point)?(min|h)?")
 _CONTROL = re.compile(r"control|ctrl|untreated|vehicle|dmso|mock|wt|wildtype")
 _CONTROL_PROBES = re.compile(r"(controlprobe|genomiccontrol|[a-z]+codeword)counts?")
 STATISTICS = ("sd", "std", "stdev", "sem", "se", "var", "variance", "cv", "fano", "min", "max", "n", "count")
+"""Labels of summary rows that, unlike `total`, could also be a gene's name."""
 
 # These match whole `words` of a header, so that `Id1` and `Sdhb` stay genes.
-_EITHER = (
+_ABOUT_CELLS_OR_GENES = (
     "id|index|total|totals|sum|mean|average|median|sd|std|variance|length|len|width|size|score|type|class|notes?"
     "|remarks?|comments?|pct|percent|fraction"
 )
@@ -36,116 +44,160 @@ _DESIGN = re.compile(
     r"|clusters?|leiden|louvain|ident|label|phase|stage|age|sex|fov|field|image|frame|position|pos|roi|tile|allele)\b"
 )
 _ONE_OF_A_KIND = re.compile(r"^\d| (\d+|[a-g])$")
+"""The number or letter in `24 hours`, `day 3` or `group b`."""
 _ABOUT_CELLS = re.compile(
-    rf"\b({_EITHER}|area|volume|vol|diameter|perimeter|intensity|dapi|centroid|sites?|ts|depth|library|doublet|qc)\b"
+    rf"\b({_ABOUT_CELLS_OR_GENES}"
+    r"|area|volume|vol|diameter|perimeter|intensity|dapi|centroid|sites?|ts|depth|library|doublet|qc)\b"
     r"|^(n|num) (genes?|features?|counts?|umis?|reads|nuclei)\b|^[xyz] (um|px|location)$|^object (number|no)$"
     r"|^(cell|nucleus) (cycle|line|density)$|\bsnn res\b"
 )
 _ABOUT_GENES = re.compile(
-    rf"^(gene |transcript |tx |exon |effective |eff |base )?({_EITHER}|chr|chrom|chromosome|seqnames?|start|end|stop"
+    rf"^(gene |transcript |tx |exon |effective |eff |base )?({_ABOUT_CELLS_OR_GENES}"
+    r"|chr|chrom|chromosome|seqnames?|start|end|stop"
     r"|strand|tss|gc|biotype|description|name|exons|n cells|n counts|half life|halflife)( [a-z ]+)?$"
 )
-_HALF_LIFE = re.compile(rf"(mrna|rna)?(halfli(fe|ves)|t12|thalf|hl)(in)?({'|'.join(_UNITS.values())})?")
+
+# These take a header apart.
+_HALF_LIFE = re.compile(rf"(mrna|rna)?(halfli(fe|ves)|t12|thalf|hl)(in)?(?P<unit>{'|'.join(_UNITS.values())})?")
 _COUNTS_OF = re.compile(
-    r"(?i)(?:counts?|spots|mrnas?|umis?)[ _.:]+(.+)|(.+?)[ _.]+\(?(?:counts?|spots|mrnas?|umis?)\)?"
+    r"(?i)(?:counts?|spots|mrnas?|umis?)[ _.:]+(?P<gene_last>.+)"
+    r"|(?P<gene_first>.+?)[ _.]+\(?(?:counts?|spots|mrnas?|umis?)\)?"
 )
-_TIME = re.compile(r"(?i)(?:time|t)?[ _=]*(\d+(?:[.,]\d+)?)[ _]*([a-z]*)")
+_TIME = re.compile(r"(?i)(?:time|t)?[ _=]*(?P<number>\d+(?:[.,]\d+)?)[ _]*(?P<unit>[a-z]*)")
 
 COUNTER_ROW = re.compile(r"__[a-z_]+|N_(unmapped|multimapping|noFeature|ambiguous)")
 """The tallies that HTSeq and STAR write among the genes."""
 DATE = re.compile(r"\d{1,2}-(Mar|Sep|Oct|Dec|Feb|Nov|Apr)|\d{4}-\d\d-\d\d")
+"""What a spreadsheet makes of gene names such as `March1` and `Sept7`."""
+
+
+class Time(NamedTuple):
+    """A time as a label gives it."""
+
+    number: float
+    unit: str | None
+    """A key of `HOURS_PER_UNIT`, or None if the label has no unit."""
 
 
 def names_genes(header: str) -> bool:
+    """Whether the header could be that of gene names: `gene`, `Ensembl ID`, `target`."""
     return bool(_GENE.fullmatch(key(header)))
 
 
-def says_gene(header: str) -> bool:
-    """Of the headers that can name genes, whether this one can mean nothing else, as `target` can."""
+def names_only_genes(header: str) -> bool:
+    """Whether a header that `names_genes` can mean nothing else. `symbol` cannot, but `target` can."""
     return any(word in key(header) for word in ("gene", "symbol", "ensembl", "entrez"))
 
 
 def names_cells(header: str) -> bool:
+    """Whether the header is that of cell names: `cell`, `Cell ID`, `barcode`."""
     return bool(_CELL.fullmatch(key(header)))
 
 
 def names_counts(header: str) -> bool:
+    """Whether the header is that of counts, and names no gene: `count`, `UMIs`, `spots`."""
     return bool(_COUNT.fullmatch(key(header)))
 
 
 def names_weights(header: str) -> bool:
+    """Whether the header is that of a histogram's numbers of cells: `n_cells`, `frequency`."""
     return bool(_WEIGHT.fullmatch(key(header)))
 
 
 def names_index(header: str) -> bool:
+    """Whether the header is that of row names or numbers: `id`, `Unnamed: 0`, or no header at all."""
     return bool(_INDEX.fullmatch(key(header))) and header not in ("NO", "Nr")
 
 
 def names_summary(label: str) -> bool:
+    """Whether the label is that of a row or column that sums up the others: `Total`, `mean`."""
     return bool(_SUMMARY.fullmatch(key(label)))
 
 
 def names_half_life(header: str) -> bool:
+    """Whether the header is that of half-lives, with or without a unit: `Half-life (h)`, `t1/2`."""
     return bool(_HALF_LIFE.fullmatch(key(header)))
 
 
 def names_phase(header: str) -> bool:
+    """Whether the header is that of cell-cycle phases: `phase`, `cell_cycle`."""
     return bool(_PHASE.fullmatch(key(header)))
 
 
-def names_time_column(header: str) -> bool:
+def names_times(header: str) -> bool:
+    """Whether the header is that of each cell's time: `time`, `timepoint_min`."""
     return bool(_TIME_COLUMN.fullmatch(key(header)))
 
 
-def names_time(header: str) -> bool:
-    """Whether the header is itself a time. A bare number could be anything."""
+def is_time(header: str) -> bool:
+    """Whether the header is itself a time: `10min`, `t=2`. A bare whole number could be anything, and is not."""
     return parse_time(header) is not None and not header.isdigit()
 
 
 def names_control(header: str) -> bool:
+    """Whether the header is that of an experiment's control: `untreated`, `DMSO`, `WT`."""
     return bool(_CONTROL.fullmatch(key(header)))
 
 
 def names_control_probes(header: str) -> bool:
-    """The tallies that imaging instruments write beside a panel's genes."""
+    """Whether the header is that of a tally that imagers write beside a panel's genes: `control_probe_counts`."""
     return bool(_CONTROL_PROBES.fullmatch(key(header)))
 
 
 def names_design(header: str) -> bool:
-    """`Day` and `Group` sort cells into kinds, whereas `Day 3` and `Group B` hold the counts of one kind."""
+    """Whether the header is that of a factor in the experiment's design.
+
+    `Day` and `Group` sort cells into kinds, whereas `Day 3` and `Group B` hold the counts of one kind.
+    """
+    if header == "t":  # `T` is a gene.
+        return True
     text = words(header)
-    return header == "t" or bool(_DESIGN.search(text) and not _ONE_OF_A_KIND.search(text))
+    return bool(_DESIGN.search(text)) and not _ONE_OF_A_KIND.search(text)
 
 
 def describes_cells(header: str) -> bool:
-    """Whether a column beside the genes, in a table with a row per cell, is known not to be one."""
-    known = key(header) in map(key, SIZE_COLUMNS) or names_cells(header) or names_index(header) or names_design(header)
-    return known or names_control_probes(header) or bool(_ABOUT_CELLS.search(words(header)))
+    """Whether the header is known to be that of a fact about cells, such as `area` or `batch`, and so of no gene."""
+    return (
+        key(header) in map(key, SIZE_COLUMNS)
+        or names_cells(header)
+        or names_index(header)
+        or names_design(header)
+        or names_control_probes(header)
+        or bool(_ABOUT_CELLS.search(words(header)))
+    )
 
 
 def describes_genes(header: str) -> bool:
-    """Whether a column beside the cells, in a table with a row per gene, is known not to be one."""
-    known = names_genes(header) or names_index(header) or names_summary(header)
-    return known or bool(_ABOUT_GENES.search(words(header)))
+    """Whether the header is known to be that of a fact about genes, such as `length` or `chr`, and so of no cell."""
+    if names_genes(header) or names_index(header) or names_summary(header):
+        return True
+    return bool(_ABOUT_GENES.search(words(header)))
 
 
 def counted_gene(header: str) -> str:
-    """`Nr1d1` for `Counts Nr1d1` or `Nr1d1_count`; empty for a header of another form."""
+    """The gene in a header such as `Counts Nr1d1` or `Nr1d1_count`; empty for a header of another form."""
     match = _COUNTS_OF.fullmatch(header)
-    return (match[1] or match[2]) if match else ""
+    if match is None:
+        return ""
+    return match["gene_last"] or match["gene_first"]
 
 
 def time_unit(text: str) -> str | None:
-    """The key of `HOURS_PER_UNIT` that the text ends with, as in `Half-life (min)`."""
-    last = words(text).rpartition(" ")[2]
-    if (match := _HALF_LIFE.fullmatch(key(text))) and match[5] and not last.endswith("lifes"):
-        last = match[5]
-    return next((unit for unit, spellings in _UNITS.items() if re.fullmatch(spellings, last)), None)
+    """The unit that the text ends with, as a key of `HOURS_PER_UNIT`: `min` for `Half-life (minutes)`."""
+    ending = words(text).rpartition(" ")[2]
+    half_life = _HALF_LIFE.fullmatch(key(text))
+    # The unit may be joined on, as in `halflifemin`. But the s of `half_lifes` is a plural, and not seconds.
+    if half_life and half_life["unit"] and not ending.endswith("lifes"):
+        ending = half_life["unit"]
+    return next((unit for unit, spellings in _UNITS.items() if re.fullmatch(spellings, ending)), None)
 
 
-def parse_time(label: str) -> tuple[float, str | None] | None:
-    """The number and unit of a label such as `10min` or `t=2`."""
+def parse_time(label: str) -> Time | None:
+    """The time in a label such as `10min` or `t=2`; None for a label of another form, or with an unknown unit."""
     match = _TIME.fullmatch(label)
-    if not match or (match[2] and not time_unit(match[2])):
+    if match is None:
         return None
-    return float(match[1].replace(",", ".")), time_unit(match[2])
+    unit = time_unit(match["unit"])
+    if match["unit"] and unit is None:
+        return None
+    return Time(number=float(match["number"].replace(",", ".")), unit=unit)

@@ -14,44 +14,58 @@ from burstfit.messages import note, option
 from burstfit.quoting import listing, quote, spelling, suggestion
 
 type Grid = list[list[str]]
+"""A worksheet's rows, as text."""
+
+_SAMPLED_ROWS = 200
+"""A worksheet with no numbers this far down holds notes, and no table."""
 
 
 def workbook_sheet(data: bytes, source: str, name: str | None) -> Sheet:
-    """The named sheet, or else the only one that holds numbers."""
+    """The worksheet called `name` of the workbook in `data`, or without a name, the only one that holds numbers."""
     book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-    if name is None:
-        name, grid = _only_table(book, source)
-    else:
-        name = _find_sheet(book.sheet_names, source, str(name))
-        grid = _grid(book, name)
-    text = io.StringIO()
-    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(grid)
-    return text_sheet(text.getvalue().replace("\r", "").encode(), source, "\t", "row")
+    grid = _only_table(book, source) if name is None else _named_table(book, source, str(name))
+    buffer = io.StringIO()
+    csv.writer(buffer, delimiter="\t", lineterminator="\n").writerows(grid)
+    text = buffer.getvalue().replace("\r", "").encode()
+    return text_sheet(text, source, separator="\t", line_word="row")
 
 
-def _find_sheet(names: list[str], source: str, wanted: str) -> str:
-    matches = [name for name in names if spelling(tidy(name)) == spelling(tidy(wanted))]
-    if not matches:
-        raise InputError(f"{source} has no sheet {quote(wanted)}. {suggestion(wanted, names, 'sheets')}")
-    return matches[0]
+def _named_table(book: CalamineWorkbook, source: str, wanted: str) -> Grid:
+    """The worksheet that the user named, in any letter case."""
+    for name in book.sheet_names:
+        if spelling(tidy(name)) == spelling(tidy(wanted)):
+            return _grid(book, name)
+    raise InputError(f"{source} has no sheet {quote(wanted)}. {suggestion(wanted, book.sheet_names, 'sheets')}")
 
 
-def _only_table(book: CalamineWorkbook, source: str) -> tuple[str, Grid]:
+def _only_table(book: CalamineWorkbook, source: str) -> Grid:
+    """The one worksheet that holds a table, or the first if none does. Several tables are refused."""
     grids = {name: _grid(book, name) for name in book.sheet_names}
-    tables = [name for name, grid in grids.items() if sum(any(map(is_number, row)) for row in grid[:200]) > 1]
+    tables = [name for name, grid in grids.items() if _holds_table(grid)]
     if len(tables) > 1:
         raise InputError(f"{source} has tables on the sheets {listing(tables)}. Choose one with {option('sheet')}.")
     name = tables[0] if tables else book.sheet_names[0]
     if len(grids) > 1:
         note(f"{source}: reading the sheet {quote(name)}.")
-    return name, grids[name]
+    return grids[name]
+
+
+def _holds_table(grid: Grid) -> bool:
+    """Whether more than one row has a number in it."""
+    rows_with_numbers = sum(any(map(is_number, row)) for row in grid[:_SAMPLED_ROWS])
+    return rows_with_numbers > 1
 
 
 def _grid(book: CalamineWorkbook, name: str) -> Grid:
+    """A worksheet from its very first row, so that messages give the row numbers that the user sees."""
     sheet = book.get_sheet_by_name(name, load_merged_cells=False)
-    empty_rows: Grid = [[]] * (sheet.start[0] if sheet.start else 0)
+    first_filled_row = sheet.start[0] if sheet.start else 0
+    empty_rows: Grid = [[]] * first_filled_row
     return empty_rows + [[_text(value) for value in row] for row in sheet.to_python()]
 
 
 def _text(value: object) -> str:
-    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+    """A value as the spreadsheet shows it: `3`, though it is stored as 3.0."""
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return str(value)

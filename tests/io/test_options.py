@@ -243,3 +243,34 @@ def test_a_half_life_header_gives_its_unit(header, hours):
 def test_none_is_a_level_of_a_covariate():
     info = read_gene_info(write("gene,motif|a,None|b,TATA|c,NA"), ["a", "b", "c"])
     assert info["motif"].fillna("?").tolist() == ["None", "TATA", "?"]
+
+
+def test_one_group_is_a_data_set_of_its_own():
+    text = "cell,phase,area,ts,c57,cast|a,G1,1,0,3,1|b,S,2,1,0,9|c,G1,3,2,7,4"
+    dataset = read(text, count=["c57", "cast"], by="phase", size_factor="area", site="ts")
+    assert dataset.cells_in_group("c57:G1").tolist() == dataset.cells_in_group("cast:G1").tolist() == [0, 2]
+    group = dataset.select_group("cast:G1")
+    assert group.cells.index.tolist() == ["a", "c"]
+    assert units(group) == {("gene", "cast:G1"): [1, 4]}
+    assert units(group, "sizes") == {("gene", "cast:G1"): [0.5, 1.5]}
+    assert units(group, "sites") == {("gene", "cast:G1"): [0, 2]}
+
+
+def test_one_group_of_a_long_table_keeps_each_genes_sites():
+    text = "cell,gene,count,ts,phase|a,X,1,0,G1|b,X,2,1,S|a,Y,3,2,G1|b,Y,4,0,S"
+    group = read(text, by="phase", site="ts").select_group("S")
+    assert units(group) == {("X", "S"): [2], ("Y", "S"): [4]}
+    assert units(group, "sites") == {("X", "S"): [1], ("Y", "S"): [0]}
+
+
+@pytest.mark.parametrize(
+    ("text", "keywords", "flags"),
+    [
+        ("cell,gene,count|a,X,1|b,X,2|a,Y,3", "Give absent='zero' if", "Give --absent zero if"),
+        ("count,cells|0,40|1,31|2,9", "Give weight='cells' if", "Give --weight 'cells' if"),
+        ("size_factor,Myc|1,1|0,2", "another `size_factor` (", "another --size-factor ("),
+    ],
+)
+def test_a_remedy_names_options_as_the_caller_writes_them(cli, text, keywords, flags):
+    assert keywords in refusal(write(text))
+    assert flags in cli("fit", "t.csv").err
