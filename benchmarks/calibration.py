@@ -10,9 +10,9 @@ import pandas as pd
 from scipy import stats
 
 import burstfit
+from burstfit.commands.design.targets import RATES
 from burstfit.data.cells import Cells
 from burstfit.inference import importance
-from burstfit.inference.diagnostics.identified import RATES
 from burstfit.likelihood.gene import Likelihood
 from burstfit.models import make_model
 

@@ -9,13 +9,12 @@ import numpy as np
 from scipy import stats
 
 from burstfit.commands.design.replicates import STARTS
+from burstfit.commands.design.targets import RATES
 from burstfit.commands.simulate.experiment import Experiment
 from burstfit.inference import importance
-from burstfit.inference.diagnostics.identified import RATES
 from burstfit.kinetics.telegraph.rates import Rates
 from burstfit.likelihood.gene import Likelihood
 from burstfit.models import make_model
-from burstfit.models.time_course import TimeCourse
 
 TIMES, CELLS = np.array([0.125, 0.25, 0.5, 1.0]), 160
 SIZE_CV = {"site": 0.3, "time-course": 0.3, "labelling": 0.0}
@@ -23,7 +22,7 @@ SIZE_CV = {"site": 0.3, "time-course": 0.3, "labelling": 0.0}
 
 def calibrate(design: str, genes: int, rng: np.random.Generator) -> None:
     start, steady = STARTS[design], make_model("telegraph")
-    model, ranks = TimeCourse.like(steady, start) if start else steady, []
+    model, ranks = steady.starting(start) if start else steady, []
     for truth in model.prior.sample(genes, rng).T:
         setup = Experiment.of(
             CELLS, SIZE_CV[design], TIMES if start else None, start or "stationary", 1, not start, rng

@@ -31,7 +31,7 @@ def check(row: pd.Series, cells: Cells, rng: np.random.Generator) -> dict[str, f
     likelihood = Likelihood(MODEL, cells)
     long = importance.sample(likelihood, 30_000, rng)
     assert long.converged
-    expected = intervals(MODEL.estimates, MODEL.log_estimates(long.x), long.weights, 0.89)
+    expected = intervals(MODEL.estimate_names, MODEL.log_estimates(long.x), long.weights, 0.89)
     errors = []
     for name in ("burst_frequency", "burst_size", "koff", "mean"):
         width = np.log(expected[name + "_upper"] / expected[name + "_lower"])

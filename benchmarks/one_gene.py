@@ -21,7 +21,7 @@ import burstfit
 from burstfit.inference import importance
 from burstfit.likelihood.gene import Likelihood
 from burstfit.models import make_model
-from burstfit.options import DEFAULT_DRAWS
+from burstfit.settings.sampling import DEFAULT_DRAWS
 
 TABLE = DATA / "larsson_fibroblasts.csv"
 FIT = [*BURSTFIT, "fit", TABLE, "--gene", "Dync1h1", "--count", "c57", "--where", "phase=G1", "--force"]

@@ -9,7 +9,7 @@ from burstfit.kinetics import fsp
 from burstfit.kinetics.grid import table_grid
 from burstfit.kinetics.telegraph import transient
 from burstfit.kinetics.telegraph.rates import STARTS, Rates
-from burstfit.models.telegraph import Telegraph
+from burstfit.models.telegraph import TelegraphModel
 
 STIFF = [(1, 1000, 3000), (0.5, 5000, 10_000), (2000, 3000, 100), (3000, 1, 60), (50, 8000, 8000)]
 MOST_STATES = 300
@@ -25,7 +25,7 @@ def worst_error(rates: Rates, time: float, start: str) -> float:
 
 if __name__ == "__main__":
     rng = np.random.default_rng(0)
-    drawn = [Rates.from_logs(x) for x in Telegraph.default_prior().sample(60, rng).T]
+    drawn = [Rates.from_logs(x) for x in TelegraphModel.default_prior().sample(60, rng).T]
     for name, cases in {"from the prior": drawn, "stiff": [Rates(*rates) for rates in STIFF] * 2}.items():
         for start in STARTS:
             timed = zip(cases, np.exp(rng.uniform(np.log(0.01), np.log(20), len(cases))), strict=True)

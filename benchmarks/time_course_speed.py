@@ -25,10 +25,9 @@ from burstfit.kinetics import fsp
 from burstfit.kinetics.telegraph.rates import Rates
 from burstfit.likelihood.gene import Likelihood
 from burstfit.models import make_model
-from burstfit.models.time_course import TimeCourse
 
 TIMES = np.array([0.125, 0.25, 0.5, 1.0])
-MODEL = TimeCourse.like(make_model("telegraph"), "off")
+MODEL = make_model("telegraph").starting("off")
 
 
 def ours(cells: Cells, rng: np.random.Generator, repeats: int = 50) -> tuple[float, np.ndarray]:

@@ -1,13 +1,10 @@
 """`burstfit merge`."""
 
-import burstfit
-from burstfit.cli.options import RunArgument, command
 from burstfit.cli.output import Output
+from burstfit.commands.merge.settings import MergeSettings
 
 
-@command()
-def merge(run: RunArgument) -> Output:
-    """Complete a run from its shards, and print its table."""
-    from burstfit.commands.inputs import note_statuses
+def merge(settings: MergeSettings) -> Output:
+    from burstfit.commands.merge.run import run_merge
 
-    return Output.of(note_statuses(burstfit.merge(run)), ("gene", "group", "status"))
+    return Output.of(run_merge(settings), ("gene", "group", "status"))

@@ -11,10 +11,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from burstfit.runs.table import Kind, Table
+from burstfit.cli.messages import say
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from burstfit.runs.result import Result
+    from burstfit.runs.table import Kind, WrittenTable
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
@@ -23,7 +26,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 class Output:
     """What a command hands back to be shown."""
 
-    table: Table
+    table: "WrittenTable"
     essential: Sequence[str] = ()
     """The columns to keep on a narrow terminal, the most important first."""
     remarks: Callable[[], Iterable[str]] = tuple
@@ -37,6 +40,19 @@ class Output:
         saved = result.folder / SUMMARY if result.folder is not None and result.record["finished"] else None
         return cls(result.tables[SUMMARY], essential, remarks, saved)
 
+    @classmethod
+    def of_frame(cls, frame: "pd.DataFrame", remarks: Callable[[], Iterable[str]] = tuple) -> Self:
+        from burstfit.runs.table import ResultTable
+
+        return cls(ResultTable.from_frame(frame).written(), remarks=remarks)
+
+
+def show(output: Output, style: str | None, quiet: bool) -> None:
+    """Print the table in this style, and for a reader at a terminal the remarks after it."""
+    if write(output, style) and not quiet and (style == "table" or sys.stdout.isatty()):
+        for remark in output.remarks():
+            say(remark)
+
 
 def write(output: Output, style: str | None) -> bool:
     """Returns False where the reader has closed the pipe, which is no error."""
@@ -46,7 +62,7 @@ def write(output: Output, style: str | None) -> bool:
 
         text = render(table, output.essential, None if style == "table" else output.saved_as)
     else:
-        text = {"csv": _as_csv, "json": _as_json}.get(style or "", lambda table: table.header + table.body)(table)
+        text = {"csv": _as_csv, "json": _as_json}.get(style or "", lambda table: table.text)(table)
     try:
         sys.stdout.flush()
         # Bytes, so that names are UTF-8 and line ends are LF whatever the locale and the system.
@@ -60,7 +76,7 @@ def write(output: Output, style: str | None) -> bool:
     return True
 
 
-def _as_csv(table: Table) -> str:
+def _as_csv(table: "WrittenTable") -> str:
     """For spreadsheets, which would run a name like `=1+1`; an apostrophe makes it text."""
     text, kinds = io.StringIO(), list(table.columns.values())
     writer = csv.writer(text, lineterminator="\n")
@@ -73,7 +89,7 @@ def _as_csv(table: Table) -> str:
     return text.getvalue()
 
 
-def _as_json(table: Table) -> str:
+def _as_json(table: "WrittenTable") -> str:
     rows = (
         {name: _json_value(value, kind) for (name, kind), value in zip(table.columns.items(), row, strict=True)}
         for row in table.fields()
@@ -81,7 +97,7 @@ def _as_json(table: Table) -> str:
     return "[\n" + ",\n".join(json.dumps(row, ensure_ascii=False) for row in rows) + "\n]\n"
 
 
-def _json_value(value: str, kind: Kind) -> Any:
+def _json_value(value: str, kind: "Kind") -> Any:
     if kind == "text" or not value:
         return value or None
     if kind == "whole":

@@ -3,29 +3,42 @@
 import hashlib
 import os
 import re
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Annotated
 
-from burstfit.cli.options import RunArgument, command, option
+from burstfit.settings import Option, Panel, Role, Settings
 
-PLOT = option("plot", Path, "FILE", "Also draw it, as .png, .svg or .pdf.", "Output")
-_PANEL = "The figure"
-_OWN = (
-    *option("gene", str, "NAME", "Draw this gene of a run that has several.", _PANEL),
-    *option("group", str, "NAME", "Draw only this group.", _PANEL),
-    *option("out", Path, "FILE", "A .png, .svg or .pdf file. Default: a PNG in the run's folder.", _PANEL),
-)
+_figure = partial(Option, panel=Panel.FIGURE, role=Role.RUN)
 
 
-@command(_OWN, prints=False)
-def plot(run: RunArgument, **options: Any) -> None:
+@dataclass(frozen=True, kw_only=True)
+class FigureSettings(Settings):
+    """For the commands that save no run to draw later."""
+
+    plot: Annotated[Path | None, _figure("Also draw it, as .png, .svg or .pdf.", "FILE", panel=Panel.OUTPUT)] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlotSettings(Settings):
     """Draw a saved run, as PNG, SVG or PDF."""
+
+    run: Annotated[Path, _figure("A run's folder.", "RUN")] = field(kw_only=False)
+    gene: Annotated[str | None, _figure("Draw this gene of a run that has several.", "NAME")] = None
+    group: Annotated[str | None, _figure("Draw only this group.", "NAME")] = None
+    out: Annotated[Path | None, _figure("A .png, .svg or .pdf file. Default: a PNG in the run's folder.", "FILE")] = (
+        None
+    )
+
+
+def plot(settings: PlotSettings) -> None:
     from burstfit.runs.result import load
 
-    result, gene, group = load(run), options["gene"], options["group"]
-    out = options["out"] or run / _file_name(gene, group)
-    figures(out).plot(result, gene, out, group=group)
+    result = load(settings.run)
+    out = settings.out or settings.run / _file_name(settings.gene, settings.group)
+    figures(out).plot(result, settings.gene, out, group=settings.group)
 
 
 def figures(out: Path) -> ModuleType:

@@ -7,16 +7,14 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from burstfit.arrays import Floats
-from burstfit.errors import UsageError, require_between, require_choice, require_positive
-from burstfit.kinetics.telegraph.rates import STARTS, Rates
+from burstfit.errors import UsageError, require_choice, require_positive
+from burstfit.kinetics.telegraph.rates import Rates
+from burstfit.messages import option
+from burstfit.settings.rates import Numbers, RateSettings
 
-SMALLEST_RATE, LARGEST_RATE = 1e-6, 1_000_000
 LONGEST_TIME = 1_000_000
 """In lifetimes."""
 _HOURS = {"min": 1 / 60, "h": 1.0}
-
-type Numbers = float | str | Iterable[float | str]
-"""One number, several, or text such as `0.5,1,2`."""
 
 
 class GivenRates(NamedTuple):
@@ -25,10 +23,11 @@ class GivenRates(NamedTuple):
     ksyn: float | None
     burst_size: float | None
 
+    @classmethod
+    def of(cls, settings: RateSettings) -> Self:
+        return cls(settings.kon, settings.koff, settings.ksyn, settings.burst_size)
+
     def checked(self) -> Self:
-        for name, value in self._asdict().items():
-            if value is not None:
-                require_rate(f"--{name.replace('_', '-')}", value)
         if self.ksyn is not None and self.burst_size is not None:
             raise UsageError("--ksyn is --burst-size times --koff; give only one of --ksyn and --burst-size.")
         return self
@@ -48,11 +47,6 @@ class GivenRates(NamedTuple):
         koff = self.koff or other.koff
         ksyn = self.ksyn or koff * (self.burst_size or other.ksyn / other.koff)
         return Rates(float(self.kon or other.kon), float(koff), float(ksyn))
-
-
-def require_rate(option: str, value: float) -> None:
-    require_positive(option, value)
-    require_between(option, value, SMALLEST_RATE, LARGEST_RATE)
 
 
 def numbers(option: str, given: Numbers) -> Floats:
@@ -87,13 +81,16 @@ def in_lifetimes(option: str, times: Floats, time_unit: str, half_life: float | 
     return times * per_unit
 
 
-def checked_start(option: str, timed: bool, start: str | None) -> str:
-    """`option` gives the times. The steady state is reached from any start, so `stationary` stands for it."""
+def checked_start(keyword: str, timed: bool, start: str | None) -> str:
+    """The promoter's state at time 0, where the option `keyword` has given times or has not.
+
+    The steady state is reached from any start, so `stationary` stands for it.
+    """
     if timed and start is None:
         raise UsageError(
-            f"{option} needs --start, the promoter at time 0: off for induction, stationary for labelling, or on."
+            f"{option(keyword)} needs {option('start')}, the promoter at time 0: off for induction, stationary for "
+            "labelling, or on."
         )
     if start is not None and not timed:
-        raise UsageError(f"--start needs {option}; leave both out for the steady state.")
-    require_choice("--start", start or "stationary", STARTS)
+        raise UsageError(f"{option('start')} needs {option(keyword)}; leave both out for the steady state.")
     return start or "stationary"

@@ -1,38 +1,71 @@
 """From a gene's cells and posterior to the values in its row."""
 
-from collections.abc import Sequence
-from typing import Any
+import math
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from burstfit.arrays import Floats
-from burstfit.data.cells import Cells
+from burstfit.data.cells import Unit
 from burstfit.inference.weights import quantiles
-from burstfit.runs.table import ESTIMATE_ENDINGS
-
-OK, UNCONVERGED = "ok", "unconverged"
-
-
-def unfit_status(cells: Cells, min_cells: int, max_count: int) -> str | None:
-    """Why these cells are not fitted, if they are not."""
-    if len(cells.counts) < min_cells:
-        return "too_few_cells"
-    largest = cells.counts.max()
-    return "all_zero" if largest == 0 else "too_large" if largest > max_count else None
+from burstfit.models.base import Model
+from burstfit.models.quantities import STANDARD_ESTIMATES, Quantity
+from burstfit.runs.table import ESTIMATE_ENDINGS, Columns, Row, estimate_columns
 
 
-def intervals(names: Sequence[str], logs: Floats, weights: Floats, ci: float) -> dict[str, Any]:
+def unit_facts(unit: Unit) -> Row:
+    """What a row says without any model: names, the number of cells, and the plain counts' mean and Fano factor."""
+    cells = len(unit.cells)
+    row = {
+        "gene": unit.gene,
+        "group": unit.group,
+        "cells": cells,
+        "missing": unit.missing,
+        "half_life_h": unit.half_life,
+    }
+    molecules = int(unit.cells.counts.sum())
+    if cells:
+        row["observed_mean"] = molecules / cells
+    if cells > 1 and molecules:
+        counts = unit.cells.counts.astype(np.float64)
+        variance = (float(np.einsum("i,i", counts, counts)) - molecules**2 / cells) / (cells - 1)
+        row["observed_fano"] = max(variance, 0.0) * cells / molecules
+    return row
+
+
+def interval_probabilities(ci: float) -> Floats:
+    """The cumulative probabilities of a median and of an equal-tailed interval's ends, as in `ESTIMATE_ENDINGS`."""
+    return np.array([0.5, (1 - ci) / 2, (1 + ci) / 2])
+
+
+def intervals(names: Sequence[str], logs: Floats, weights: Floats, ci: float) -> Row:
     """`X`, `X_lower` and `X_upper` for each name, from weighted draws of its logarithm, (names, draws)."""
-    levels = np.array([0.5, (1 - ci) / 2, (1 + ci) / 2])
-    values = np.exp(quantiles(np.ascontiguousarray(logs), weights, levels)).ravel().tolist()
-    return dict(zip([name + ending for name in names for ending in ESTIMATE_ENDINGS], values, strict=True))
+    values = np.exp(quantiles(np.ascontiguousarray(logs), weights, interval_probabilities(ci)))
+    columns = [name + ending for name in names for ending in ESTIMATE_ENDINGS]
+    return dict(zip(columns, values.ravel().tolist(), strict=True))
 
 
-def observed_moments(cells: Cells) -> dict[str, float]:
-    """The plain mean and Fano factor of the counts, with no size factor."""
-    number, total = len(cells.counts), int(cells.counts.sum())
-    if number < 2 or total == 0:
-        return {"observed_mean": total / number} if number else {}
-    counts = cells.counts.astype(np.float64)
-    variance = (float(np.einsum("i,i", counts, counts)) - total**2 / number) / (number - 1)
-    return {"observed_mean": total / number, "observed_fano": max(variance, 0.0) * number / total}
+def reported_estimates(model: Model) -> list[Quantity]:
+    """The estimates that a table of this model has columns for: the standard ones, then any others of its own."""
+    return list(dict.fromkeys([*STANDARD_ESTIMATES, *model.estimates]))
+
+
+def hour_columns(estimates: Iterable[Quantity]) -> Columns:
+    """The columns that a half-life adds to a table of these estimates."""
+    return {"half_life_h": "real", **estimate_columns(*(own.in_hours.name for own in estimates if own.in_hours))}
+
+
+def in_hours(row: Row, estimates: Iterable[Quantity], half_life: float) -> Row:
+    """The row's rates per mRNA lifetime, as rates per hour or as waits in hours. One lifetime is half-life / ln 2."""
+    lifetime = half_life / math.log(2)
+    values: Row = {}
+    for quantity in estimates:
+        if quantity.in_hours is None or quantity.name not in row:
+            continue
+        median, lower, upper = (row[quantity.name + ending] for ending in ESTIMATE_ENDINGS)
+        if quantity.in_hours.as_duration:
+            converted = lifetime / median, lifetime / upper, lifetime / lower
+        else:
+            converted = median / lifetime, lower / lifetime, upper / lifetime
+        values |= dict(zip(estimate_columns(quantity.in_hours.name), converted, strict=True))
+    return values

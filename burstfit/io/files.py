@@ -21,7 +21,7 @@ from burstfit.io.delimited import as_utf8, text_sheet
 from burstfit.io.limits import require_within_limit
 from burstfit.io.sheet import Sheet, frame_sheet
 from burstfit.messages import option
-from burstfit.options import FilePath
+from burstfit.settings import FilePath
 
 IN_MEMORY = "data"
 """What messages call a table that was passed as an object."""

@@ -15,7 +15,7 @@ from burstfit.io.request import Request
 from burstfit.io.summary_rows import drop_summary_rows
 from burstfit.io.wide import read_wide
 from burstfit.messages import note, option
-from burstfit.options import FilePath
+from burstfit.settings import FilePath
 
 if TYPE_CHECKING:
     from anndata import AnnData

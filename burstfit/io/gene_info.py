@@ -18,8 +18,8 @@ from burstfit.io.numerals import MISSING_MARKS
 from burstfit.io.request import as_number
 from burstfit.io.sheet import Column, Sheet
 from burstfit.messages import counted, note, option
-from burstfit.options import FilePath
 from burstfit.quoting import listing, quote, suggestion
+from burstfit.settings import FilePath
 
 _MISSING_LEVELS = set(MISSING_MARKS) - {"None"}
 """What stands for no value in a column of text. `None` is an ordinary level, as of a motif."""

@@ -1,38 +1,38 @@
 """`read_counts`: open a table, apply the options, and say how it was read."""
 
-from typing import Unpack
-
 import numpy as np
 import pandas as pd
 
 from burstfit.arrays import Floats, Ints
 from burstfit.data.dataset import Dataset
 from burstfit.data.stores import Counts, Store
-from burstfit.errors import InputError
+from burstfit.errors import InputError, UsageError
 from burstfit.io.cell_metadata import CellMetadata, cell_groups, cell_times, join_cell_info, kept_cells, site_calls
 from burstfit.io.count_table import CountTable
-from burstfit.io.formats import Source, open_table
+from burstfit.io.formats import open_table
 from burstfit.io.gene_info import half_lives
 from burstfit.io.gene_names import select_genes, unique_names
 from burstfit.io.reading_notes import describe
 from burstfit.io.request import Request, make_request
 from burstfit.io.size_factors import cell_totals, size_factors
-from burstfit.options import ReadOptions
+from burstfit.messages import option
 from burstfit.quoting import listing
+from burstfit.settings import python_function
+from burstfit.settings.reading import ReadSettings
 
 
-def read_counts(table: Source, **options: Unpack[ReadOptions]) -> Dataset:
-    """Read counts from a path, from stdin (`"-"`), or from a DataFrame or an AnnData.
+def read_dataset(settings: ReadSettings, every_gene: bool = False) -> Dataset:
+    """Open the table, keep the genes and cells that the settings ask for, and tell the user how it was read.
 
-    The options are those of the command line. Raises `InputError` or `UsageError` for what cannot be read as asked.
+    With `every_gene`, the genes asked for still show the orientation and name a bare column, but select nothing.
     """
-    return read_dataset(table, options)
-
-
-def read_dataset(table: Source, options: ReadOptions, every_gene: bool = False) -> Dataset:
-    """With `every_gene`, the genes asked for still show the orientation and name a bare column, but select nothing."""
-    request = make_request(options)
-    whole = open_table(table, request)
+    if isinstance(settings.table, Dataset):
+        for name in settings.reading_options():
+            if not (every_gene and name in ("gene", "genes_file")):
+                raise UsageError(f"The table has been read already; give {option(name)} to read_counts.")
+        return settings.table
+    request = make_request(settings)
+    whole = open_table(settings.table, request)
     names = unique_names(whole, request.genes)
     genes = select_genes(whole, names, [] if every_gene else request.genes)
     facts = join_cell_info(whole, request.cell_info)
@@ -65,6 +65,9 @@ def read_dataset(table: Source, options: ReadOptions, every_gene: bool = False) 
     )
     describe(dataset, facts, request, kept, len(names))
     return dataset
+
+
+read_counts = python_function("read_counts", ReadSettings, read_dataset)
 
 
 def _group_names(columns: list[str], levels: list[str]) -> list[str]:

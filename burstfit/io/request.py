@@ -3,20 +3,19 @@
 import csv
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from numbers import Real
 from os import PathLike
 from typing import Any
 
-from burstfit.errors import InputError, UsageError, require_choice
+from burstfit.errors import InputError, UsageError
 from burstfit.io.delimited import as_utf8
 from burstfit.io.files import read_bytes, read_sheet, source_name
 from burstfit.io.names import tidy
 from burstfit.io.sheet import Column, Sheet
 from burstfit.io.vocabulary import names_genes
-from burstfit.options import FilePath, ReadOptions
 from burstfit.quoting import quote
+from burstfit.settings import FilePath
+from burstfit.settings.reading import ReadSettings, TableSettings
 
-_CHOICES = {"genes_in": ("rows", "columns"), "absent": ("zero", "missing"), "time_unit": ("lifetimes", "min", "h")}
 TIME_IN_HEADERS = "columns"
 
 
@@ -67,22 +66,14 @@ def as_number(value: Any) -> float | None:
         return None
 
 
-def make_request(options: ReadOptions) -> Request:
-    if unknown := options.keys() - ReadOptions.__annotations__.keys():
-        raise TypeError(f"read_counts() got an unexpected keyword argument {min(unknown)!r}")
-    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
-    for name, choices in _CHOICES.items():
-        if name in given:
-            require_choice(f"--{name.replace('_', '-')}", given[name], choices)
-    _check_time(given)
-    if not isinstance(given.get("half_life", 1), Real | str | PathLike):
-        raise UsageError("half_life takes a number of hours, or the name of a column or of a file.")
-    genes = [tidy(str(name)) for name in _several(given.pop("gene", ()))]
-    for path in _several(given.pop("genes_file", ())):
-        genes += _read_gene_list(path)
+def make_request(settings: ReadSettings) -> Request:
+    """The reading options in one form each, with the files that they name read."""
+    given = settings.reading_options()
+    for name in ("gene", "genes_file"):
+        given.pop(name, None)
     given |= {name: str(given[name]) for name in ("by", "weight", "site") if name in given}
     return Request(
-        genes=list(dict.fromkeys(genes)),
+        genes=genes_asked_for(settings),
         count=[str(name) for name in _several(given.pop("count", ()))],
         where=_conditions(given.pop("where", ())),
         size_factor=str(given.pop("size_factor", "auto")),
@@ -91,13 +82,13 @@ def make_request(options: ReadOptions) -> Request:
     )
 
 
-def _check_time(given: dict[str, Any]) -> None:
-    if "time" in given and "time_unit" not in given:
-        raise UsageError("--time needs --time-unit: lifetimes, min or h.")
-    if "time_unit" in given and "time" not in given:
-        raise UsageError("--time-unit needs --time: a column, or one time for all cells.")
-    if given.get("time_unit") in ("min", "h") and "half_life" not in given:
-        raise UsageError(f"--time-unit {given['time_unit']} needs --half-life, to turn times into mRNA lifetimes.")
+def genes_asked_for(settings: TableSettings) -> list[str]:
+    """The names that the user gave, singly or in files, each once. None at all means every gene."""
+    given = settings.reading_options()
+    genes = [tidy(str(name)) for name in _several(given.get("gene", ()))]
+    for path in _several(given.get("genes_file", ())):
+        genes += _read_gene_list(path)
+    return list(dict.fromkeys(genes))
 
 
 def _several(value: Any) -> list[Any]:

@@ -1,50 +1,89 @@
-"""The models. A new one is a subclass of `Model` in a file of its own, listed in `MODELS`."""
+"""The models. A new one is a subclass of `Model` in a file of its own, and a line in `MODELS`.
+
+`--help` lists the models, so this module imports one only when it is asked for.
+"""
 
 from collections.abc import Mapping
-from typing import Any
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from burstfit.errors import UsageError, require_between, require_choice
-from burstfit.models.base import BACKENDS, MAX_COPIES, Model
-from burstfit.models.nb import NegativeBinomial
-from burstfit.models.nb_mixture import NbMixture
-from burstfit.models.poisson import Poisson
-from burstfit.models.priors import DEFAULT_R_MAX, Flat, PriorChanges, prior_from
-from burstfit.models.telegraph import Telegraph
+from burstfit.errors import UsageError, require_choice
+from burstfit.messages import option
 
-MODELS: dict[str, type[Model]] = {model.name: model for model in (Telegraph, NegativeBinomial, Poisson, NbMixture)}
-_TAKE_FLAT = (NegativeBinomial.name, NbMixture.name)
+if TYPE_CHECKING:
+    from burstfit.models.base import Model
+    from burstfit.models.priors import PriorChanges
+
+MAX_COPIES = 16
+BACKENDS = ("numba", "jax")
+
+
+class Listed(NamedTuple):
+    """Where a model is defined, and what `--help` says of it."""
+
+    module: str
+    class_name: str
+    summary: str
+
+
+MODELS = {
+    "telegraph": Listed("telegraph", "TelegraphModel", "bursts of any length"),
+    "nb": Listed("nb", "NegativeBinomialModel", "instant bursts"),
+    "poisson": Listed("poisson", "PoissonModel", "no bursts"),
+    "nb-mixture": Listed("nb_mixture", "NbMixtureModel", "two kinds of cell"),
+}
+
+
+def model_class(name: str) -> "type[Model]":
+    """The class of the model that `--model` calls `name`."""
+    require_choice(option("model"), name, MODELS)
+    listed = MODELS[name]
+    return getattr(import_module(f"{__name__}.{listed.module}"), listed.class_name)
 
 
 def make_model(
     name: str,
-    priors: PriorChanges | None = None,
-    copies: int = 1,
+    priors: "PriorChanges | None" = None,
+    copies: int | None = None,
     backend: str = "numba",
     flat_prior: bool = False,
     r_max: float | None = None,
-) -> Model:
-    """A model from the user's choices, which are checked here."""
-    require_choice("--model", name, MODELS)
-    require_choice("--backend", backend, BACKENDS)
-    require_between("--copies", copies, 1, MAX_COPIES)
-    if r_max is not None and not flat_prior:
-        raise UsageError("--r-max bounds the flat prior. Add --flat-prior, or leave it out.")
-    prior = _flat(name, priors, r_max) if flat_prior else MODELS[name].default_prior().changed(priors or {})
-    return MODELS[name].with_prior(prior, copies, backend)
+) -> "Model":
+    """A steady-state model, from the user's choices.
 
+    Args:
+        name: A key of `MODELS`.
+        priors: A median and log sd for each parameter whose default prior is to be replaced.
+        copies: The number of independent gene copies behind a count; None is one.
+        backend: What solves the telegraph distribution; one of `BACKENDS`.
+        flat_prior: Whether to use the model's flat prior instead.
+        r_max: The largest shape under the flat prior.
 
-def model_from(settings: Mapping[str, Any]) -> Model:
-    """The steady-state model that `Model.describe` described."""
-    kind = MODELS[settings["model"]]
-    prior = prior_from(settings["prior"], kind.default_prior().names)
-    return kind.with_prior(prior, settings["copies"], settings["backend"])
+    Example:
+        make_model("telegraph", {"koff": (100, 0.5)}, copies=2)
+    """
+    from burstfit.models.priors import Flat
 
-
-def _flat(name: str, priors: PriorChanges | None, r_max: float | None) -> Flat:
-    if name not in _TAKE_FLAT:
-        raise UsageError(f"{name} has no flat prior. With --flat-prior, choose from {', '.join(_TAKE_FLAT)}.")
+    kind = model_class(name)
+    if not flat_prior:
+        if r_max is not None:
+            raise UsageError(
+                f"{option('r_max')} bounds the flat prior. Add {option('flat_prior', True)}, or leave it out."
+            )
+        return kind.with_prior(kind.default_prior().changed(priors or {}), copies or 1, backend)
+    if not kind.has_flat_prior:
+        others = ", ".join(other for other in MODELS if model_class(other).has_flat_prior)
+        raise UsageError(f"{name} has no flat prior. With {option('flat_prior', True)}, choose from {others}.")
     if priors:
-        raise UsageError("--flat-prior and --prior each set the prior; keep one.")
-    r_max = DEFAULT_R_MAX if r_max is None else r_max
-    require_between("--r-max", r_max, 0.01, 1_000_000)
-    return Flat(float(r_max))
+        raise UsageError(f"{option('flat_prior', True)} and {option('prior')} each set the prior; keep one.")
+    return kind.with_prior(Flat() if r_max is None else Flat(r_max), copies or 1, backend)
+
+
+def model_from(described: Mapping[str, Any]) -> "Model":
+    """The model that `Model.describe` described in a run's settings."""
+    from burstfit.models.priors import prior_from
+
+    kind = model_class(described["model"])
+    prior = prior_from(described["prior"], kind.default_prior().names)
+    model = kind.with_prior(prior, described["copies"], described["backend"])
+    return model.starting(described["start"]) if described.get("start") else model

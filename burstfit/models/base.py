@@ -1,82 +1,153 @@
-"""What every model provides."""
+"""What every model provides. Commands, figures and sentences know models only through this."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from burstfit.arrays import Floats
 from burstfit.data.cells import MAX_FITTED_COUNT, Cells
+from burstfit.errors import UsageError
 from burstfit.kinetics.grid import Grid
+from burstfit.messages import option
 from burstfit.models.priors import LogNormal, Prior
+from burstfit.models.quantities import Parameter, Quantity
 
-MAX_COPIES = 16
-BACKENDS = ("numba", "jax")
+
+class Null(NamedTuple):
+    """A limit of a model in which some parameters no longer matter, such as a promoter that never switches.
+
+    Counts that the limit describes as well as the model does hold no information on those parameters, however narrow
+    the prior's tails make their posterior.
+    """
+
+    parameters: tuple[str, ...]
+    """The names of those parameters."""
+    best_log_likelihood: Callable[[], float]
+    """Finds the highest log-likelihood in the limit. It is called only where the answer is needed."""
 
 
 @dataclass(frozen=True)
 class Model[P: Prior](ABC):
-    """Named parameters, a prior and a batched log-likelihood. It holds no data.
+    """A distribution of counts, with named parameters and a prior on them. It holds no data.
 
-    Draws are arrays (parameters, draws), in two coordinate systems: `x`, the parameters' logarithms (of a share, its
-    log odds), in which the prior is stated; and `z`, in which posteriors are nearly Gaussian and samplers move.
+    Draws of the parameters are arrays (parameters, draws), in one of two coordinate systems:
+
+    - `x` has each parameter under its own transform, which is the logarithm for a rate. Priors are stated in `x`.
+    - `z` is the model's choice of coordinates in which posteriors are nearly Gaussian. Samplers move in `z`.
     """
 
     prior: P
     copies: int = 1
+    """The number of independent gene copies behind each count."""
     backend: str = "numba"
+    start: str | None = None
+    """In a time course, the promoter's state at time 0, when there is no mRNA. None at steady state."""
+    distinct_times: int = field(default=1, compare=False)
+    """How many times a time course has. It bears only on `relative_cost`."""
 
     name: ClassVar[str]
-    parameters: ClassVar[tuple[str, ...]]
+    """As `--model` has it."""
+    parameters: ClassVar[tuple[Parameter, ...]]
     """The rows of `x`."""
-    estimates: ClassVar[tuple[str, ...]]
-    """The rows of `log_estimates`: what a fit reports."""
+    estimates: ClassVar[tuple[Quantity, ...]]
+    """What a fit reports: the rows of `log_estimates`. The parameters are among them."""
+    has_promoter: ClassVar[bool] = False
+    """Whether it follows a promoter's state, as transcription sites and time courses need."""
+    has_flat_prior: ClassVar[bool] = False
+    """Whether `with_prior` takes a `Flat`."""
     multimodal: ClassVar[bool] = False
-    """Whether posteriors often have several modes."""
+    """Whether posteriors often have several modes, which are then searched for before sampling."""
 
     @classmethod
     def default_prior(cls) -> LogNormal:
-        """Over the names that `--prior` takes."""
+        """The default prior, over the names that `--prior` takes."""
         return LogNormal.default(*cls.parameters)
 
     @classmethod
     def with_prior(cls, prior: Any, copies: int = 1, backend: str = "numba") -> Self:
-        """From a prior over the names of the default one."""
+        """The steady-state model under a prior over the same names as `default_prior`."""
         return cls(prior, copies, backend)
 
-    def x_from(self, estimates: Mapping[str, ArrayLike]) -> Floats:
-        """`x` from saved draws of the `parameters`, by name and of any one shape."""
-        return np.log([np.ravel(estimates[name]) for name in self.parameters], dtype=np.float64)
+    @cached_property
+    def under_default_prior(self) -> Self:
+        """The same model with no change to its prior."""
+        return replace(self, prior=self.with_prior(self.default_prior()).prior)
+
+    def require_promoter(self, wanted: str) -> None:
+        """Refuse what the user `wanted`, such as sites or times, if the model has no promoter for it."""
+        if not self.has_promoter:
+            raise UsageError(
+                f"{wanted} needs a promoter that switches, which {self.name} lacks. Use {option('model', 'telegraph')}."
+            )
+
+    def starting(self, start: str, distinct_times: int = 1) -> Self:
+        """The model of a time course that begins with no mRNA, and the promoter `off`, `on` or `stationary`.
+
+        It must be one that `has_promoter`. Its estimate `mean` stays that of the steady state to come.
+        """
+        return replace(self, start=start, distinct_times=distinct_times)
+
+    @cached_property
+    def parameter_names(self) -> tuple[str, ...]:
+        return tuple(parameter.name for parameter in self.parameters)
+
+    @cached_property
+    def estimate_names(self) -> tuple[str, ...]:
+        return tuple(quantity.name for quantity in self.estimates)
+
+    def x_from(self, values: Mapping[str, ArrayLike]) -> Floats:
+        """`x`, (parameters, draws), from each parameter's values by name. Arrays of any one shape are flattened."""
+        return np.array([own.transform.forward(np.ravel(values[own.name]).astype(float)) for own in self.parameters])
 
     @property
     def max_count(self) -> int:
-        """A gene with a larger count is `too_large`."""
+        """The largest count that the distribution is solved for. A gene with a larger one is `too_large`."""
         return MAX_FITTED_COUNT
 
     @property
     def relative_cost(self) -> float:
-        """Roughly, the time of a fit beside that of the default one."""
+        """Roughly, the time that a fit takes beside one of the default model. It decides how many workers start."""
         return 1.0
 
     def describe(self) -> dict[str, Any]:
-        """For `run.json`."""
-        return {"model": self.name, "prior": self.prior.describe(), "copies": self.copies, "backend": self.backend}
+        """The model as plain data for `run.json`, from which `models.model_from` makes it again."""
+        described = {"model": self.name, "prior": self.prior.describe(), "copies": self.copies, "backend": self.backend}
+        return described | ({"start": self.start} if self.start else {})
 
     @abstractmethod
     def log_pmf(self, x: Floats, grid: Grid) -> Floats:
-        """The grid's weighted sums of log probabilities, (rows, draws)."""
+        """The weighted sums of log probabilities that `grid` asks for, (the grid's rows, draws)."""
 
     @abstractmethod
     def log_estimates(self, x: Floats) -> Floats:
-        """(estimates, draws). `mean` is that of the observed count at size factor 1; rates are per copy."""
+        """The natural logarithm of each of `estimates`, (estimates, draws). Rates are per copy."""
 
     @abstractmethod
     def constrain(self, z: Floats) -> tuple[Floats, Floats | float]:
-        """`x`, and log |dx/dz|."""
+        """`x` at these draws of `z`, and the log Jacobian log |det dx/dz| of each draw."""
 
     @abstractmethod
     def guess(self, cells: Cells) -> tuple[Floats, Floats]:
-        """A rough mean and covariance of the posterior in `z`, for a sampler to start from; or a stack of each."""
+        """A rough mean (d,) and covariance (d, d) of the posterior in `z`, for a sampler to start from.
+
+        Several guesses may be stacked, as (n, d) and (n, d, d).
+        """
+
+    @abstractmethod
+    def nulls(self, grid: Grid, best: Floats) -> list[Null]:
+        """The limits that the counts must rule out before `identified` lists a parameter.
+
+        Args:
+            grid: The request for the gene's total log-likelihood.
+            best: The draw of `x` with the highest likelihood, (parameters,).
+        """
+
+    @property
+    def nested(self) -> "Model | None":
+        """A simpler model, if there is one whose evidence this one must beat before `identified` lists anything."""
+        return None

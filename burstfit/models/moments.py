@@ -1,4 +1,4 @@
-"""A first guess at a posterior from two moments of the counts."""
+"""A first guess at a bursting model's posterior, from the mean and variance of the counts."""
 
 import math
 from functools import lru_cache
@@ -10,50 +10,65 @@ from burstfit.data.cells import Cells
 from burstfit.models.priors import LogNormal
 from burstfit.simd.compiler import kernel
 
-# (log mean, log φ, log koff) is nearly a matrix times (log kon, log burst size, log koff), plus an offset, on each of
-# the prior's two branches: short bursts (koff ≫ kon), and a promoter that is mostly ON (koff ≪ kon, near kon = 2).
-_BRANCHES = {
-    False: (np.array([[1.0, 1.0, 0.0], [-1.0, 0.0, 0.0], [0.0, 0.0, 1.0]]), np.zeros(3)),
-    True: (np.array([[0.1, 1.0, 0.9], [-1.6, 0.0, 0.9], [0.0, 0.0, 1.0]]), np.array([-0.3, -0.8, 0.0])),
-}
+# The prior has two branches, on each of which (log mean, log φ, log koff) is nearly a matrix times
+# (log kon, log burst size, log koff), plus an offset.
+_SHORT_BURSTS = np.array([[1.0, 1.0, 0.0], [-1.0, 0.0, 0.0], [0.0, 0.0, 1.0]]), np.zeros(3)
+"""Where koff ≫ kon."""
+_MOSTLY_ON = np.array([[0.1, 1.0, 0.9], [-1.6, 0.0, 0.9], [0.0, 0.0, 1.0]]), np.array([-0.3, -0.8, 0.0])
+"""Where koff ≪ kon, near kon = 2."""
 
 
 def guess_from_moments(cells: Cells, prior: LogNormal, copies: int, mostly_on: bool = False) -> tuple[Floats, Floats]:
-    """A mean and covariance of (log mean, log φ[, log koff]), per copy. φ is the squared CV beyond Poisson."""
-    sizes = cells.sizes if cells.times is None else cells.sizes * -np.expm1(-cells.times)
-    return _update(cells.counts, sizes, copies, *_straightened(prior, mostly_on))
+    """A rough posterior mean and covariance of one copy's (log mean, log φ), and log koff if the prior has it.
+
+    φ is the squared coefficient of variation beyond Poisson.
+
+    Args:
+        cells: The gene's counts. In a time course, a cell at time t is taken to hold 1 - e^-t of the steady mean.
+        prior: Over burst frequency, burst size and perhaps koff.
+        copies: The number of gene copies behind each count.
+        mostly_on: Whether to guess for a promoter that is mostly ON, rather than for short bursts.
+    """
+    exposures = cells.sizes if cells.times is None else cells.sizes * -np.expm1(-cells.times)
+    return _update(cells.counts, exposures, copies, *_prior_of_moments(prior, mostly_on))
 
 
 @kernel
-def _update(counts: Ints, sizes: Floats, copies: int, centre: Floats, covariance: Floats) -> tuple[Floats, Floats]:
-    """The prior, updated by the two moments as though each were a Gaussian observation."""
-    total = pairs = exposure = squares = 0.0
+def _update(counts: Ints, exposures: Floats, copies: int, centre: Floats, covariance: Floats) -> tuple[Floats, Floats]:
+    """A Kalman update of the prior's `centre` and `covariance`, by the observed log mean and then log φ."""
+    molecules = pairs = exposure = squared_exposure = 0.0
     for cell in range(len(counts)):
-        total, pairs = total + counts[cell], pairs + counts[cell] * (counts[cell] - 1.0)
-        exposure, squares = exposure + sizes[cell], squares + sizes[cell] ** 2
-    mean = (total + 0.5) / exposure
-    excess = max(pairs / (mean**2 * squares) - 1, 0.0)
-    error = (len(counts) / (total + 0.5) + excess) * math.sqrt((2 + 4 * excess) / len(counts))
-    phi = max(excess, 0.5 * error)
+        molecules += counts[cell]
+        pairs += counts[cell] * (counts[cell] - 1.0)
+        exposure += exposures[cell]
+        squared_exposure += exposures[cell] ** 2
+    mean = (molecules + 0.5) / exposure
+    # The factorial moment is E[n (n - 1)] = (mean × exposure)² (1 + φ).
+    observed_phi = max(pairs / (mean**2 * squared_exposure) - 1, 0.0)
+    phi_error = (len(counts) / (molecules + 0.5) + observed_phi) * math.sqrt((2 + 4 * observed_phi) / len(counts))
+    phi = max(observed_phi, 0.5 * phi_error)
     observed = math.log(mean / copies), math.log(phi * copies)
-    variances = 1 / (total + 0.5) + phi / len(counts), 1.5 * min(error / phi, 1.5) ** 2
+    variances = 1 / (molecules + 0.5) + phi / len(counts), 1.5 * min(phi_error / phi, 1.5) ** 2
 
-    centre, covariance = centre.copy(), covariance.copy()
+    centre = centre.copy()
+    covariance = covariance.copy()
     for axis in range(2):
-        gain, miss = covariance[axis].copy(), observed[axis] - centre[axis]
-        if axis == 1 and excess < error and miss > 0:
+        shared = covariance[axis].copy()
+        surprise = observed[axis] - centre[axis]
+        if axis == 1 and observed_phi < phi_error and surprise > 0:
             break  # the counts only bound φ from above, and it is below that already
-        spread = gain[axis] + variances[axis]
+        spread = shared[axis] + variances[axis]
         for row in range(len(centre)):
-            centre[row] += gain[row] * miss / spread
+            centre[row] += shared[row] * surprise / spread
             for column in range(len(centre)):
-                covariance[row, column] -= gain[row] * gain[column] / spread
+                covariance[row, column] -= shared[row] * shared[column] / spread
     return centre, covariance
 
 
 @lru_cache(maxsize=16)
-def _straightened(prior: LogNormal, mostly_on: bool) -> tuple[Floats, Floats]:
-    matrix, offset = _BRANCHES[mostly_on]
+def _prior_of_moments(prior: LogNormal, mostly_on: bool) -> tuple[Floats, Floats]:
+    """The prior's mean and covariance in (log mean, log φ[, log koff]), on one of its two branches."""
+    matrix, offset = _MOSTLY_ON if mostly_on else _SHORT_BURSTS
     size = len(prior.names)
     matrix = matrix[:size, :size]
     return matrix @ prior.means + offset[:size], matrix @ prior.covariance @ matrix.T

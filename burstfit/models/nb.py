@@ -1,4 +1,4 @@
-"""Instant bursts of geometric size: the negative binomial."""
+"""Instant bursts of geometric size, which give a negative binomial: the telegraph model as koff goes to infinity."""
 
 import math
 
@@ -8,39 +8,51 @@ from burstfit.arrays import Floats
 from burstfit.data.cells import Cells
 from burstfit.kinetics.closed_forms import nb_log_pmf
 from burstfit.kinetics.grid import Grid
-from burstfit.models.base import Model
+from burstfit.kinetics.telegraph.frozen import frozen_log_likelihood
+from burstfit.models.base import Model, Null
 from burstfit.models.moments import guess_from_moments
 from burstfit.models.priors import Flat, LogNormal
+from burstfit.models.quantities import BURST_FREQUENCY, BURST_SIZE, MEAN
 
 
-class NegativeBinomial(Model[LogNormal | Flat]):
-    """`z` is (log mean, log φ) of one copy, with φ = 1 / kon.
+class NegativeBinomialModel(Model[LogNormal | Flat]):
+    """A count is negative binomial, with the shape copies × kon and the mean copies × kon × burst size × size factor.
 
-    Under the flat prior φ is counted from its least value, 1 / r_max, so that `z` has no boundary.
+    `z` is (log mean, log φ) of one copy, where φ = 1 / kon is the squared coefficient of variation beyond Poisson.
+    The flat prior allows no φ below 1 / r_max. Under it, `z` has the log of φ's excess over that, and so no boundary.
     """
 
     name = "nb"
-    parameters = ("burst_frequency", "burst_size")
-    estimates = ("burst_frequency", "burst_size", "mean")
+    parameters = (BURST_FREQUENCY, BURST_SIZE)
+    estimates = (BURST_FREQUENCY, BURST_SIZE, MEAN)
+    has_flat_prior = True
 
     def log_pmf(self, x: Floats, grid: Grid) -> Floats:
         return nb_log_pmf(x, grid, self.copies)
 
     def log_estimates(self, x: Floats) -> Floats:
-        return np.array([x[0], x[1], x[0] + x[1] + math.log(self.copies)])
+        log_kon, log_size = x
+        return np.array([log_kon, log_size, log_kon + log_size + math.log(self.copies)])
 
     def constrain(self, z: Floats) -> tuple[Floats, Floats | float]:
-        if not isinstance(self.prior, Flat):
-            return np.array([-z[1], z[0] + z[1]]), 0.0
-        log_phi = np.logaddexp(z[1], -math.log(self.prior.r_max))
-        return np.array([-log_phi, z[0] + log_phi]), z[1] - log_phi
+        if isinstance(self.prior, Flat):
+            log_mean, log_excess = z
+            log_phi = np.logaddexp(log_excess, -math.log(self.prior.r_max))
+            return np.array([-log_phi, log_mean + log_phi]), log_excess - log_phi
+        log_mean, log_phi = z
+        return np.array([-log_phi, log_mean + log_phi]), 0.0
 
     def guess(self, cells: Cells) -> tuple[Floats, Floats]:
         if not isinstance(self.prior, Flat):
             return guess_from_moments(cells, self.prior, self.copies)
         centre, covariance = guess_from_moments(cells, self.prior.nearest_log_normal, self.copies)
-        phi, spread = math.exp(centre[1]), math.sqrt(covariance[1, 1])
-        # Data that want a φ below the least press the posterior against it.
-        excess = max(phi - 1 / self.prior.r_max, phi * spread / 2)
-        stretch = np.array([1, min(phi / excess, 1 / spread)])
+        phi = math.exp(centre[1])
+        log_phi_sd = math.sqrt(covariance[1, 1])
+        # Data that want a φ below the least one press the posterior against that boundary.
+        excess = max(phi - 1 / self.prior.r_max, phi * log_phi_sd / 2)
+        stretch = np.array([1, min(phi / excess, 1 / log_phi_sd)])
         return np.array([centre[0], math.log(excess)]), covariance * np.outer(stretch, stretch)
+
+    def nulls(self, grid: Grid, best: Floats) -> list[Null]:
+        """Copies that are each ON or OFF for good."""
+        return [Null(self.parameter_names, lambda: frozen_log_likelihood(grid, self.copies))]

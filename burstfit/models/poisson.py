@@ -1,4 +1,4 @@
-"""A gene that never switches off."""
+"""A gene that never switches off, whose counts are Poisson."""
 
 import math
 
@@ -8,16 +8,20 @@ from burstfit.arrays import Floats
 from burstfit.data.cells import Cells
 from burstfit.kinetics.closed_forms import poisson_log_pmf
 from burstfit.kinetics.grid import Grid
-from burstfit.models.base import Model
+from burstfit.models.base import Model, Null
 from burstfit.models.priors import LogNormal
+from burstfit.models.quantities import MEAN
 
 
-class Poisson(Model[LogNormal]):
-    """The one parameter is the mean of the observed count, so the number of copies changes nothing."""
+class PoissonModel(Model[LogNormal]):
+    """A count is Poisson(mean × size factor). `x` and `z` are both the log mean.
+
+    The mean is that of the observed count, so the number of copies changes nothing.
+    """
 
     name = "poisson"
-    parameters = ("mean",)
-    estimates = ("mean",)
+    parameters = (MEAN,)
+    estimates = (MEAN,)
 
     def log_pmf(self, x: Floats, grid: Grid) -> Floats:
         return poisson_log_pmf(x, grid)
@@ -29,7 +33,13 @@ class Poisson(Model[LogNormal]):
         return z, 0.0
 
     def guess(self, cells: Cells) -> tuple[Floats, Floats]:
-        molecules, prior_precision = cells.counts.sum() + 0.5, self.prior.sds[0] ** -2
-        pull = molecules * math.log(molecules / cells.sizes.sum()) + prior_precision * self.prior.means[0]
+        """The observed log mean, whose precision is the number of molecules, averaged with the prior's."""
+        molecules = cells.counts.sum() + 0.5
+        prior_precision = self.prior.sds[0] ** -2
+        weighted_sum = molecules * math.log(molecules / cells.sizes.sum()) + prior_precision * self.prior.means[0]
         variance = 1 / (molecules + prior_precision)
-        return np.array([pull * variance]), np.array([[variance]])
+        return np.array([weighted_sum * variance]), np.array([[variance]])
+
+    def nulls(self, grid: Grid, best: Floats) -> list[Null]:
+        """None, since no parameter describes bursting."""
+        return []

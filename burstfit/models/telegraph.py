@@ -1,37 +1,80 @@
-"""A promoter that opens at rate kon, closes at koff, and while open makes mRNA at ksyn = burst size × koff."""
+"""The telegraph model (Peccoud and Ycart 1995).
+
+A promoter opens at rate kon and closes at koff. While it is open it makes mRNA at ksyn = burst size × koff, and each
+molecule decays at rate 1.
+"""
 
 import math
+from typing import ClassVar, Self
 
 import numpy as np
 
 from burstfit.arrays import Floats
 from burstfit.data.cells import Cells
+from burstfit.errors import UsageError
 from burstfit.kinetics.grid import Grid
 from burstfit.kinetics.telegraph import recursion
-from burstfit.models.base import Model
+from burstfit.kinetics.telegraph.frozen import frozen_log_likelihood
+from burstfit.messages import option
+from burstfit.models.base import Model, Null
 from burstfit.models.moments import guess_from_moments
+from burstfit.models.priors import LogNormal
+from burstfit.models.quantities import BURST_FREQUENCY, BURST_SIZE, KOFF, KSYN, MEAN, Parameter, Quantity
 from burstfit.simd.compiler import kernel
 from burstfit.simd.elementary import exp, log, log_add_exp
 from burstfit.simd.lanes import WIDTH, load, padded, sqrt, store
 
+_PRIOR_REACH = 4.0
+"""A time course's solver must cover a prior out to this many standard deviations."""
 
-class Telegraph(Model):
-    """`z` is (log mean, log φ, log koff) of one copy, with φ = koff / (kon (1 + kon + koff))."""
+
+class TelegraphModel(Model[LogNormal]):
+    """`z` is (log mean, log φ, log koff) of one copy.
+
+    φ = koff / (kon (1 + kon + koff)) is the squared coefficient of variation beyond Poisson. A snapshot fixes the mean
+    and φ well and koff poorly, so these coordinates straighten the ridge that the posterior has in the rates.
+    """
 
     name = "telegraph"
-    parameters = ("burst_frequency", "burst_size", "koff")
-    estimates = ("burst_frequency", "burst_size", "koff", "ksyn", "mean")
+    parameters: ClassVar[tuple[Parameter, ...]] = (BURST_FREQUENCY, BURST_SIZE, KOFF)
+    estimates: ClassVar[tuple[Quantity, ...]] = (BURST_FREQUENCY, BURST_SIZE, KOFF, KSYN, MEAN)
+    has_promoter = True
+
+    def starting(self, start: str, distinct_times: int = 1) -> Self:
+        """Refuses what the solver of time courses cannot do: JAX, and a prior that its range would cut short."""
+        from burstfit.kinetics.telegraph.transient import LOG_RATE_RANGES
+
+        if self.backend != "numba":
+            raise UsageError(
+                f"{option('backend', self.backend)} is for the steady state only. With a time course, leave it out."
+            )
+        for row, (_, highest) in enumerate(LOG_RATE_RANGES):
+            reach = self.prior.means[row] + _PRIOR_REACH * self.prior.sds[row]
+            if reach > highest:
+                raise UsageError(
+                    f"The prior of {self.prior.names[row]} reaches {math.exp(reach):.2g}, but time courses are solved "
+                    f"up to {math.exp(highest):.2g}. Give {option('prior')} a smaller median or log sd."
+                )
+        return super().starting(start, distinct_times)
 
     @property
     def max_count(self) -> int:
         # Two copies cost one sum for each observed count; more need whole convolutions, whose cost is quadratic.
-        return {1: super().max_count, 2: 20_000}.get(self.copies, 2_000)
+        steady = {1: super().max_count, 2: 20_000}.get(self.copies, 2_000)
+        # The cost of a time course grows as the largest count to the power 1.5.
+        return min(steady, 10_000) if self.start else steady
 
     @property
     def relative_cost(self) -> float:
-        return self.copies**2 * (100 if self.backend == "jax" else 1)
+        steady = self.copies**2 * (100 if self.backend == "jax" else 1)
+        return steady * 3 * self.distinct_times if self.start else steady
 
     def log_pmf(self, x: Floats, grid: Grid) -> Floats:
+        # Only the usual solver is imported at start-up.
+        if self.start:
+            from burstfit.kinetics.telegraph import transient
+
+            return transient.log_pmf(x, grid, self.copies, self.start)
         if self.backend == "jax":
             from burstfit.kinetics.telegraph import tridiagonal
 
@@ -42,27 +85,36 @@ class Telegraph(Model):
         return _log_estimates(padded(x), math.log(self.copies))[:, : x.shape[1]]
 
     def constrain(self, z: Floats) -> tuple[Floats, Floats]:
-        constrained = _constrain(padded(z))[:, : z.shape[1]]
-        return constrained[:3], constrained[3]
+        x_and_jacobian = _constrain(padded(z))[:, : z.shape[1]]
+        return x_and_jacobian[:3], x_and_jacobian[3]
 
     def guess(self, cells: Cells) -> tuple[Floats, Floats]:
-        """Few molecules come from rare bursts, or from a promoter that is mostly ON and slow. Both need covering."""
+        """Few molecules come from rare bursts, or from a slow promoter that is mostly ON. The first counts double."""
         centre, covariance = guess_from_moments(cells, self.prior, self.copies)
-        other_centre, other_covariance = guess_from_moments(cells, self.prior, self.copies, mostly_on=True)
-        return np.array([centre, centre, other_centre]), np.array([covariance, covariance, other_covariance])
+        on_centre, on_covariance = guess_from_moments(cells, self.prior, self.copies, mostly_on=True)
+        return np.array([centre, centre, on_centre]), np.array([covariance, covariance, on_covariance])
+
+    def nulls(self, grid: Grid, best: Floats) -> list[Null]:
+        """Copies that are each ON or OFF for good."""
+        return [Null(self.parameter_names, lambda: frozen_log_likelihood(grid, self.copies))]
 
 
 @kernel
 def _constrain(z: Floats) -> Floats:
+    """From `z` (3, draws) to the three rows of `x`, and a fourth with the log Jacobian."""
     out = np.empty((4, z.shape[1]))
     for column in range(0, z.shape[1], WIDTH):
-        log_mean, log_phi, log_koff = load(z, 0, column), load(z, 1, column), load(z, 2, column)
-        koff, product = exp(log_koff), exp(log_koff - log_phi)
+        log_mean = load(z, 0, column)
+        log_phi = load(z, 1, column)
+        log_koff = load(z, 2, column)
+        koff = exp(log_koff)
+        koff_over_phi = exp(log_koff - log_phi)
         # The positive root of kon² + (1 + koff) kon = koff / φ, in the form that does not cancel.
-        kon = 2.0 * product / (1.0 + koff + sqrt((1.0 + koff) * (1.0 + koff) + 4.0 * product))
+        kon = 2.0 * koff_over_phi / (1.0 + koff + sqrt((1.0 + koff) * (1.0 + koff) + 4.0 * koff_over_phi))
         log_kon = log(kon)
+        log_size = log_mean + log(kon + koff) - log_kon - log_koff
         store(out, 0, column, log_kon)
-        store(out, 1, column, log_mean + log(kon + koff) - log_kon - log_koff)
+        store(out, 1, column, log_size)
         store(out, 2, column, log_koff)
         store(out, 3, column, 0.0 - log(1.0 + kon / (1.0 + kon + koff)))
     return out
@@ -70,12 +122,16 @@ def _constrain(z: Floats) -> Floats:
 
 @kernel
 def _log_estimates(x: Floats, log_copies: float) -> Floats:
+    """From `x` (3, draws) to the logs of the model's five `estimates`. The mean is copies × ksyn kon / (kon + koff)."""
     out = np.empty((5, x.shape[1]))
     for column in range(0, x.shape[1], WIDTH):
-        log_kon, log_size, log_koff = load(x, 0, column), load(x, 1, column), load(x, 2, column)
+        log_kon = load(x, 0, column)
+        log_size = load(x, 1, column)
+        log_koff = load(x, 2, column)
+        log_ksyn = log_size + log_koff
         store(out, 0, column, log_kon)
         store(out, 1, column, log_size)
         store(out, 2, column, log_koff)
-        store(out, 3, column, log_size + log_koff)
-        store(out, 4, column, log_size + log_koff + log_kon - log_add_exp(log_kon, log_koff) + log_copies)
+        store(out, 3, column, log_ksyn)
+        store(out, 4, column, log_ksyn + log_kon - log_add_exp(log_kon, log_koff) + log_copies)
     return out

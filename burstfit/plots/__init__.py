@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 from matplotlib.figure import Figure
 
-from burstfit.options import FilePath
 from burstfit.plots import compare, design, diff, hier, many_genes, one_gene
 from burstfit.plots.distributions import plot_nb_map, plot_pmf
 from burstfit.plots.page import Page, drawn
 from burstfit.plots.selection import Selection
 from burstfit.plots.simulation import plot_simulation
 from burstfit.runs.result import Result, load
+from burstfit.settings import FilePath
 
 __all__ = ["plot", "plot_nb_map", "plot_pmf", "plot_simulation"]
 

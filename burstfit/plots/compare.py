@@ -9,10 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.gridspec import SubplotSpec
 
 from burstfit.commands.compare.gene import cells_for, draws_name
-from burstfit.commands.summaries import OK
+from burstfit.commands.statuses import OK
 from burstfit.messages import counted
 from burstfit.models import model_from
-from burstfit.options import DEFAULT_CI
 from burstfit.plots.checks import NOT_KEPT, Check
 from burstfit.plots.page import Page
 from burstfit.plots.points import cloud, forest
@@ -20,6 +19,7 @@ from burstfit.plots.replicas import Bins, Prediction
 from burstfit.plots.selection import REASONS, Selection
 from burstfit.plots.style import COLOURS, INK, MARKERS, blank, named_rows, whole_numbers
 from burstfit.plots.words import number, shortened, told_apart
+from burstfit.settings.sampling import DEFAULT_CI
 
 _MOST_GROUPS, _MOST_NAMED, _MOST_STRIPES, _COLUMNS = 4, 50, 1000, 4
 
@@ -48,7 +48,7 @@ def _draw_ecdfs(page: Page, band: SubplotSpec, chosen: Selection, group: str, ro
     for place, (settings, status) in enumerate(zip(chosen.settings["models"], rows["status"], strict=True)):
         axes, label, model, prediction = panels[place], settings["label"], model_from(settings), None
         if status == OK:
-            draws = {name: chosen.draws(draws_name(label, name), group) for name in model.parameters}
+            draws = {name: chosen.draws(draws_name(label, name), group) for name in model.parameter_names}
             prediction = Prediction(model, model.x_from(draws), DEFAULT_CI)
         Check(cells_for(label, cells), bins, prediction, COLOURS[place]).ecdf(axes, "Observed")
         heading = f"{shortened(chosen.called(group), 1.3)}\n" if group else ""

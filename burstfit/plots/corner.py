@@ -63,9 +63,9 @@ class _Scale(NamedTuple):
 
 def draw_corner(page: Page, band: SubplotSpec, model: Model, samples: Sequence[Sample], titles: Sequence[str]) -> None:
     """`titles` go over the diagonal."""
-    scales, number = [_Scale(name) for name in model.parameters], len(model.parameters)
+    scales, number = [_Scale(name) for name in model.parameter_names], len(model.parameters)
     estimates = np.exp(model.log_estimates(model.prior.sample(_PRIOR_DRAWS, np.random.default_rng(0))))
-    prior = estimates[[model.estimates.index(name) for name in model.parameters]]
+    prior = estimates[[model.estimate_names.index(name) for name in model.parameter_names]]
     views = [scale.view([sample.values[k] for sample in samples], prior[k]) for k, scale in enumerate(scales)]
     grid, size = band.subgridspec(number, number, wspace=0, hspace=0), 8 if number <= 3 else 6.5
     for column, row in combinations_with_replacement(range(number), 2):

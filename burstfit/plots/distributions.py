@@ -12,10 +12,10 @@ from burstfit.commands.pmf.nb_map import CLOSE
 from burstfit.commands.pmf.run import pmf
 from burstfit.commands.rates import GivenRates
 from burstfit.kinetics.telegraph.rates import Rates
-from burstfit.options import FilePath
 from burstfit.plots.page import Page, drawn
 from burstfit.plots.style import BLUE, INK, ORANGE, PALE, RED, logarithmic, whole_numbers
 from burstfit.plots.words import COUNT, number
+from burstfit.settings import FilePath
 
 _SHOWN_MASS, _LEAST_SHOWN = 0.999, 1e-8
 

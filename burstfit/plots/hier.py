@@ -11,7 +11,7 @@ from burstfit.arrays import Floats
 from burstfit.commands.fit.learned_prior import predicted_prior
 from burstfit.commands.hier.covariates import Terms
 from burstfit.commands.hier.report import OVERALL, POPULATION
-from burstfit.commands.summaries import OK
+from burstfit.commands.statuses import OK
 from burstfit.messages import counted
 from burstfit.models import Model, make_model
 from burstfit.models.population import EFFECTS, HYPERPARAMETERS

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from burstfit.commands.summaries import OK
+from burstfit.commands.statuses import OK
 from burstfit.messages import counted
 from burstfit.plots.page import Page
 from burstfit.plots.points import MOST_NAMED, Names, cloud, crosses

@@ -11,7 +11,7 @@ from matplotlib.gridspec import SubplotSpec
 
 from burstfit.arrays import Floats
 from burstfit.commands.rates import in_lifetimes
-from burstfit.commands.summaries import OK, UNCONVERGED
+from burstfit.commands.statuses import OK, UNCONVERGED
 from burstfit.data.cells import NO_SITE_CALL
 from burstfit.messages import counted
 from burstfit.models import Model, model_from
@@ -89,12 +89,7 @@ def draw(page: Page, chosen: Selection) -> None:
 def _model(chosen: Selection) -> Model:
     if chosen.command == "hier":
         return gene_model(chosen)
-    model = model_from(chosen.settings)
-    if "start" not in chosen.settings:
-        return model
-    from burstfit.models.time_course import TimeCourse
-
-    return TimeCourse.like(model, chosen.settings["start"])
+    return model_from(chosen.settings)
 
 
 def _groups(page: Page, chosen: Selection, model: Model) -> list[_Group]:
@@ -104,7 +99,7 @@ def _groups(page: Page, chosen: Selection, model: Model) -> list[_Group]:
     bins, groups = Bins.of(counts, MOST_BINS if len(rows) <= _FEW_GROUPS else MOST_BINS_IF_SMALL), []
     for place, (name, own) in enumerate(rows.items()):
         row, colour = own.iloc[0], COLOURS[place] if len(rows) <= _FEW_GROUPS else BLUE
-        draws = {parameter: chosen.draws(parameter, name) for parameter in model.parameters}
+        draws = {parameter: chosen.draws(parameter, name) for parameter in model.parameter_names}
         values, prediction = None, None
         if row["status"] != UNCONVERGED and np.isfinite(list(draws.values())).all():
             values = np.array(list(draws.values()))
@@ -181,13 +176,13 @@ def _histograms(page: Page, checks: list[tuple[str, Any]]) -> _Section:
 def _intervals(page: Page, model: Model, groups: list[_Group]) -> _Section:
     def paint(band: SubplotSpec) -> None:
         panels = page.panels(band, len(model.parameters))
-        for axes, name in zip(panels, model.parameters, strict=True):
+        for axes, name in zip(panels, model.parameter_names, strict=True):
             ends = [[group.row[name + ending] for group in groups] for ending in ESTIMATE_ENDINGS]
             logarithmic(axes, "x")
             forest(axes, ends, [GREY if group.lacks(name) else group.colour for group in groups])
             named_rows(axes, [group.name if axes is panels[0] else "" for group in groups], 1.0)
             axes.set_xlabel(with_unit(name, "\n"), size=8 if len(panels) <= 3 else 6.5)
-        if any(group.lacks(name) for group in groups for name in model.parameters):
+        if any(group.lacks(name) for group in groups for name in model.parameter_names):
             panels[-1].plot([], [], "o-", color=GREY, label="Not identified")
 
     return 0.75 + 0.18 * len(groups), paint
@@ -199,6 +194,6 @@ def _corner(page: Page, model: Model, groups: list[_Group], titled: bool) -> _Se
         for group in groups
         if group.values is not None
     ]
-    titles = [groups[0].summary(name) if titled else quantity(name) for name in model.parameters]
+    titles = [groups[0].summary(name) if titled else quantity(name) for name in model.parameter_names]
     height = min(1.0 + 1.15 * len(titles), 0.8 * WIDTH)
     return height, partial(draw_corner, page, model=model, samples=samples, titles=titles)

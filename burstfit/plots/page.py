@@ -17,11 +17,11 @@ from matplotlib.transforms import Transform, offset_copy
 
 from burstfit.errors import InputError, UsageError
 from burstfit.messages import note
-from burstfit.options import FilePath
 from burstfit.plots.points import Names
 from burstfit.plots.style import house_style, thin_ticks
 from burstfit.plots.words import shortened, wrapped
 from burstfit.runs.folder import whole_file
+from burstfit.settings import FilePath
 
 WIDTH = 7.2
 """In inches, like every length here."""

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from burstfit.arrays import Floats
-from burstfit.commands.summaries import OK
+from burstfit.commands.statuses import OK
 from burstfit.data.cells import Cells
 from burstfit.errors import InputError, UsageError
 from burstfit.plots.words import percent, told_apart

@@ -8,15 +8,17 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from burstfit.commands.rates import in_lifetimes
-from burstfit.commands.simulate.run import DEFAULT_CELLS, simulate, true_rates
+from burstfit.commands.simulate.run import simulate, true_rates
+from burstfit.commands.simulate.settings import DEFAULT_CELLS
 from burstfit.kinetics.telegraph.rates import Rates
 from burstfit.messages import counted
-from burstfit.options import DEFAULT_SEED, FilePath
 from burstfit.plots.distributions import given_rates, in_words
 from burstfit.plots.page import drawn
 from burstfit.plots.replicas import Bins
 from burstfit.plots.style import BLUE, INK, ORANGE, whole_numbers
 from burstfit.plots.words import COUNT, number
+from burstfit.settings import FilePath
+from burstfit.settings.sampling import DEFAULT_SEED
 
 _BURSTS, _FEWEST_LIFETIMES, _MOST_EVENTS = 12, 10.0, 500_000
 _MOST_VECTOR_EVENTS, _MOST_PERIODS = 20_000, 400

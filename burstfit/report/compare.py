@@ -13,6 +13,7 @@ from burstfit.runs.result import Result
 
 type Row = Mapping[str, Any]
 
+ESSENTIAL = ("gene", "group", "model", "status", "probability", "log_evidence", "elpd_diff", "dse", "high_k")
 _MOST_TOLD = 6
 _TIE, _CLEAR = 3.0, 20.0
 _STRENGTHS = ((150.0, "decisively"), (_CLEAR, "strongly"), (_TIE, "moderately"))

@@ -6,6 +6,7 @@ from typing import Any
 from burstfit.report.terminal import short
 from burstfit.runs.result import Result
 
+ESSENTIAL = ("design", "cells", "parameter", "fold_width", "target", "coverage", "information_bits")
 _WORDS = {
     "snapshot": "a snapshot",
     "site": "transcription sites",
@@ -19,7 +20,7 @@ _POOR_COVERAGE = 0.2
 type Row = Mapping[str, Any]
 
 
-def recommend(result: Result) -> Iterator[str]:
+def explain(result: Result) -> Iterator[str]:
     settings = result.record["settings"]
     rows = result.table.dropna(subset="fold_width").to_dict("records")
     if not rows:

@@ -6,6 +6,22 @@ from typing import Any
 from burstfit.report.terminal import short
 from burstfit.runs.result import Result
 
+ESSENTIAL = (
+    "gene",
+    "group",
+    "status",
+    "burst_frequency",
+    "burst_size",
+    "mean",
+    "mean_1",
+    "mean_2",
+    "fraction_1",
+    "misleading_medians",
+    "identified",
+    "koff",
+    "fit_p",
+    "cells",
+)
 POOR_FIT = 0.01
 _NAMES = {"burst_frequency": "burst frequency", "burst_size": "burst size", "koff": "koff (how soon a burst ends)"}
 _UNITS = {"burst_frequency": "per mRNA lifetime", "burst_size": "detected molecules", "koff": "per mRNA lifetime"}

@@ -12,7 +12,7 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from burstfit.cli.messages import printable
-from burstfit.runs.table import Table
+from burstfit.runs.table import WrittenTable
 
 _MOST_ROWS = 40
 _GAP, _WIDEST = 2, 32
@@ -24,7 +24,7 @@ def short(value: float) -> str:
     return f"{value:,.0f}" if 999.5 <= abs(value) < 1e9 else f"{value:.3g}"
 
 
-def render(table: Table, essential: Sequence[str], saved_as: Path | None) -> str:
+def render(table: WrittenTable, essential: Sequence[str], saved_as: Path | None) -> str:
     """A long table is cut short only where `saved_as` holds all of it."""
     console = Console(file=sys.stdout, markup=False, highlight=False, emoji=False)
     rows = table.fields()[: _MOST_ROWS if saved_as else None]
@@ -59,7 +59,7 @@ def render(table: Table, essential: Sequence[str], saved_as: Path | None) -> str
     return captured.get()
 
 
-def _readable_columns(table: Table, rows: list[list[str]]) -> dict[str, list[str]]:
+def _readable_columns(table: WrittenTable, rows: list[list[str]]) -> dict[str, list[str]]:
     columns = {}
     for place, (name, kind) in enumerate(table.columns.items()):
         values = [row[place] for row in rows]

@@ -3,60 +3,36 @@
 Every file appears whole or not at all, so a run can be cut off at any moment.
 """
 
-import hashlib
 import json
 import os
 import re
-import sys
 import uuid
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from importlib import metadata
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, cast
 
-from burstfit import __version__
 from burstfit.errors import InputError
-from burstfit.messages import note
-from burstfit.runs.batch import Batch
+from burstfit.messages import note, option
+from burstfit.runs.batch import Batch, Origin
+from burstfit.runs.record import FORMAT_VERSION, RunRecord, difference, with_versions
 
-FORMAT_VERSION = 1
-RECORD, SUMMARY, POSTERIOR, CHUNKS = "run.json", "summary.tsv", "posterior.nc", "chunks"
-_PACKAGES = ("numpy", "numba", "scipy", "pandas", "pymc", "pytensor", "jax", "arviz")
+RECORD = "run.json"
+SUMMARY = "summary.tsv"
+POSTERIOR = "posterior.nc"
+CHUNKS = "chunks"
 _PARTIAL = ".partial"
 
 
-def new_record(
-    command: str, source: str, checksum: str, settings: dict[str, Any], reading: dict[str, Any] | None = None
-) -> dict[str, Any]:
-    """`settings` and `checksum` must cover all that affects the result, the seed included. `reading` is only noted."""
-    identity = json.dumps([FORMAT_VERSION, __version__, command, checksum, settings], sort_keys=True, default=str)
-    return {
-        "program": "burstfit",
-        "format_version": FORMAT_VERSION,
-        "command": command,
-        "fingerprint": hashlib.sha256(identity.encode()).hexdigest(),
-        "input": {"source": source, "checksum": checksum, "options": reading or {}},
-        "seed": settings["seed"],
-        "settings": settings,
-        "versions": {"burstfit": __version__, "python": sys.version.split()[0]},
-        "finished": False,
-        "files": [],
-    }
-
-
-def with_versions(record: dict[str, Any]) -> dict[str, Any]:
-    return record | {"versions": record["versions"] | {name: metadata.version(name) for name in _PACKAGES}}
-
-
-def default_folder(record: dict[str, Any]) -> Path:
+def default_folder(record: RunRecord) -> Path:
+    """Where a run is saved unless the user says: named after the command, the input and the fingerprint."""
     stem = re.sub(r"[^A-Za-z0-9_-]+", "_", Path(record["input"]["source"]).name.partition(".")[0])[:40]
     return Path("burstfit-runs") / "-".join(filter(None, [record["command"], stem, record["fingerprint"][:10]]))
 
 
-def read_record(folder: Path) -> dict[str, Any] | None:
-    """None where the folder holds no burstfit run."""
+def read_record(folder: Path) -> RunRecord | None:
+    """The folder's `run.json`, or None where it holds no burstfit run. Refuses a format that is too new."""
     try:
         record = json.loads((folder / RECORD).read_bytes())
     except (FileNotFoundError, NotADirectoryError, ValueError):
@@ -67,10 +43,11 @@ def read_record(folder: Path) -> dict[str, Any] | None:
         raise InputError(
             f"{folder} was saved by a newer burstfit, {record['versions']['burstfit']}. Upgrade to use it."
         )
-    return record
+    return cast(RunRecord, record)
 
 
-def write_record(folder: Path, record: dict[str, Any]) -> None:
+def write_record(folder: Path, record: RunRecord) -> None:
+    """Save the record as `run.json`."""
     with whole_file(folder / RECORD) as file:
         file.write(json.dumps(record, indent=2, default=str).encode() + b"\n")
 
@@ -110,11 +87,15 @@ def locked(folder: Path) -> Iterator[None]:
 def make_folder(folder: Path) -> None:
     """Refuse a folder that is not burstfit's before anything is written to it."""
     if folder.exists() and not folder.is_dir():
-        raise InputError(f"--out {folder} is a file. A run is a folder: give a new name, and `> FILE` for the table.")
+        raise InputError(
+            f"{option('out', str(folder))} is a file. A run is a folder: give a new name, and `> FILE` for the table."
+        )
     folder.mkdir(parents=True, exist_ok=True)
     others = sorted(path.name for path in folder.iterdir() if not (path.name.startswith(".") or _is_stream(path)))
     if others and read_record(folder) is None:
-        raise InputError(f"{folder} holds {others[0]}, and is not a burstfit run. Give --out a new or empty folder.")
+        raise InputError(
+            f"{folder} holds {others[0]}, and is not a burstfit run. Give {option('out')} a new or empty folder."
+        )
 
 
 def _is_stream(path: Path) -> bool:
@@ -124,14 +105,14 @@ def _is_stream(path: Path) -> bool:
     return False
 
 
-def claim(folder: Path, record: dict[str, Any], force: bool) -> dict[str, Any]:
+def claim(folder: Path, record: RunRecord, force: bool) -> RunRecord:
     """Make the locked folder this run's. Returns its record, which is an earlier attempt's where there is one."""
     earlier = read_record(folder)
     if earlier is not None and not force:
         if earlier["fingerprint"] != record["fingerprint"]:
             raise InputError(
-                f"{folder} holds another run ({_difference(earlier, record)}). "
-                "Give --out another folder, or --force to replace that run."
+                f"{folder} holds another run ({difference(earlier, record)}). "
+                f"Give {option('out')} another folder, or {option('force', True)} to replace that run."
             )
         return earlier
     if earlier is not None:
@@ -146,23 +127,14 @@ def claim(folder: Path, record: dict[str, Any], force: bool) -> dict[str, Any]:
     return record
 
 
-def _difference(earlier: dict[str, Any], record: dict[str, Any]) -> str:
-    if earlier["command"] != record["command"]:
-        return f"of `{earlier['command']}`"
-    if earlier["input"]["checksum"] != record["input"]["checksum"]:
-        return "with other data, genes or cells"
-    changed = [name for name, value in record["settings"].items() if earlier["settings"].get(name) != value]
-    return f"with another {changed[0]}" if changed else f"of burstfit {earlier['versions']['burstfit']}"
-
-
 def discard_partials(folder: Path) -> None:
-    """What a killed command left half-written. The folder must be locked."""
+    """Remove what a killed command left half-written. The folder must be locked."""
     for partial in folder.glob(f".*{_PARTIAL}"):
         partial.unlink()
 
 
 def discard_work(folder: Path) -> None:
-    """Only what a run stores there."""
+    """Remove the stored batches, and their folder unless the user has put something else in it."""
     with suppress(OSError):
         discard_partials(folder / CHUNKS)
         for stored in (folder / CHUNKS).glob("*.npz"):
@@ -170,14 +142,15 @@ def discard_work(folder: Path) -> None:
         (folder / CHUNKS).rmdir()
 
 
-def store_batch(folder: Path, name: str, batch: Batch, stamp: dict[str, str]) -> None:
+def store_batch(folder: Path, name: str, batch: Batch, origin: Origin) -> None:
+    """Keep a piece of an unfinished run under this name."""
     (folder / CHUNKS).mkdir(exist_ok=True)
     with whole_file(batch_path(folder, name), durable=False) as file:
-        batch.write(file, stamp)
+        batch.write(file, origin)
 
 
-def recall_batch(folder: Path, name: str) -> tuple[Batch, dict[str, str]] | None:
-    """None where it was never stored, or is damaged."""
+def recall_batch(folder: Path, name: str) -> tuple[Batch, Origin] | None:
+    """The batch that was stored under this name, and its origin. None where there is none, or it is damaged."""
     try:
         return Batch.read(batch_path(folder, name))
     except (FileNotFoundError, zipfile.BadZipFile, EOFError, KeyError, ValueError):
@@ -185,4 +158,5 @@ def recall_batch(folder: Path, name: str) -> tuple[Batch, dict[str, str]] | None
 
 
 def batch_path(folder: Path, name: str) -> Path:
+    """The file of a stored batch."""
     return folder / CHUNKS / f"{name}.npz"

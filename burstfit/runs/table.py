@@ -1,4 +1,8 @@
-"""A result table, held as its TSV text, so that every route to a result gives the same bytes."""
+"""Result tables: typed columns while a run is computed, and text once it is finished.
+
+Workers return a `ResultTable`, and commands compute with its columns. `ResultTable.written` makes the text, once. That
+`WrittenTable` is what is printed, saved and loaded, so a fresh result and a loaded one agree to the last digit.
+"""
 
 import csv
 import hashlib
@@ -8,60 +12,116 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, Self
 
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
 if TYPE_CHECKING:
     import pandas as pd
 
 type Kind = Literal["text", "whole", "real", "exact"]
 """`real` is written to six digits, far beyond any Monte Carlo error; `exact` to full double precision."""
+type Columns = dict[str, Kind]
+"""A table's columns in their order."""
+type Row = dict[str, Any]
+"""Values by column. One that is absent, None or NaN is missing."""
 
 ESTIMATE_ENDINGS = ("", "_lower", "_upper")
+"""An estimate `X` has three columns: the posterior median, and the ends of its interval."""
 _ESCAPES = str.maketrans({"\t": "\\t", "\n": "\\n", "\r": "\\r"})
+_ROWS_AT_ONCE = 100_000
+"""Each value is a Python object on its way to text, so a long table is written in pieces."""
 
 
-def _real(value: float) -> str:
+def estimate_columns(*names: str) -> Columns:
+    """`X`, `X_lower` and `X_upper` for each name."""
+    return {name + ending: "real" for name in names for ending in ESTIMATE_ENDINGS}
+
+
+def _write_real(value: float) -> str:
     if -1000 < value < 1000:
         return f"{value:.6g}"
     return "" if math.isnan(value) else f"{value:.3f}"
 
 
 _WRITERS: dict[Kind, Callable[[Any], str]] = {
-    "text": lambda value: str(value).translate(_ESCAPES),
+    "text": lambda value: value.translate(_ESCAPES),
     "whole": lambda value: "" if math.isnan(value) else str(int(value)),
-    "real": _real,
-    "exact": lambda value: "" if math.isnan(value) else repr(float(value)),
+    "real": _write_real,
+    "exact": lambda value: "" if math.isnan(value) else repr(value),
 }
 
 
-def estimate_columns(*names: str) -> dict[str, Kind]:
-    """`X`, `X_lower` and `X_upper` for each name."""
-    return {name + ending: "real" for name in names for ending in ESTIMATE_ENDINGS}
+@dataclass(frozen=True)
+class ResultTable:
+    """An array for each column: of `str` objects for text, where "" is missing; otherwise of floats, with NaN.
+
+    Example:
+        table = ResultTable.from_rows({"gene": "text", "mean": "real"}, [{"gene": "Myc", "mean": 2.5}])
+        table["mean"].sum()
+    """
+
+    columns: Columns
+    arrays: dict[str, NDArray[Any]]
+
+    @classmethod
+    def from_arrays(cls, columns: Columns, values: Mapping[str, ArrayLike]) -> Self:
+        """From each column's values."""
+        arrays = {name: np.asarray(values[name], object if kind == "text" else float) for name, kind in columns.items()}
+        return cls(columns, arrays)
+
+    @classmethod
+    def from_rows(cls, columns: Columns, rows: Sequence[Row]) -> Self:
+        """From rows, of which only these columns are kept."""
+        values: dict[str, list[Any]] = {}
+        for name, kind in columns.items():
+            given = [row.get(name) for row in rows]
+            values[name] = [text or "" for text in given] if kind == "text" else given  # NumPy makes NaN of None
+        return cls.from_arrays(columns, values)
+
+    @classmethod
+    def from_frame(cls, frame: "pd.DataFrame") -> Self:
+        """From a DataFrame, whose floats are kept to full precision."""
+        kinds: dict[str, Kind] = {"i": "whole", "u": "whole", "f": "exact"}
+        columns = {str(name): kinds.get(dtype.kind, "text") for name, dtype in frame.dtypes.items()}
+        return cls.from_arrays(columns, {name: frame[name].to_numpy() for name in columns})
+
+    @classmethod
+    def joined(cls, tables: Sequence[Self]) -> Self:
+        """The rows of tables with the same columns, one after another."""
+        columns = tables[0].columns
+        return cls(columns, {name: np.concatenate([table[name] for table in tables]) for name in columns})
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        return self.arrays[name]
+
+    def __len__(self) -> int:
+        return len(next(iter(self.arrays.values()), ()))
+
+    def rows(self, kept: slice | NDArray[Any]) -> Self:
+        """The rows that `kept` selects, as it would from a NumPy array."""
+        return type(self)(self.columns, {name: values[kept] for name, values in self.arrays.items()})
+
+    def written(self) -> "WrittenTable":
+        """The table as text."""
+        pieces = []
+        for first in range(0, len(self), _ROWS_AT_ONCE):
+            span = slice(first, first + _ROWS_AT_ONCE)
+            fields = [map(_WRITERS[kind], self[name][span].tolist()) for name, kind in self.columns.items()]
+            pieces.append("".join(["\t".join(line) + "\n" for line in zip(*fields, strict=True)]))
+        return WrittenTable(self.columns, "".join(pieces))
 
 
 @dataclass(frozen=True)
-class Table:
-    columns: dict[str, Kind]
+class WrittenTable:
+    """A finished table, as the tab-separated text that is printed and saved."""
+
+    columns: Columns
     body: str
     """A line for each row. Missing values are empty."""
 
     @classmethod
-    def from_rows(cls, columns: dict[str, Kind], rows: Iterable[Mapping[str, Any]]) -> Self:
-        """A value that a row lacks, or that is None or NaN, is missing."""
-        writers = [(name, _WRITERS[kind]) for name, kind in columns.items()]
-        lines = (["" if (value := row.get(name)) is None else write(value) for name, write in writers] for row in rows)
-        return cls(columns, "".join(["\t".join(line) + "\n" for line in lines]))
-
-    @classmethod
-    def from_frame(cls, frame: "pd.DataFrame", numbers: Kind = "real") -> Self:
-        kinds: dict[str, Kind] = {"i": "whole", "u": "whole", "f": numbers}
-        columns = {str(name): kinds.get(dtype.kind, "text") for name, dtype in frame.dtypes.items()}
-        fields = [
-            ["" if value is None else _WRITERS[kind](value) for value in frame[name].to_numpy(object, na_value=None)]
-            for name, kind in columns.items()
-        ]
-        return cls(columns, "".join(["\t".join(line) + "\n" for line in zip(*fields, strict=True)]))
-
-    @classmethod
     def joined(cls, tables: Sequence[Self]) -> Self:
+        """The rows of tables with the same columns, one after another."""
         return cls(tables[0].columns, "".join(table.body for table in tables))
 
     @property
@@ -69,27 +129,41 @@ class Table:
         return "\t".join(self.columns) + "\n"
 
     @property
+    def text(self) -> str:
+        return self.header + self.body
+
+    @property
     def checksum(self) -> str:
+        """By which a saved table that was edited is recognised."""
         return hashlib.sha256(self.body.encode()).hexdigest()
 
     def __len__(self) -> int:
         return self.body.count("\n")
 
+    def lines(self) -> list[str]:
+        """The rows without their line ends. Only LF ends one, as names may hold other kinds of break."""
+        return self.body.split("\n")[:-1]
+
+    def with_lines(self, lines: Iterable[str]) -> Self:
+        """A table of the same columns, with these of its `lines`."""
+        return type(self)(self.columns, "".join(f"{line}\n" for line in lines))
+
     def fields(self) -> list[list[str]]:
         """Each row's values as they are written."""
-        return [line.split("\t") for line in self.body.split("\n")[:-1]]
+        return [line.split("\t") for line in self.lines()]
 
-    def column(self, name: str) -> list[str]:
+    def labels(self, name: str) -> list[str]:
+        """The values of one text column, for less than a whole `frame` costs."""
         place = list(self.columns).index(name)
-        return [line.split("\t", place + 1)[place] for line in self.body.split("\n")[:-1]]
+        return [line.split("\t", place + 1)[place] for line in self.lines()]
 
     def frame(self) -> "pd.DataFrame":
-        """Missing text is `""`, so a gene named `NA` stays one."""
+        """The table as a DataFrame. Missing text is `""`, so a gene named `NA` stays one."""
         import pandas as pd
 
         types = {"text": "str", "whole": "Int64", "real": "float64", "exact": "float64"}
         return pd.read_csv(
-            io.StringIO(self.header + self.body),
+            io.StringIO(self.text),
             sep="\t",
             quoting=csv.QUOTE_NONE,
             dtype={name: types[kind] for name, kind in self.columns.items()},

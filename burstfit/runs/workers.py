@@ -14,14 +14,22 @@ from contextlib import contextmanager
 from typing import Any
 
 from burstfit.errors import BurstfitError, InputError
+from burstfit.messages import option
 from burstfit.runs.batch import Batch
 from burstfit.runs.chunks import Chunks
 
-type Work = Callable[[Any], Batch]
+type Work[Task] = Callable[[Task], Batch]
+"""What is done with each chunk."""
 
 _ALLOWANCES = ("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE", "NSLOTS", "NCPUS", "PBS_NUM_PPN", "LSB_DJOB_NUMPROC")
 _WORKER_START_SECONDS = 1.0
-_DIED = "A worker died, perhaps for lack of memory. Repeat the command, with fewer --jobs if it happens again."
+
+
+def _worker_died() -> BurstfitError:
+    return BurstfitError(
+        f"A worker died, perhaps for lack of memory. Repeat the command, with fewer {option('jobs')} if it happens "
+        "again."
+    )
 
 
 def available_cpus() -> int:
@@ -85,7 +93,7 @@ def _in_parallel(work: Work, chunks: Chunks, wanted: Sequence[int], jobs: int) -
             warnings.filterwarnings("ignore", message=".*could benefit from adjusting the input task iterator")
             yield from parallel(delayed(_numbered)(work, index, chunks.make(index)) for index in wanted)
     except BrokenExecutor:
-        raise BurstfitError(_DIED) from None
+        raise _worker_died() from None
 
 
 def _serve(parent: int) -> None:
@@ -109,7 +117,7 @@ def _cluster(address: str) -> Iterator[None]:
     try:
         from distributed import Client, KilledWorker
     except ImportError:
-        raise InputError("--scheduler needs Dask. Install it with: pip install distributed") from None
+        raise InputError(f"{option('scheduler')} needs Dask. Install it with: pip install distributed") from None
     try:
         client = Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError):
@@ -118,4 +126,4 @@ def _cluster(address: str) -> Iterator[None]:
         with client, parallel_config("dask", client=client, wait_for_workers_timeout=24 * 3600):
             yield
     except KilledWorker:
-        raise BurstfitError(_DIED) from None
+        raise _worker_died() from None

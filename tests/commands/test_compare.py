@@ -127,7 +127,9 @@ def test_the_run_folder_alone_gives_back_each_models_likelihood(counts):
     )
     for settings in run.record["settings"]["models"]:
         model, label = model_from(settings), settings["label"]
-        x = model.x_from({name: saved.posterior[draws_name(label, name)].sel(group="a") for name in model.parameters})
+        x = model.x_from(
+            {name: saved.posterior[draws_name(label, name)].sel(group="a") for name in model.parameter_names}
+        )
         likelihood = Likelihood(model, cells)
         likelihood.refine(x)
         np.testing.assert_allclose(likelihood.pointwise(x).T, saved.log_likelihood[label][0, :, own], atol=0.01)

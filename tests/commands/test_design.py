@@ -7,7 +7,7 @@ import burstfit
 from burstfit.commands.design import targets
 from burstfit.commands.design.replicates import information_bits
 from burstfit.inference.posterior import Posterior
-from burstfit.models.telegraph import Telegraph
+from burstfit.models.telegraph import TelegraphModel
 
 TRUTH = {"kon": 1.5, "koff": 3, "burst_size": 5}
 FLAGS = ["--kon", 1.5, "--koff", 3, "--burst-size", 5]
@@ -25,7 +25,7 @@ def test_widths_lie_inside_the_quartiles_of_dense_solves():
 
 
 def test_information_is_that_between_two_normals():
-    prior, means, sds = Telegraph.default_prior(), np.array([0, 3, -1]), np.array([1.5, 0.01, 1])
+    prior, means, sds = TelegraphModel.default_prior(), np.array([0, 3, -1]), np.array([1.5, 0.01, 1])
     x = np.random.default_rng(0).normal(means, sds, (20_000, 3)).T
     posterior = Posterior(x, np.full(20_000, 1 / 20_000), np.zeros(20_000), True, {})
     nats = np.log(prior.sds / sds) + (sds**2 + (means - prior.means) ** 2) / (2 * np.square(prior.sds)) - 0.5

@@ -7,9 +7,9 @@ from scipy import optimize, stats
 
 import burstfit
 from burstfit.inference import importance
-from burstfit.inference.diagnostics.identified import frozen_log_likelihood
 from burstfit.inference.diagnostics.predictive import expected_histograms
 from burstfit.kinetics.grid import table_grid
+from burstfit.kinetics.telegraph.frozen import frozen_log_likelihood
 from burstfit.likelihood.size_nodes import size_grid
 from burstfit.models import make_model
 from tests.oracles import disagreement, simulated_cells

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 import burstfit
+from burstfit.commands.design.targets import RATES
 from burstfit.data.cells import Cells
-from burstfit.inference.diagnostics.identified import RATES
 from burstfit.kinetics.telegraph import transient
 from burstfit.kinetics.telegraph.rates import Rates
 from burstfit.likelihood.size_nodes import size_grid

@@ -15,11 +15,13 @@ from burstfit.likelihood.gene import Likelihood
 from burstfit.likelihood.size_nodes import size_grid
 from burstfit.models import make_model
 from burstfit.models.priors import LogNormal
-from burstfit.models.telegraph import Telegraph
+from burstfit.models.telegraph import TelegraphModel
 from tests.oracles import simulated_cells
 
 MODELS = {
-    "correlated telegraph": Telegraph(LogNormal(Telegraph.parameters, (0.3, 1, 2), (0.5, 0.7, 1), -0.6), copies=2),
+    "correlated telegraph": TelegraphModel(
+        LogNormal(TelegraphModel.default_prior().names, (0.3, 1, 2), (0.5, 0.7, 1), -0.6), copies=2
+    ),
     "nb": make_model("nb", {"burst_size": (2, 0.3)}, copies=3),
     "flat nb": make_model("nb", flat_prior=True, r_max=3),
     "poisson": make_model("poisson"),

@@ -7,7 +7,7 @@ from burstfit.data.cells import Cells
 from burstfit.inference import importance, tempering
 from burstfit.likelihood.gene import Likelihood
 from burstfit.models import make_model
-from burstfit.models.poisson import Poisson
+from burstfit.models.poisson import PoissonModel
 
 
 class GammaPrior:
@@ -48,7 +48,9 @@ def test_the_gamma_poisson_evidence_is_recovered_with_an_honest_error(sample):
     shape, rate = 2 + counts.sum(), 0.1 + sizes.sum()
     exact = np.sum(counts * np.log(sizes) - gammaln(counts + 1)) + 2 * np.log(0.1)
     exact += gammaln(shape) - shape * np.log(rate)
-    runs = [sample(Likelihood(Poisson(GammaPrior()), Cells(counts=counts, sizes=sizes)), 400, rng) for _ in range(20)]
+    runs = [
+        sample(Likelihood(PoissonModel(GammaPrior()), Cells(counts=counts, sizes=sizes)), 400, rng) for _ in range(20)
+    ]
     errors = np.array([run.log_evidence - exact for run in runs])
     assert all(run.converged for run in runs)
     assert abs(errors.mean()) < 0.04

@@ -6,7 +6,7 @@ import pytest
 from burstfit.kinetics.telegraph import recursion, tangent
 from burstfit.kinetics.telegraph.stack import Stack
 from burstfit.likelihood.size_nodes import size_grid
-from burstfit.models.telegraph import Telegraph
+from burstfit.models.telegraph import TelegraphModel
 from tests.oracles import HARD_RATES, TEACHING_RATES, exact_log_pmf, log_rates, simulated_cells
 
 STEP = 1e-5
@@ -19,7 +19,7 @@ def differences(function, x):
 @pytest.mark.parametrize("copies", [1, 2, 3])
 @pytest.mark.parametrize("sites", [False, True])
 def test_totals_and_gradients_match_the_recursion_and_its_differences(copies, sites):
-    x = Telegraph.default_prior().sample(100, np.random.default_rng(0))
+    x = TelegraphModel.default_prior().sample(100, np.random.default_rng(0))
     cells = replace(simulated_cells(1, 40, 1, 2, 20, 0.4), sites=np.arange(40) % (copies + 2) - 1 if sites else None)
     grid = size_grid(cells, 1)._replace(tolerance=1e-13)
     jets = tangent.totals(x.T.copy(), *Stack.of([grid] * 100), copies)

@@ -10,7 +10,6 @@ from burstfit.kinetics.telegraph.rates import STARTS, Rates, count_bound
 from burstfit.likelihood.gene import Likelihood
 from burstfit.likelihood.size_nodes import size_grid
 from burstfit.models import make_model
-from burstfit.models.time_course import TimeCourse
 from burstfit.simd.lanes import WIDTH
 from tests.oracles import HARD_RATES
 
@@ -76,7 +75,7 @@ def test_sites_copies_and_sizes_match_finite_state_projection(copies, time, star
         sites=np.array(sites),
         times=None if time == np.inf else np.full(36, float(time)),
     )
-    likelihood = Likelihood(steady if time == np.inf else TimeCourse.like(steady, start), cells)
+    likelihood = Likelihood(steady if time == np.inf else steady.starting(start), cells)
     np.testing.assert_allclose(likelihood.pointwise(rates.logs)[:, 0], expected, atol=1e-4)
     assert likelihood.log_likelihood(rates.logs)[0] == pytest.approx(sum(expected), abs=2e-3)
 

@@ -11,10 +11,10 @@ from burstfit.kinetics.grid import table_grid
 from burstfit.kinetics.telegraph import recursion, tangent, tridiagonal
 from burstfit.kinetics.telegraph.stack import Stack
 from burstfit.likelihood.size_nodes import size_grid
-from burstfit.models.telegraph import Telegraph
+from burstfit.models.telegraph import TelegraphModel
 from tests.oracles import HARD_RATES, TEACHING_RATES, exact_log_pmf, log_rates, simulated_cells
 
-PRIOR = Telegraph.default_prior()
+PRIOR = TelegraphModel.default_prior()
 DRAWS = PRIOR.sample(40, np.random.default_rng(0))
 
 

@@ -89,7 +89,7 @@ def test_a_model_and_its_draws_come_back_from_what_is_saved(name, flat):
     again = model_from(model.describe())
     assert again.describe() == model.describe()
     np.testing.assert_allclose(again.prior.log_density(x), model.prior.log_density(x))
-    saved = dict(zip(model.estimates, np.exp(model.log_estimates(x)).astype(np.float32), strict=True))
+    saved = dict(zip(model.estimate_names, np.exp(model.log_estimates(x)).astype(np.float32), strict=True))
     np.testing.assert_allclose(again.x_from(saved), x, atol=1e-4)
 
 

@@ -1,1 +1,1 @@
-"""Simulated experiments, for `simulate` and `design`."""
+"""`design`: which experiment would measure a gene's rates, and with how many cells."""

@@ -6,9 +6,9 @@ from burstfit.commands.rates import GivenRates
 from burstfit.errors import InputError, UsageError
 from burstfit.kinetics.telegraph.rates import Rates
 from burstfit.messages import note
-from burstfit.options import FilePath
 from burstfit.quoting import listing, quote, suggestion
 from burstfit.runs.result import Result, load
+from burstfit.settings import FilePath
 
 
 def fitted_rates(run: FilePath | Result, gene: str | None, group: str | None, given: GivenRates) -> tuple[Rates, int]:

@@ -2,37 +2,34 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 
-from burstfit.arguments import plain_arguments
 from burstfit.arrays import Floats
 from burstfit.commands.design import targets as search
 from burstfit.commands.design.fitted_rates import fitted_rates
 from burstfit.commands.design.replicates import STARTS, Plan, Replicator
-from burstfit.commands.design.targets import FEWEST_CELLS, MOST_CELLS, Targets
-from burstfit.commands.fit.observations import time_course
-from burstfit.commands.inputs import check_sampling
-from burstfit.commands.rates import GivenRates, Numbers, in_lifetimes, numbers
-from burstfit.commands.simulate.experiment import LARGEST_SIZE_CV
+from burstfit.commands.design.settings import DesignSettings
+from burstfit.commands.design.targets import FEWEST_CELLS, MOST_CELLS, RATES, Targets
+from burstfit.commands.rates import GivenRates, in_lifetimes, numbers
 from burstfit.errors import UsageError, require_between, require_choice
 from burstfit.inference import importance, named_rng
-from burstfit.inference.diagnostics.identified import RATES
 from burstfit.kinetics.telegraph.rates import count_bound
 from burstfit.messages import counted, note
 from burstfit.models import make_model
-from burstfit.models.priors import PriorChanges, parse_priors
-from burstfit.options import DEFAULT_CI, DEFAULT_DRAWS, DEFAULT_MIN_CELLS, DEFAULT_SEED, FilePath, RunOptions
+from burstfit.models.priors import parse_priors
 from burstfit.runs.batch import Batch
 from burstfit.runs.chunks import Chunks
-from burstfit.runs.folder import new_record
+from burstfit.runs.record import new_record
 from burstfit.runs.result import Result
-from burstfit.runs.run import Placement, Run, open_run
-from burstfit.runs.table import Kind, Table
+from burstfit.runs.run import Run, open_run
+from burstfit.runs.table import Kind, ResultTable
+from burstfit.settings import python_function
+from burstfit.settings.rates import Numbers
 
 DEFAULT_CELLS, DEFAULT_TIMES = (100, 300, 1000), (0.125, 0.25, 0.5, 1.0)
-MOST_REPLICATES, MOST_TIMES = 10_000, 100
+MOST_TIMES = 100
 SEARCH = "search.tsv"
 _PER_CHUNK = 20
 _COLUMNS: dict[str, Kind] = {"design": "text", "cells": "whole", "parameter": "text"}
@@ -42,74 +39,49 @@ _COLUMNS |= {"replicates": "whole"}
 type Rows = dict[Plan, list[dict[str, Any]]]
 
 
-@plain_arguments
-def design(
-    *,
-    kon: float | None = None,
-    koff: float | None = None,
-    ksyn: float | None = None,
-    burst_size: float | None = None,
-    from_run: FilePath | Result | None = None,
-    gene: str | None = None,
-    group: str | None = None,
-    designs: str | Sequence[str] | None = None,
-    cells: Numbers | None = None,
-    times: Numbers | None = None,
-    time_unit: str = "lifetimes",
-    half_life: float | None = None,
-    replicates: int = 200,
-    target: Targets | str | Sequence[str] | None = None,
-    copies: int | None = None,
-    size_cv: float = 0.0,
-    prior: PriorChanges | str | Sequence[str] | None = None,
-    draws: int = DEFAULT_DRAWS,
-    backend: str = "numba",
-    ci: float = DEFAULT_CI,
-    seed: int = DEFAULT_SEED,
-    **options: Unpack[RunOptions],
-) -> Result:
-    """Simulate and fit each design many times; a row for each design, number of cells and parameter.
-
-    Arguments are the options of `burstfit design`, with `from_run` for `--from`. Nothing is written unless `out` or
-    `save=True` is given.
-    """
-    if unknown := options.keys() - (RunOptions.__optional_keys__ - {"shard"}):
-        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    placement, targets, names = Placement.of(options, from_run), search.parse_targets(target), _designs(designs)
-    check_sampling(draws, ci, DEFAULT_MIN_CELLS)
-    require_between("--replicates", replicates, 1, MOST_REPLICATES)
-    require_between("--size-cv", size_cv, 0, LARGEST_SIZE_CV)
-    given = GivenRates(kon, koff, ksyn, burst_size)
-    if from_run is not None:
-        rates, assumed = fitted_rates(from_run, gene, group, given)
-        if copies not in (None, assumed):
+def run_design(settings: DesignSettings) -> Result:
+    """`design` from its settings to its result."""
+    targets = search.parse_targets(settings.target)
+    names = _designs(settings.designs)
+    given = GivenRates.of(settings)
+    if settings.from_run is not None:
+        rates, assumed = fitted_rates(settings.from_run, settings.gene, settings.group, given)
+        if settings.copies not in (None, assumed):
             raise UsageError(
-                f"--from has rates for --copies {assumed}; with {copies} they would describe another gene. "
+                f"--from has rates for --copies {assumed}; with {settings.copies} they would describe another gene. "
                 "Leave --copies out, or repeat that fit with it."
             )
-    elif gene is not None or group is not None:
+    elif settings.gene is not None or settings.group is not None:
         raise UsageError("--gene and --group choose from a saved run; give that with --from.")
     else:
         rates, assumed = given.complete(", or --from a saved fit"), 1
-    lifetimes = _times(times, time_unit, half_life, names)
-    steady = make_model("telegraph", parse_priors(prior), assumed if copies is None else copies, backend)
-    if backend != "numba" and any(STARTS[name] for name in names):
+    lifetimes = _times(settings.times, settings.time_unit, settings.half_life, names)
+    steady = make_model(
+        "telegraph",
+        parse_priors(settings.prior),
+        assumed if settings.copies is None else settings.copies,
+        settings.backend,
+    )
+    if settings.backend != "numba" and any(STARTS[name] for name in names):
         raise UsageError(
-            f"Time courses are solved by numba only. With --backend {backend}, give --designs snapshot,site."
+            f"Time courses are solved by numba only. With --backend {settings.backend}, give --designs snapshot,site."
         )
-    models = {name: time_course(steady, s, len(lifetimes)) if (s := STARTS[name]) else steady for name in names}
-    replicator = Replicator(rates, models, lifetimes, size_cv, draws, ci, seed)
-    sizes = _cell_numbers(cells) if cells is not None else [] if targets else list(DEFAULT_CELLS)
+    models = {name: steady.starting(s, len(lifetimes)) if (s := STARTS[name]) else steady for name in names}
+    replicator = Replicator(rates, models, lifetimes, settings.size_cv, settings.draws, settings.ci, settings.seed)
+    sizes = _cell_numbers(settings.cells) if settings.cells is not None else [] if targets else list(DEFAULT_CELLS)
     plans = [Plan(name, number) for name in names for number in sizes]
     for plan in [*plans, *(Plan(name, MOST_CELLS) for name in names if targets)]:
         _check_feasible(replicator, plan)
 
-    settings = steady.describe() | rates._asdict() | {"designs": names, "cells": sizes, "times": lifetimes.tolist()}
-    settings |= {"replicates": replicates, "target": targets, "size_cv": size_cv, "draws": draws}
-    with open_run(new_record("design", gene or "", "", settings | {"ci": ci, "seed": seed}), placement) as run:
-        result = run.earlier_result() or _compute(run, replicator, plans, replicates, targets)
-    _note_outcome(result, replicates)
+    resolved = steady.describe() | rates._asdict() | {"burst_size": rates.ksyn / rates.koff, "target": targets}
+    resolved |= {"designs": names, "cells": sizes, "times": lifetimes.tolist()}
+    with open_run(new_record("design", settings, settings.gene or "", "", resolved), settings) as run:
+        result = run.earlier_result() or _compute(run, replicator, plans, settings.replicates, targets)
+    _note_outcome(result, settings.replicates)
     return result
+
+
+design = python_function("design", DesignSettings, run_design)
 
 
 def _designs(given: str | Sequence[str] | None) -> list[str]:
@@ -215,8 +187,8 @@ def _rows(plan: Plan, measures: Floats, log_truths: Floats) -> list[dict[str, An
     return rows
 
 
-def _table(rows: Rows, plans: Iterable[Plan], columns: dict[str, Kind]) -> Table:
-    return Table.from_rows(columns, (row for plan in plans for row in rows[plan]))
+def _table(rows: Rows, plans: Iterable[Plan], columns: dict[str, Kind]) -> ResultTable:
+    return ResultTable.from_rows(columns, [row for plan in plans for row in rows[plan]])
 
 
 def _note_outcome(result: Result, replicates: int) -> None:

@@ -4,8 +4,9 @@ import math
 from collections.abc import Mapping, Sequence
 
 from burstfit.errors import UsageError, require_choice
-from burstfit.inference.diagnostics.identified import RATES
+from burstfit.models.telegraph import TelegraphModel
 
+RATES = TelegraphModel.default_prior().names
 FEWEST_CELLS, MOST_CELLS = 10, 100_000
 _FIRST_GUESS = 200
 _CLOSE_ENOUGH = 1.1

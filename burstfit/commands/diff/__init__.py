@@ -1,3 +1,1 @@
-"""The steps of `diff`: `sides` and `depth` prepare the cells, `baseline` and `gene` sample, and `calls` decides."""
-
-DEFAULT_FDR = 0.05
+"""`diff`: whether a gene's bursts differ between two conditions, in frequency or in size."""

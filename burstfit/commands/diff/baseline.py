@@ -4,18 +4,21 @@ Where counts are low, the prior decides how much of a gene's noise is bursting, 
 seems to have. The default one, made for deep data, then names the wrong cause.
 """
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from burstfit.arrays import Floats
 from burstfit.commands.diff.gene import is_reversed, pair_status
-from burstfit.data.cells import Block
+from burstfit.commands.diff.settings import DiffSettings
+from burstfit.commands.driver import GeneAnalysis, GeneArray, Outcome
+from burstfit.data.cells import Unit
 from burstfit.inference import importance, named_rng
 from burstfit.likelihood.gene import Likelihood
 from burstfit.models.base import Model
 from burstfit.models.priors import LogNormal
-from burstfit.runs.batch import Batch, Variable
+from burstfit.runs.batch import Batch
 
 RATES = "baseline/rates"
 _DRAWS = 128
@@ -24,24 +27,35 @@ _PSEUDO_SIDES = 4.0
 """How many sides' worth of the default prior is mixed in, so that no spread can collapse."""
 
 
-@dataclass(frozen=True)
-class SideSampler:
-    """Draws of each side's own log rates, (sides, 3, draws), for the genes of a block that can be compared."""
+@dataclass(frozen=True, kw_only=True)
+class SeparateFits(GeneAnalysis[None]):
+    """Draws each side's own log rates, for a gene that can be compared. A side that does not converge has NaN."""
 
+    settings: DiffSettings
     model: Model
-    seed: int
-    min_cells: int
 
-    def __call__(self, block: Block) -> Batch:
-        rates = []
-        for place, gene in enumerate(block.genes):
-            a, b, rng = block.unit(2 * place).cells, block.unit(2 * place + 1).cells, named_rng(self.seed, gene)
-            if pair_status(a, b, self.min_cells, self.model.max_count) is None:
-                for cells in (b, a) if is_reversed(a, b) else (a, b):
-                    posterior = importance.sample(Likelihood(self.model, cells), _DRAWS, rng)
-                    if posterior.converged:
-                        rates.append(posterior.resample(_DRAWS, rng))
-        return Batch(variables={RATES: Variable(("side", "rate", "draw"), np.reshape(rates, (-1, 3, _DRAWS)))})
+    by_group = False
+
+    def arrays(self) -> dict[str, GeneArray]:
+        return {RATES: GeneArray(("gene", "side", "rate", "draw"), (2, 3, _DRAWS))}
+
+    def analyse(self, units: Sequence[Unit], given: None) -> Outcome:
+        a, b = (unit.cells for unit in units)
+        if pair_status(a, b, self.settings.min_cells, self.model.max_count) is not None:
+            return Outcome([])
+        rng = named_rng(self.settings.seed, units[0].gene)
+        rates = np.full((2, 3, _DRAWS), np.nan)
+        for side, cells in enumerate((b, a) if is_reversed(a, b) else (a, b)):
+            posterior = importance.sample(Likelihood(self.model, cells), _DRAWS, rng)
+            if posterior.converged:
+                rates[side] = posterior.resample(_DRAWS, rng)
+        return Outcome([], {RATES: rates})
+
+
+def converged_draws(batches: Iterable[Batch]) -> Floats:
+    """From the results of `SeparateFits`, the draws of every side that has them, (sides, 3, draws)."""
+    rates = np.concatenate([batch.variables[RATES].values for batch in batches]).reshape(-1, 3, _DRAWS)
+    return rates[~np.isnan(rates[:, 0, 0])]
 
 
 def fit_population(rates: Floats, drawn_under: LogNormal, default: LogNormal) -> LogNormal:

@@ -1,6 +1,7 @@
 """What `diff` does with one block of genes, in whichever process gets it."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -8,14 +9,16 @@ import numpy as np
 
 from burstfit.arrays import Floats
 from burstfit.commands.diff.hypotheses import CAUSES, HYPOTHESES, SCALES, Free, Outline, Restricted, log_scale_factors
-from burstfit.commands.summaries import OK, UNCONVERGED, unfit_status
-from burstfit.data.cells import Block, Cells
+from burstfit.commands.diff.settings import DiffSettings
+from burstfit.commands.driver import GeneAnalysis, GeneArray, Outcome
+from burstfit.commands.statuses import OK, UNCONVERGED, reason_not_to_fit
+from burstfit.commands.summaries import interval_probabilities
+from burstfit.data.cells import Block, Cells, Unit
 from burstfit.inference import importance, named_rng
 from burstfit.inference.posterior import Posterior
 from burstfit.inference.weights import quantiles, systematic
 from burstfit.models.base import Model
-from burstfit.runs.batch import Batch, Variable
-from burstfit.runs.table import Kind, Table, estimate_columns
+from burstfit.runs.table import Columns, Kind, estimate_columns
 
 FOLDS = ("frequency_log2fc", "size_log2fc", "mean_log2fc")
 ESTIMATES = estimate_columns(*FOLDS)
@@ -38,7 +41,7 @@ class Weighed(NamedTuple):
 
 def pair_status(a: Cells, b: Cells, min_cells: int, max_count: int) -> str | None:
     """Why these sides are not compared, if they are not. One silent side is no reason."""
-    statuses = [unfit_status(side, min_cells, max_count) for side in (a, b)]
+    statuses = [reason_not_to_fit(side, min_cells, max_count) for side in (a, b)]
     if statuses == ["all_zero", "all_zero"]:
         return "all_zero"
     return next((status for status in ("too_few_cells", "too_large") if status in statuses), None)
@@ -73,38 +76,46 @@ def weigh(model: Model, a: Cells, b: Cells, draws: int, rng: np.random.Generator
     return Weighed(Posterior(folds, wide.weights, wide.log_likelihood, True, wide.diagnostics), log_evidence)
 
 
-@dataclass(frozen=True)
-class Weigher:
-    model: Model
-    draws: int
-    seed: int
-    ci: float
-    min_cells: int
-    paired: bool
-    saved_draws: int
+@dataclass(frozen=True, kw_only=True)
+class GeneContrast(GeneAnalysis[None]):
+    """Gives a gene its fold changes and the evidence for each hypothesis. Its row lacks all that depends on others."""
 
-    def __call__(self, block: Block) -> Batch:
-        """The table lacks all that depends on the other genes."""
-        genes = len(block.genes)
-        log_evidence = np.full((genes, len(HYPOTHESES), len(SCALES)), np.nan)
-        draws = np.full((len(FOLDS), 1, self.saved_draws, genes), np.nan, np.float32)
-        levels, rows = np.array([0.5, (1 - self.ci) / 2, (1 + self.ci) / 2]), []
-        for place, gene in enumerate(block.genes):
-            a, b, rng = block.unit(2 * place).cells, block.unit(2 * place + 1).cells, named_rng(self.seed, gene)
-            status = pair_status(a, b, self.min_cells, self.model.max_count)
-            weighed = None if status else weigh(self.model, a, b, self.draws, rng)
-            row = {"status": status or (OK if weighed else UNCONVERGED), **_facts(a, "a"), **_facts(b, "b")}
-            if weighed is not None:
-                folds, log_evidence[place] = weighed
-                row |= dict(zip(ESTIMATES, quantiles(folds.x, folds.weights, levels).flat, strict=True))
-                row |= folds.diagnostics | (_correlations(block, place) if self.paired else {})
-                draws[:, 0, :, place] = folds.saved(self.saved_draws, rng)
-            rows.append(row)
-        variables = {f"posterior/{name}": Variable(("chain", "draw", "gene"), draws[k]) for k, name in enumerate(FOLDS)}
-        variables[EVIDENCE] = Variable(("gene", "hypothesis", "scale"), log_evidence)
-        labels = {"gene": block.genes, "hypothesis": list(HYPOTHESES), "scale": [f"{scale:g}" for scale in SCALES]}
-        columns: dict[str, Kind] = {"status": "text", **ESTIMATES, **FACTS, **(CORRELATIONS if self.paired else {})}
-        return Batch(Table.from_rows(columns, rows), variables, labels)
+    settings: DiffSettings
+    model: Model
+    paired: bool
+    draws_to_save: int
+
+    by_group = False
+
+    def columns(self, block: Block) -> Columns:
+        names: Columns = dict.fromkeys(("gene", "group_a", "group_b", "status"), "text")
+        return names | ESTIMATES | FACTS | (CORRELATIONS if self.paired else {})
+
+    def arrays(self) -> dict[str, GeneArray]:
+        draws = {f"posterior/{name}": GeneArray.of_draws(1, self.draws_to_save) for name in FOLDS}
+        return draws | {EVIDENCE: GeneArray(("gene", "hypothesis", "scale"), (len(HYPOTHESES), len(SCALES)))}
+
+    def labels(self) -> dict[str, list[str]]:
+        return {"hypothesis": list(HYPOTHESES), "scale": [f"{scale:g}" for scale in SCALES]}
+
+    def analyse(self, units: Sequence[Unit], given: None) -> Outcome:
+        a, b = units
+        row = {"gene": a.gene, "group_a": a.group, "group_b": b.group} | _facts(a.cells, "a") | _facts(b.cells, "b")
+        status = pair_status(a.cells, b.cells, self.settings.min_cells, self.model.max_count)
+        if status is not None:
+            return Outcome([row | {"status": status}])
+        rng = named_rng(self.settings.seed, a.gene)
+        weighed = weigh(self.model, a.cells, b.cells, self.settings.draws, rng)
+        if weighed is None:
+            return Outcome([row | {"status": UNCONVERGED}])
+        folds, log_evidence = weighed
+        ends = quantiles(folds.x, folds.weights, interval_probabilities(self.settings.ci))
+        row |= {"status": OK} | dict(zip(ESTIMATES, ends.flat, strict=True)) | folds.diagnostics
+        if self.paired:
+            row |= _correlations(a, b)
+        draws = folds.saved(self.draws_to_save, rng)
+        arrays = {f"posterior/{name}": own for name, own in zip(FOLDS, draws, strict=True)}
+        return Outcome([row], arrays | {EVIDENCE: log_evidence})
 
 
 def _facts(cells: Cells, side: str) -> dict[str, Any]:
@@ -112,14 +123,13 @@ def _facts(cells: Cells, side: str) -> dict[str, Any]:
     return {f"cells_{side}": number, f"mean_{side}": cells.counts.sum() / cells.sizes.sum() if number else None}
 
 
-def _correlations(block: Block, gene: int) -> dict[str, float]:
+def _correlations(a: Unit, b: Unit) -> dict[str, float]:
     """Pearson's, over the cells with both counts: of the counts, and of what the size factor leaves of them."""
-    first, middle, last = block.starts[2 * gene : 2 * gene + 3]
-    _, in_a, in_b = np.intersect1d(block.cell_index[first:middle], block.cell_index[middle:last], True, True)
+    _, in_a, in_b = np.intersect1d(a.cell_index, b.cell_index, assume_unique=True, return_indices=True)
     if len(in_a) < 3:
         return {}
-    entries = np.array([first + in_a, middle + in_b])
-    counts, sizes = block.entries.counts[entries], block.entries.sizes[entries]
+    counts = np.array([a.cells.counts[in_a], b.cells.counts[in_b]])
+    sizes = np.array([a.cells.sizes[in_a], b.cells.sizes[in_b]])
     expected = sizes * counts.sum(axis=1, keepdims=True) / sizes.sum(axis=1, keepdims=True)
     with np.errstate(invalid="ignore", divide="ignore"):  # a side that does not vary has no correlation
         values = np.corrcoef(counts)[0, 1], np.corrcoef((counts - expected) / np.sqrt(sizes))[0, 1]

@@ -1,174 +1,165 @@
-"""`diff`: whether a gene's bursts differ between two sides in frequency or in size."""
+"""`diff` from its settings to its result."""
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 
-from burstfit.arguments import plain_arguments
-from burstfit.commands.diff import DEFAULT_FDR, baseline, calls
+from burstfit.commands.diff import baseline, calls
 from burstfit.commands.diff.conditions import Sides, from_groups, from_tables
 from burstfit.commands.diff.depth import evenly, on_one_scale, require_one_kind
-from burstfit.commands.diff.gene import ESTIMATES, EVIDENCE, Weigher
+from burstfit.commands.diff.gene import ESTIMATES, EVIDENCE, GeneContrast
 from burstfit.commands.diff.hypotheses import HYPOTHESES, SCALES
-from burstfit.commands.inputs import as_dataset, check_sampling, dataset_from, note_statuses, read_options
-from burstfit.commands.saved import saved_draws
-from burstfit.errors import UsageError
+from burstfit.commands.diff.settings import DiffSettings
+from burstfit.commands.driver import Task
+from burstfit.commands.inputs import note_copies, require_snapshot
+from burstfit.commands.saving import saved_draws
+from burstfit.commands.statuses import OK, ONE_TABLE_ONLY, note_statuses
 from burstfit.inference import named_rng
-from burstfit.io.request import make_request
-from burstfit.messages import note
+from burstfit.io import read_dataset
+from burstfit.io.request import genes_asked_for
+from burstfit.messages import note, option
 from burstfit.models import make_model
 from burstfit.models.base import Model
-from burstfit.models.priors import PriorChanges, parse_priors
-from burstfit.options import DEFAULT_CI, DEFAULT_DRAWS, DEFAULT_MIN_CELLS, DEFAULT_SEED, Options, ReadOptions
+from burstfit.models.priors import parse_priors
 from burstfit.quoting import quote
 from burstfit.runs.batch import Batch
-from burstfit.runs.chunks import Chunks, gene_spans
-from burstfit.runs.folder import SUMMARY, new_record
+from burstfit.runs.chunks import Chunks, gene_chunks
+from burstfit.runs.folder import SUMMARY
+from burstfit.runs.record import new_record
 from burstfit.runs.result import Result
-from burstfit.runs.run import Placement, Run, open_run
-from burstfit.runs.table import Kind, Table
+from burstfit.runs.run import Run, open_run
+from burstfit.runs.table import Columns, ResultTable
+from burstfit.settings import python_function
+from burstfit.settings.reading import ReadSettings
 
 LEARNED = "learned.tsv"
-ONE_TABLE_ONLY = "one_table_only"
-_NOT_TAKEN = ("half_life", "site", "time", "time_unit", "shard")
 _FEWEST_TO_LEARN, _MOST_TO_LEARN = 50, 400
 _LEARNING_ROUNDS = 2
 _SECONDS_PER_DRAW = 6e-6
 
 
-@plain_arguments
-def diff(
-    table: Any,
-    table_b: Any = None,
-    *,
-    groups: str | Sequence[str] | None = None,
-    fdr: float = DEFAULT_FDR,
-    permute: bool = False,
-    no_centring: bool = False,
-    draws: int = DEFAULT_DRAWS,
-    prior: PriorChanges | str | Sequence[str] | None = None,
-    copies: int | None = None,
-    backend: str = "numba",
-    min_cells: int = DEFAULT_MIN_CELLS,
-    ci: float = DEFAULT_CI,
-    seed: int = DEFAULT_SEED,
-    **options: Unpack[Options],
-) -> Result:
-    """Compare two tables, or two groups of one: count columns, or values of `by`. Fold changes are B over A.
-
-    Arguments are the options of `burstfit diff`. Nothing is written unless `out` or `save=True` is given.
-    """
-    if refused := [name for name in _NOT_TAKEN if options.get(name) is not None]:
-        raise UsageError(f"diff takes no --{refused[0].replace('_', '-')}. Leave it out.")
-    placement = Placement.of(options)
-    check_sampling(draws, ci, min_cells)
-    if not 0 < fdr < 1:
-        raise UsageError(f"--fdr is {fdr:g}; give a share between 0 and 1, such as 0.05.")
-    changes = parse_priors(prior)
-    model = make_model("telegraph", changes, 1 if copies is None else copies, backend)
-    sides, genes = _read_sides(table, table_b, groups, options, copies)
-    require_one_kind(sides, centring=not no_centring)
-    if not no_centring:
-        sides = on_one_scale(sides, two_tables=table_b is not None)
-    if permute:
+def run_diff(settings: DiffSettings) -> Result:
+    """Read the two sides, put them on one scale, weigh each gene's hypotheses, and call the changes."""
+    priors = parse_priors(settings.prior)
+    model = make_model("telegraph", priors, settings.copies, settings.backend)
+    sides, genes = _read_sides(settings)
+    require_one_kind(sides, centring=not settings.no_centring)
+    if not settings.no_centring:
+        sides = on_one_scale(sides, two_tables=settings.table_b is not None)
+    if settings.permute:
         note("The cells' labels are shuffled, so every call is a false one.")
-        sides = sides.permuted(named_rng(seed, "permute"))
+        sides = sides.permuted(named_rng(settings.seed, "permute"))
 
-    paired = sides.pairs is not None
-    settings = model.describe() | {"draws": draws, "seed": seed, "ci": ci, "min_cells": min_cells, "fdr": fdr}
-    settings |= {"groups": sides.names, "permute": permute, "given_priors": sorted(changes)}
-    settings |= {"size_factor": sides.datasets[0].size_factor, "paired": paired, "size_ratio": sides.size_ratio}
-    record = new_record("diff", sides.datasets[0].source, sides.checksum(genes), settings, read_options(options))
+    resolved = model.describe() | {
+        "given_priors": sorted(priors),
+        "groups": sides.names,
+        "size_factor": sides.datasets[0].size_factor,
+        "paired": sides.pairs is not None,
+        "size_ratio": sides.size_ratio,
+    }
+    record = new_record("diff", settings, sides.datasets[0].source, sides.checksum(genes), resolved)
     record["input"]["source_b"] = sides.datasets[1].source
-    with open_run(record, placement) as run:
-        if (result := run.earlier_result()) is None:
-            sampler = baseline.SideSampler(model, seed, min_cells)
-            model = _with_baseline(run, sampler, sides, evenly(sides.shared(genes), _MOST_TO_LEARN), changes)
-            weigher = Weigher(model, draws, seed, ci, min_cells, paired, saved_draws(draws, len(genes)))
-            chunks = _chunks(sides, genes, _SECONDS_PER_DRAW * draws * model.relative_cost, "genes")
-            result = _finish(run, list(run.map(weigher, chunks)), sides, model, fdr)
-    made = Counter(filter(None, note_statuses(result).tables[SUMMARY].column("call"))).most_common()
+    with open_run(record, settings) as run:
+        result = run.earlier_result() or _compute(run, settings, model, sides, genes)
+    note_statuses(result)
+    made = Counter(filter(None, result.tables[SUMMARY].labels("call"))).most_common()
     if made:
-        note(f"Calls at --fdr {fdr:g}: " + ", ".join(f"{number:,} {call}" for call, number in made))
+        note(f"Calls at {option('fdr', settings.fdr)}: " + ", ".join(f"{number:,} {call}" for call, number in made))
     return result
 
 
-def _read_sides(
-    table: Any, table_b: Any, groups: str | Sequence[str] | None, options: Options, copies: int | None
-) -> tuple[Sides, list[str]]:
+diff = python_function("diff", DiffSettings, run_diff)
+
+
+def _read_sides(settings: DiffSettings) -> tuple[Sides, list[str]]:
     """The sides with all their genes, which depth is judged from, and the genes asked for."""
-    if table_b is not None and (groups is not None or options.get("by") is not None):
-        raise UsageError("Two tables are the two sides already. Leave out --by and --groups, or give one table.")
-    # The list of genes is read here, once, since it may be a pipe.
-    asked = make_request(ReadOptions(gene=options.get("gene"), genes_file=options.get("genes_file"))).genes
-    options = options | Options(gene=asked or None, genes_file=None)
-    a = dataset_from(table, options, copies, every_gene=True)
-    b = None if table_b is None else as_dataset(table_b, options, every_gene=True)
-    sides = from_groups(a, groups) if b is None else from_tables(a, b)
-    if any(side.has_sites or side.has_times for side in sides.datasets):
-        raise UsageError("diff takes counts at steady state; --site and --time belong to fit.")
+    asked = genes_asked_for(settings)  # here, and once, since the list may be a pipe
+    reading: dict[str, Any] = settings.reading_options() | {"gene": asked or None, "genes_file": None}
+    a = read_dataset(ReadSettings(settings.table, **reading), every_gene=True)
+    note_copies(settings.copies)
+    if settings.table_b is None:
+        sides = from_groups(a, settings.groups)
+    else:
+        sides = from_tables(a, read_dataset(ReadSettings(settings.table_b, **reading), every_gene=True))
+    for dataset in sides.datasets:
+        require_snapshot(dataset, "diff")
     note(f"Fold changes are {quote(sides.names[1])} over {quote(sides.names[0])}.")
     return sides, sides.select(asked)
 
 
-def _chunks(sides: Sides, genes: list[str], seconds_each: float, stage: str) -> Chunks:
-    spans = gene_spans(len(genes), len(genes) * sides.entries_per_gene)
-    sizes = [span.stop - span.start for span in spans]
-    return Chunks(sizes, lambda index: sides.block(genes[spans[index]]), seconds_each * len(genes), stage)
+def _compute(run: Run, settings: DiffSettings, model: Model, sides: Sides, genes: list[str]) -> Result:
+    model = _with_baseline(run, settings, model, sides, evenly(sides.shared(genes), _MOST_TO_LEARN))
+    analysis = GeneContrast(
+        settings=settings.for_workers(),
+        model=model,
+        paired=sides.pairs is not None,
+        draws_to_save=saved_draws(settings.draws, len(genes)),
+    )
+    chunks = _chunks(sides, genes, _SECONDS_PER_DRAW * settings.draws * model.relative_cost, "genes")
+    batches = list(run.map(analysis, chunks))
+
+    weighed = ResultTable.joined([batch.table for batch in batches])
+    compared = weighed["status"] == OK
+    log_evidence = np.concatenate([batch.variables[EVIDENCE].values for batch in batches])
+    mixture = calls.learn_mixture(log_evidence[compared])
+    has_silent_side = (weighed["mean_a"] == 0) | (weighed["mean_b"] == 0)
+    decided = calls.decide(mixture.probabilities, has_silent_side[compared], settings.fdr)
+    table = _whole_table(weighed, decided, sides)
+    return run.finish(_with_rows(batches, table), {LEARNED: _learned(model, mixture)})
 
 
-def _with_baseline(
-    run: Run, sampler: baseline.SideSampler, sides: Sides, genes: list[str], changes: PriorChanges
-) -> Model:
+def _chunks(sides: Sides, genes: list[str], seconds_each: float, stage: str) -> Chunks[Task[None]]:
+    entries = len(genes) * sides.entries_per_gene
+    return gene_chunks(
+        len(genes), entries, lambda span: Task(sides.block(genes[span])), seconds_each * len(genes), stage
+    )
+
+
+def _with_baseline(run: Run, settings: DiffSettings, model: Model, sides: Sides, genes: list[str]) -> Model:
     """The model with its prior learned from these genes, if they are many, except where the user gave one."""
-    for attempt in range(_LEARNING_ROUNDS if len(genes) >= _FEWEST_TO_LEARN else 0):
-        model = sampler.model
-        batches = run.map(sampler, _chunks(sides, genes, 1e-3 * model.relative_cost, f"prior-{attempt + 1}"))
-        rates = np.concatenate([batch.variables[baseline.RATES].values for batch in batches])
+    if len(genes) < _FEWEST_TO_LEARN:
+        return model
+    for attempt in range(_LEARNING_ROUNDS):
+        analysis = baseline.SeparateFits(settings=settings.for_workers(), model=model)
+        batches = run.map(analysis, _chunks(sides, genes, 1e-3 * model.relative_cost, f"prior-{attempt + 1}"))
+        rates = baseline.converged_draws(batches)
         if len(rates) < 2 * _FEWEST_TO_LEARN:
             break
-        learned = baseline.fit_population(rates, model.prior, model.default_prior()).changed(changes)
-        sampler = replace(sampler, model=replace(model, prior=learned))
-    return sampler.model
+        learned = baseline.fit_population(rates, model.prior, model.default_prior())
+        model = replace(model, prior=learned.changed(parse_priors(settings.prior)))
+    return model
 
 
-def _finish(run: Run, batches: list[Batch], sides: Sides, model: Model, fdr: float) -> Result:
-    log_evidence = np.concatenate([batch.variables[EVIDENCE].values for batch in batches])
-    compared = ~np.isnan(log_evidence[:, 0, 0])
-    mixture = calls.learn_mixture(log_evidence[compared])
-    means = [[mean for batch in batches for mean in batch.table.column(name)] for name in ("mean_a", "mean_b")]
-    decided = calls.decide(mixture.probabilities, (np.array(means) == "0").any(axis=0)[compared], fdr)
-    decisions = (dict(zip(decided, values, strict=True)) for values in zip(*decided.values(), strict=True))
-    return run.finish((_completed(batch, sides, decisions) for batch in batches), {LEARNED: _learned(model, mixture)})
+def _whole_table(weighed: ResultTable, decided: dict[str, np.ndarray], sides: Sides) -> ResultTable:
+    """The genes' own columns, joined to those that were `decided` for the `ok` ones from all genes together."""
+    compared = weighed["status"] == OK
+    values = dict(weighed.arrays)
+    for name, kind in calls.COLUMNS.items():
+        values[name] = np.full(len(weighed), "", object) if kind == "text" else np.full(len(weighed), np.nan)
+        values[name][compared] = decided[name]
+    in_both = set(sides.shared(weighed["gene"].tolist()))
+    values["status"] = np.where([gene in in_both for gene in weighed["gene"]], weighed["status"], ONE_TABLE_ONLY)
+    first: Columns = dict.fromkeys(("gene", "group_a", "group_b", "status"), "text")
+    return ResultTable.from_arrays(first | ESTIMATES | calls.COLUMNS | weighed.columns, values)
 
 
-def _completed(batch: Batch, sides: Sides, decisions: Iterator[dict[str, Any]]) -> Batch:
-    """The batch with its full table. Each of its `ok` rows takes the next decision."""
-    own, shared = batch.table.columns, set(sides.shared(batch.labels["gene"]))
-    columns: dict[str, Kind] = {"gene": "text", "group_a": "text", "group_b": "text", "status": "text"}
-    rows = []
-    for gene, fields in zip(batch.labels["gene"], batch.table.fields(), strict=True):
-        row: dict[str, Any] = {"gene": gene, "group_a": sides.names[0], "group_b": sides.names[1]}
-        row |= {
-            name: text if own[name] == "text" else float(text or "nan") for name, text in zip(own, fields, strict=True)
-        }
-        if row["status"] == "ok":
-            row |= next(decisions)
-        elif gene not in shared:
-            row["status"] = ONE_TABLE_ONLY
-        rows.append(row)
-    return replace(batch, table=Table.from_rows(columns | ESTIMATES | calls.COLUMNS | own, rows))
+def _with_rows(batches: list[Batch], table: ResultTable) -> Iterator[Batch]:
+    """The batches, each with its own rows of the whole table."""
+    first = 0
+    for batch in batches:
+        yield replace(batch, table=table.rows(slice(first, first + len(batch.table))))
+        first += len(batch.table)
 
 
-def _learned(model: Model, mixture: calls.Mixture) -> Table:
+def _learned(model: Model, mixture: calls.Mixture) -> ResultTable:
     values = {f"share_{name}": share for name, share in zip(HYPOTHESES, mixture.shares, strict=True)}
     values |= {f"share_tau_{scale:g}": share for scale, share in zip(SCALES, mixture.scales, strict=True)}
-    for name, mean, sd in zip(model.parameters, model.prior.means, model.prior.sds, strict=True):
+    for name, mean, sd in zip(model.parameter_names, model.prior.means, model.prior.sds, strict=True):
         values |= {f"{name}_median": math.exp(mean), f"{name}_log_sd": sd}
     values["frequency_size_correlation"] = model.prior.correlation
-    rows = ({"parameter": name, "estimate": value} for name, value in values.items())
-    return Table.from_rows({"parameter": "text", "estimate": "real"}, rows)
+    rows = [{"parameter": name, "estimate": value} for name, value in values.items()]
+    return ResultTable.from_rows({"parameter": "text", "estimate": "real"}, rows)

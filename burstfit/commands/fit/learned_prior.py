@@ -7,14 +7,14 @@ import numpy as np
 
 from burstfit.arrays import Floats
 from burstfit.commands.hier.report import OVERALL
-from burstfit.commands.summaries import OK
+from burstfit.commands.statuses import OK
 from burstfit.errors import InputError, UsageError
 from burstfit.messages import note
 from burstfit.models.base import Model
 from burstfit.models.population import EFFECTS
 from burstfit.models.priors import LogNormal, PriorChanges
-from burstfit.options import FilePath
 from burstfit.runs.result import Result, load
+from burstfit.settings import FilePath
 
 _RATES = ("frequency", "size", "koff")
 
@@ -51,7 +51,7 @@ def _require_fitting(model: Model, result: Result) -> None:
             f"--prior-from: the rates in {name} are for --copies {settings['copies']}, and this fit has "
             f"{model.copies}. Give both the same."
         )
-    if result.tables[OVERALL].column("status") != [OK]:
+    if result.tables[OVERALL].labels("status") != [OK]:
         raise InputError(f"--prior-from: the population in {name} has not converged. Run hier with more --draws.")
 
 
@@ -71,4 +71,4 @@ def predicted_prior(model: Model, draws: Mapping[str, Floats], offsets: Floats |
     covariance += np.cov(means)
     widths = np.sqrt(covariance.diagonal())
     correlation = float(covariance[0, 1] / (widths[0] * widths[1]))
-    return LogNormal(model.parameters, tuple(means.mean(axis=1).tolist()), tuple(widths.tolist()), correlation)
+    return LogNormal(model.parameter_names, tuple(means.mean(axis=1).tolist()), tuple(widths.tolist()), correlation)

@@ -1,68 +1,65 @@
-"""`fit`: a posterior for each gene."""
+"""`fit` from its settings to its result."""
 
-from collections.abc import Sequence
-from typing import Any, Unpack
-
-from burstfit.arguments import plain_arguments
-from burstfit.commands.fit.gene import Fitter
-from burstfit.commands.inputs import check_sampling, dataset_from, note_statuses, read_options
-from burstfit.commands.saved import Keeping, saved_draws
+from burstfit.commands.driver import Task
+from burstfit.commands.fit.gene import GeneFit, sensitivity_priors
+from burstfit.commands.fit.observations import for_observations
+from burstfit.commands.fit.settings import FitSettings
+from burstfit.commands.inputs import dataset_from, note_copies
+from burstfit.commands.saving import SaveOptions, saved_draws
+from burstfit.commands.statuses import note_statuses
 from burstfit.errors import UsageError
-from burstfit.inference import choose_sampler, sampler_module
+from burstfit.inference import choose_sampler, sampler_named
+from burstfit.messages import option
 from burstfit.models import make_model
-from burstfit.models.priors import PriorChanges, parse_priors
-from burstfit.options import DEFAULT_CI, DEFAULT_DRAWS, DEFAULT_MIN_CELLS, DEFAULT_SEED, FilePath, Options
+from burstfit.models.base import Model
+from burstfit.models.priors import parse_priors
 from burstfit.runs.chunks import gene_chunks
-from burstfit.runs.folder import new_record
+from burstfit.runs.record import new_record
 from burstfit.runs.result import Result
-from burstfit.runs.run import Placement, run_chunks
+from burstfit.runs.run import run_chunks
+from burstfit.settings import python_function
 
 
-@plain_arguments
-def fit(
-    table: Any,
-    *,
-    model: str = "telegraph",
-    sampler: str = "auto",
-    draws: int = DEFAULT_DRAWS,
-    prior: PriorChanges | str | Sequence[str] | None = None,
-    prior_from: FilePath | Result | None = None,
-    flat_prior: bool = False,
-    r_max: float | None = None,
-    sensitivity: bool = False,
-    start: str | None = None,
-    copies: int | None = None,
-    backend: str = "numba",
-    min_cells: int = DEFAULT_MIN_CELLS,
-    ci: float = DEFAULT_CI,
-    seed: int = DEFAULT_SEED,
-    **options: Unpack[Options],
-) -> Result:
-    """Fit each gene of `table`: a path, a DataFrame, an AnnData, or what `read_counts` returned.
+def run_fit(settings: FitSettings) -> Result:
+    """Choose the model, read the counts, and fit each gene in each group."""
+    model = _chosen_model(settings)
+    sampler = choose_sampler(settings.sampler, model)
+    dataset = dataset_from(settings)
+    note_copies(settings.copies)
+    model = for_observations(model, sampler, dataset, settings.start)
 
-    Arguments are the options of `burstfit fit`. Nothing is written unless `out` or `save=True` is given.
-    """
-    placement = Placement.of(options, prior_from)
-    check_sampling(draws, ci, min_cells)
-    changes = parse_priors(prior)
-    chosen = make_model(model, changes, 1 if copies is None else copies, backend, flat_prior, r_max)
-    if prior_from is not None:
-        from burstfit.commands.fit.learned_prior import with_learned_prior
+    genes = len(dataset.genes)
+    draws_to_save = saved_draws(settings.draws, genes)
+    analysis = GeneFit(
+        settings=settings.for_workers(),
+        model=model,
+        sampler=sampler,
+        size_factor=dataset.size_factor,
+        draws_to_save=draws_to_save,
+        saving=SaveOptions.all_of(dataset, draws_to_save),
+    )
+    seconds_per_fit = sampler_named(sampler).SECONDS_PER_DRAW * settings.draws * model.relative_cost
+    seconds = seconds_per_fit * genes * len(dataset.groups)
+    chunks = gene_chunks(genes, dataset.entries, lambda span: Task[None](dataset.block(span)), seconds)
+    resolved = model.describe() | {"sampler": sampler, "size_factor": dataset.size_factor}
+    record = new_record("fit", settings, dataset.source, dataset.checksum, resolved)
+    return note_statuses(run_chunks(record, settings, analysis, chunks))
 
-        chosen = with_learned_prior(chosen, prior_from, changes)
-    sampler = choose_sampler(sampler, chosen)
-    if sensitivity and "koff" not in chosen.parameters:
-        raise UsageError(f"--sensitivity varies the prior of koff, which {model} lacks. Use --model telegraph.")
-    dataset = dataset_from(table, options, copies)
-    if dataset.has_sites or dataset.has_times or start is not None:
-        from burstfit.commands.fit.observations import for_observations
 
-        chosen = for_observations(chosen, sampler, dataset, start)
+fit = python_function("fit", FitSettings, run_fit)
 
-    keeping = Keeping.of(dataset, saved_draws(draws, len(dataset.genes)))
-    fitter = Fitter(chosen, sampler, draws, seed, ci, min_cells, sensitivity, dataset.size_factor, keeping)
-    settings = chosen.describe() | {"sampler": sampler, "draws": draws, "seed": seed, "ci": ci, "min_cells": min_cells}
-    settings |= {"sensitivity": sensitivity, "size_factor": dataset.size_factor}
-    record = new_record("fit", dataset.source, dataset.checksum, settings, read_options(options))
-    chunks = gene_chunks(dataset, sampler_module(sampler).SECONDS_PER_DRAW * draws * chosen.relative_cost)
-    return note_statuses(run_chunks(record, placement, fitter, chunks))
+
+def _chosen_model(settings: FitSettings) -> Model:
+    """The steady-state model under the user's prior."""
+    priors = parse_priors(settings.prior)
+    model = make_model(settings.model, priors, settings.copies, settings.backend, settings.flat_prior, settings.r_max)
+    if settings.sensitivity and not sensitivity_priors(model):
+        raise UsageError(
+            f"{option('sensitivity', True)} varies the prior on how long bursts last, which {model.name} lacks. "
+            f"Use {option('model', 'telegraph')}."
+        )
+    if settings.prior_from is None:
+        return model
+    from burstfit.commands.fit.learned_prior import with_learned_prior
+
+    return with_learned_prior(model, settings.prior_from, priors)

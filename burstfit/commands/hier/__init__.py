@@ -1,1 +1,1 @@
-"""The parts of `hier`: covariates, what it does with each gene, and what it reports of the population."""
+"""`hier`: the population that the genes come from, and each gene in its light."""

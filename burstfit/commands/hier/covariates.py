@@ -11,8 +11,8 @@ from burstfit.errors import InputError, UsageError
 from burstfit.io import read_gene_info
 from burstfit.messages import counted, note
 from burstfit.models.population import LEAST_GENES
-from burstfit.options import FilePath
 from burstfit.quoting import listing, quote, suggestion
+from burstfit.settings import FilePath
 
 MOST_TERMS = 50
 

@@ -12,7 +12,7 @@ from burstfit.inference.hierarchy import MAX_R_HAT, HierarchicalDraws
 from burstfit.messages import counted, note
 from burstfit.models.population import ATANH_RHO, EFFECTS, Population
 from burstfit.runs.batch import Variable
-from burstfit.runs.table import Kind, Table
+from burstfit.runs.table import Kind, ResultTable, WrittenTable
 
 POPULATION, OVERALL = "population.tsv", "overall.tsv"
 
@@ -31,12 +31,12 @@ def reported(population: Population, terms: Terms, theta: Floats) -> Floats:
     return values
 
 
-def population_table(population: Population, terms: Terms, values: Floats, ci: float) -> Table:
+def population_table(population: Population, terms: Terms, values: Floats, ci: float) -> ResultTable:
     names = [*population.names, *(f"{effect}[{term}]" for effect in EFFECTS for term in terms.names)]
     ends = np.quantile(values, [0.5, (1 - ci) / 2, (1 + ci) / 2], axis=(1, 2))
     columns = (names, *ends, ess(values), r_hat(values), values.mean(axis=(1, 2)), values.std(axis=(1, 2)))
-    rows = (dict(zip(_POPULATION_COLUMNS, row, strict=True)) for row in zip(*columns, strict=True))
-    return Table.from_rows(_POPULATION_COLUMNS, rows)
+    rows = [dict(zip(_POPULATION_COLUMNS, row, strict=True)) for row in zip(*columns, strict=True)]
+    return ResultTable.from_rows(_POPULATION_COLUMNS, rows)
 
 
 def population_variables(population: Population, values: Floats, saved: Ints) -> dict[str, Variable]:
@@ -52,20 +52,17 @@ def population_variables(population: Population, values: Floats, saved: Ints) ->
 
 
 def overall_table(
-    population: Population, chains: HierarchicalDraws, values: Floats, status: str, genes: Table
-) -> Table:
+    population: Population, chains: HierarchicalDraws, values: Floats, status: str, genes: ResultTable
+) -> ResultTable:
     """One row: the model's scores, summed over the genes, and the worst diagnostics of its population."""
-    scores = {
-        name: np.array([float(text) for text in genes.column(name) if text])
-        for name in ("elpd_loo", "elpd_loo_se", "p_loo", "high_k")
-    }
+    scores = {name: genes[name][~np.isnan(genes[name])] for name in ("elpd_loo", "elpd_loo_se", "p_loo", "high_k")}
     row = {name: own.sum() for name, own in scores.items()} | {"elpd_loo_se": math.hypot(*scores["elpd_loo_se"])}
     row |= {"model": population.model.name, "status": status, "genes": population.genes}
     row |= {"ess": ess(values).min(), "r_hat": r_hat(values).max(), "divergences": chains.divergences}
-    return Table.from_rows(_OVERALL_COLUMNS, [row | {"chains": values.shape[1], "draws": values.shape[2]}])
+    return ResultTable.from_rows(_OVERALL_COLUMNS, [row | {"chains": values.shape[1], "draws": values.shape[2]}])
 
 
-def note_overall(tables: Mapping[str, Table], draws: int) -> None:
+def note_overall(tables: Mapping[str, WrittenTable], draws: int) -> None:
     row = tables[OVERALL].frame().iloc[0].to_dict()
     diagnostics = f"largest R-hat {row['r_hat']:.3f} and smallest ESS {row['ess']:,}"
     diagnostics += f", from {row['chains']} chains of {row['draws']:,} draws"

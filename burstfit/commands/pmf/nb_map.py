@@ -5,36 +5,26 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from burstfit.arguments import plain_arguments
 from burstfit.commands.pmf.run import nb_probabilities
-from burstfit.commands.rates import require_rate
+from burstfit.commands.pmf.settings import NbMapSettings
 from burstfit.data.cells import MAX_FITTED_COUNT
-from burstfit.errors import UsageError, require_between
+from burstfit.errors import UsageError
 from burstfit.kinetics.grid import table_grid
 from burstfit.kinetics.telegraph import recursion
 from burstfit.kinetics.telegraph.rates import Rates, count_bound, matched_nb
 from burstfit.messages import progress
+from burstfit.settings import python_function
 
 CLOSE = 0.05
 """A distance under which two histograms are hard to tell apart."""
 _TAIL = 1e-10
-_MOST_POINTS, _MOST_PROBABILITIES = 201, 100_000_000
+_MOST_PROBABILITIES = 100_000_000
 
 
-@plain_arguments
-def nb_map(*, mean: float = 5.0, grid: int = 41, rate_min: float = 0.05, rate_max: float = 50.0) -> pd.DataFrame:
-    """A row for each of `grid` × `grid` pairs of kon and koff, evenly spaced in log, with the ksyn that gives `mean`.
-
-    `tv_distance` is the total-variation distance to the negative binomial of the same mean and variance, `nb_shape`
-    that one's shape, and `shape_over_kon` the factor by which it overstates the burst frequency.
-    """
-    for option, value in (("--mean", mean), ("--rate-min", rate_min), ("--rate-max", rate_max)):
-        require_rate(option, value)
-    require_between("--grid", grid, 2, _MOST_POINTS)
-    if rate_min >= rate_max:
-        raise UsageError(f"--rate-min is {rate_min:g}; give less than --rate-max, which is {rate_max:g}.")
-    axis = np.geomspace(rate_min, rate_max, grid).tolist()
-    points = [Rates(kon, koff, mean * (kon + koff) / kon) for kon, koff in product(axis, axis)]
+def run_nb_map(settings: NbMapSettings) -> pd.DataFrame:
+    """`nb_map` from its settings to its result."""
+    axis = np.geomspace(settings.rate_min, settings.rate_max, settings.grid).tolist()
+    points = [Rates(kon, koff, settings.mean * (kon + koff) / kon) for kon, koff in product(axis, axis)]
     tops = [count_bound(rates, _TAIL) for rates in points]
     if max(tops) > MAX_FITTED_COUNT or sum(tops) > _MOST_PROBABILITIES:
         raise UsageError(
@@ -48,6 +38,9 @@ def nb_map(*, mean: float = 5.0, grid: int = 41, rate_min: float = 0.05, rate_ma
             rows.append((*rates, _distance(rates, top), shape, shape / rates.kon))
             advance(1)
     return pd.DataFrame(rows, columns=[*Rates._fields, "tv_distance", "nb_shape", "shape_over_kon"])
+
+
+nb_map = python_function("nb_map", NbMapSettings, run_nb_map)
 
 
 def _distance(rates: Rates, top: int) -> float:

@@ -5,8 +5,8 @@ import math
 import numpy as np
 import pandas as pd
 
-from burstfit.arguments import plain_arguments
 from burstfit.arrays import Floats
+from burstfit.commands.pmf.settings import METHODS, PmfSettings
 from burstfit.commands.rates import GivenRates, checked_start, in_lifetimes
 from burstfit.errors import UsageError, require_between, require_choice
 from burstfit.kinetics.closed_forms import nb_log_pmf
@@ -15,53 +15,39 @@ from burstfit.kinetics.telegraph.rates import Rates, count_bound, matched_nb
 from burstfit.messages import note
 from burstfit.models import make_model
 from burstfit.models.base import Model
+from burstfit.settings import python_function
 
-METHODS = ("recurrence", "tridiagonal", "fsp")
 TAIL = 1e-12
 """By default the table goes on until the larger counts together are less probable than this."""
 LARGEST_FSP_COUNT, LARGEST_TIMED_FSP_COUNT = 3000, 1000
 
 
-@plain_arguments
-def pmf(
-    *,
-    kon: float | None = None,
-    koff: float | None = None,
-    ksyn: float | None = None,
-    burst_size: float | None = None,
-    max_count: int | None = None,
-    method: str | None = None,
-    backend: str | None = None,
-    time: float | None = None,
-    start: str | None = None,
-    time_unit: str = "lifetimes",
-    half_life: float | None = None,
-    copies: int | None = None,
-    vs_nb: bool = False,
-) -> pd.DataFrame:
-    """A row for each count: `count probability log_probability p_off p_on`, and with `vs_nb`, `nb_probability`.
-
-    `p_off` is the probability of that count with no copy ON, and `p_on` with at least one; they add up to
-    `probability`. Arguments are the options of `burstfit pmf`.
-    """
-    rates = GivenRates(kon, koff, ksyn, burst_size).complete()
-    start = checked_start("--time", time is not None, start)
-    given = in_lifetimes("--time", np.array([] if time is None else [time], float), time_unit, half_life)
-    time = STEADY if time is None else float(given[0])
-    method = _method(method, backend, time)
-    model = make_model("telegraph", None, 1 if copies is None else copies, "jax" if method == METHODS[1] else "numba")
+def run_pmf(settings: PmfSettings) -> pd.DataFrame:
+    """`pmf` from its settings to its result."""
+    rates = GivenRates.of(settings).complete()
+    start = checked_start("time", settings.time is not None, settings.start)
+    given = in_lifetimes(
+        "--time",
+        np.array([] if settings.time is None else [settings.time], float),
+        settings.time_unit,
+        settings.half_life,
+    )
+    time = STEADY if settings.time is None else float(given[0])
+    method = _method(settings.method, settings.backend, time)
+    model = make_model("telegraph", None, settings.copies, "jax" if method == METHODS[1] else "numba")
     if time != STEADY:
-        from burstfit.models.time_course import TimeCourse
-
-        model = TimeCourse.like(model, start)
-    top = _top(rates, model, time, start, max_count)
+        model = model.starting(start)
+    top = _top(rates, model, time, start, settings.max_count)
     by_sites = _projected(rates, model, time, start, top) if method == "fsp" else _solved(rates, model, time, top)
     table = _tabulate(by_sites)
-    if vs_nb:
+    if settings.vs_nb:
         table["nb_probability"] = nb_probabilities(rates, top, model.copies, time, start)
-    if max_count is None:
+    if settings.max_count is None:
         table = table[table["probability"][::-1].cumsum()[::-1] >= 0.9 * TAIL]
     return table
+
+
+pmf = python_function("pmf", PmfSettings, run_pmf)
 
 
 def nb_probabilities(rates: Rates, top: int, copies: int = 1, time: float = STEADY, start: str = "off") -> Floats:

@@ -16,7 +16,6 @@ from burstfit.kinetics.telegraph.rates import Rates
 
 MOST_EVENTS = 2_000_000_000
 LARGEST_COUNT = 10_000_000
-LARGEST_SIZE_CV = 3
 
 
 @dataclass(frozen=True)

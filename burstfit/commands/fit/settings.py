@@ -1,0 +1,56 @@
+"""The options of `fit`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from burstfit.settings import Option, Panel, Role
+from burstfit.settings import sampling as shared
+from burstfit.settings.rates import STARTS
+from burstfit.settings.reading import ReadSettings
+from burstfit.settings.running import SavedRun, ShardSettings
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitSettings(ReadSettings, ShardSettings):
+    """Estimate each gene's burst frequency, size and duration, with intervals.
+
+    Returns:
+        A `Result`. Its `table` has a row for each gene and group, and its `posterior` has the draws for ArviZ.
+
+    Raises:
+        InputError: The table cannot be read as asked.
+        UsageError: An option's value, or a combination of options, does not exist.
+
+    Example:
+        result = burstfit.fit("examples/counts.csv", gene="Bursty", prior={"koff": (10, 1)})
+        result.table[["gene", "burst_frequency", "burst_size", "identified"]]
+    """
+
+    model: shared.ModelName = "telegraph"
+    sampler: Annotated[
+        str,
+        Option("auto is the quickest that suits the model.", choices=("auto", "importance", "nuts", "tempering")),
+    ] = "auto"
+    copies: shared.Copies = None
+    prior: shared.Priors = None
+    prior_from: Annotated[
+        SavedRun | None,
+        Option("Use the population that hier learned as the prior.", "RUN", role=Role.INPUT, parsed_as=Path),
+    ] = None
+    flat_prior: shared.FlatPrior = False
+    r_max: shared.RMax = None
+    sensitivity: Annotated[bool, Option("Add estimates under a short-burst and a long-burst prior.")] = False
+    draws: shared.Draws = shared.DEFAULT_DRAWS
+    backend: shared.Backend = "numba"
+    start: Annotated[
+        str | None,
+        Option("The promoter at time 0, with no mRNA yet.", panel=Panel.OBSERVATIONS, choices=STARTS),
+    ] = None
+    min_cells: shared.MinCells = shared.DEFAULT_MIN_CELLS
+    seed: shared.Seed = shared.DEFAULT_SEED
+    ci: shared.Ci = shared.DEFAULT_CI
+
+    def check(self) -> None:
+        super().check()
+        self.require_apart_from(self.prior_from)

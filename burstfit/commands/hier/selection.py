@@ -1,0 +1,61 @@
+"""Which of a table's genes make up the population."""
+
+import hashlib
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from burstfit.arrays import Ints
+from burstfit.commands.hier.covariates import Terms, make_terms
+from burstfit.commands.hier.gene import POOLED
+from burstfit.commands.statuses import ALL_ZERO, NO_COVARIATE, OK, reason_not_to_fit
+from burstfit.data.cells import Cells
+from burstfit.data.dataset import Dataset
+from burstfit.errors import InputError
+from burstfit.messages import counted, note
+from burstfit.models.population import LEAST_GENES
+from burstfit.runs.chunks import gene_spans
+
+
+@dataclass(frozen=True)
+class GeneSelection:
+    """A data set, with the status of each gene and the covariates of those that are pooled."""
+
+    dataset: Dataset
+    statuses: list[str]
+    pooled: Ints
+    """The positions in `dataset` of the genes that make up the population."""
+    terms: Terms
+
+    @property
+    def checksum(self) -> str:
+        """A digest of which genes are pooled, and of their covariates."""
+        return hashlib.sha256(self.pooled.tobytes() + self.terms.values.tobytes()).hexdigest()
+
+    def cells(self, span: slice) -> list[Cells]:
+        """The cells of each gene in this span of the pooled ones."""
+        return [unit.cells for (unit,) in self.dataset.block(self.pooled[span]).by_gene()]
+
+
+def select_genes(dataset: Dataset, covariates: pd.DataFrame, min_cells: int, max_count: int) -> GeneSelection:
+    """Pool the genes that have all `covariates` and can be fitted, or are silent. Refuses too few of them."""
+    statuses = []
+    for span in gene_spans(len(dataset.genes), dataset.entries):
+        for (unit,) in dataset.block(span).by_gene():
+            statuses.append(reason_not_to_fit(unit.cells, min_cells, max_count) or OK)
+    for gene in np.flatnonzero(covariates.isna().any(axis=1)):
+        statuses[gene] = NO_COVARIATE
+    tally = Counter(statuses)
+    if tally[OK] < LEAST_GENES:
+        others = ", ".join(f"{number:,} {status}" for status, number in tally.items() if status != OK)
+        raise InputError(
+            f"hier needs at least {LEAST_GENES} genes with molecules to learn a population from, and {dataset.source} "
+            f"gives {tally[OK]}{f' (besides {others})' if others else ''}. Give more genes, or use burstfit fit."
+        )
+    if tally[ALL_ZERO]:
+        silent = counted(tally[ALL_ZERO], "gene")
+        note(f"The population includes {silent} with no molecule, as its most weakly expressed.")
+    pooled = np.flatnonzero(np.isin(statuses, POOLED))
+    return GeneSelection(dataset, statuses, pooled, make_terms(covariates.iloc[pooled]))

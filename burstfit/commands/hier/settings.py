@@ -1,0 +1,50 @@
+"""The options of `hier`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from burstfit.settings import Option, Role
+from burstfit.settings import sampling as shared
+from burstfit.settings.reading import Annotations, HalfLife, Names, TableSettings
+from burstfit.settings.running import RunSettings
+
+
+@dataclass(frozen=True, kw_only=True)
+class HierSettings(TableSettings, RunSettings):
+    """Learn how burst frequency and size vary across genes, and estimate each gene in that light.
+
+    All genes are updated together, on one machine, so there are no shards and no scheduler.
+
+    Returns:
+        A `Result`, whose `table` has a row for each gene. The population's is `tables["population.tsv"].frame()`.
+
+    Example:
+        result = burstfit.hier("examples/population.csv", model="nb")
+        result.tables["population.tsv"].frame()
+    """
+
+    model: shared.ModelName = "telegraph"
+    gene_info: Annotated[
+        Annotations | None,
+        Option(
+            "A table with a row for each gene, which holds the covariates.", "FILE", role=Role.INPUT, parsed_as=Path
+        ),
+    ] = None
+    covariate: Annotated[
+        Names | None,
+        Option(
+            "Let frequency and size depend on this column; repeatable.", "COL", role=Role.INPUT, parsed_as=list[str]
+        ),
+    ] = None
+    sampler: Annotated[str, Option("auto is gibbs; nuts is for few genes.", choices=("auto", "gibbs", "nuts"))] = "auto"
+    draws: Annotated[
+        int,
+        Option("The effective number of draws to reach for each population parameter.", "N", check=shared.check_draws),
+    ] = 400
+    copies: shared.Copies = None
+    backend: shared.Backend = "numba"
+    min_cells: shared.MinCells = shared.DEFAULT_MIN_CELLS
+    half_life: HalfLife = None
+    seed: shared.Seed = shared.DEFAULT_SEED
+    ci: shared.Ci = shared.DEFAULT_CI

@@ -1,0 +1,1 @@
+"""`merge`: a whole run from its shards."""

@@ -1,0 +1,80 @@
+"""The options of `simulate`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from burstfit.errors import UsageError
+from burstfit.messages import option
+from burstfit.settings import FilePath, Option, Panel, Role, between
+from burstfit.settings import sampling as shared
+from burstfit.settings.rates import Numbers, RateSettings, SizeCv, Start
+
+DEFAULT_CELLS = 1000
+MOST_ROWS = 20_000_000
+
+
+def _check_capture(subject: str, share: float) -> None:
+    if not 0 < share <= 1:
+        raise UsageError(f"{subject} is {share:g}; give the share of molecules detected, above 0 and at most 1.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class SimulateSettings(RateSettings):
+    """Simulate counts from known rates, as a table that fit reads.
+
+    Returns:
+        A DataFrame with a row for each gene and cell: `cell gene count size_factor`, and as asked `site` and `time`.
+        With `trajectory`, one cell's history instead: `time count site`. Times are in the unit that they were given in.
+
+    Example:
+        counts = burstfit.simulate(kon=0.5, koff=10, burst_size=10.5, cells=500)
+        burstfit.fit(counts).table
+    """
+
+    genes: Annotated[
+        int | None,
+        Option(
+            "So many genes; rates that are not given come from the prior.", "N", Panel.RATES, check=between(1, 200_000)
+        ),
+    ] = None
+    truth: Annotated[
+        FilePath | None,
+        Option(
+            "Save each gene's rates, in detected molecules: TSV, or CSV if so named.",
+            "FILE",
+            Panel.RATES,
+            Role.RUN,
+            parsed_as=Path,
+        ),
+    ] = None
+    cells: Annotated[
+        int,
+        Option("Cells in all, split evenly among any `times`.", "N", Panel.CELLS, check=between(1, 5_000_000)),
+    ] = DEFAULT_CELLS
+    size_cv: SizeCv = 0.0
+    capture: Annotated[
+        float,
+        Option("The share of molecules that is detected.", "P", Panel.CELLS, check=_check_capture),
+    ] = 1.0
+    sites: Annotated[bool, Option("Add the column site: the copies that are ON.", panel=Panel.CELLS)] = False
+    method: Annotated[
+        str,
+        Option("ssa is Gillespie's: the same law, slowly.", panel=Panel.CELLS, choices=("exact", "ssa")),
+    ] = "exact"
+    times: Annotated[
+        Numbers | None,
+        Option("Times since `start`. Default: the steady state.", "T,T,…", Panel.TIME, parsed_as=list[str]),
+    ] = None
+    start: Start = None
+    trajectory: Annotated[
+        float | None,
+        Option("Give one cell's every event up to this time instead.", "T", Panel.TIME),
+    ] = None
+    seed: shared.Seed = shared.DEFAULT_SEED
+
+    def check(self) -> None:
+        super().check()
+        rows = (self.genes or 1) * self.cells
+        if rows > MOST_ROWS:
+            raise UsageError(f"{option('genes')} times {option('cells')} is {rows:,} rows; the limit is {MOST_ROWS:,}.")

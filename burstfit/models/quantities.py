@@ -1,0 +1,122 @@
+"""Parameters and estimates as data: what each is called, its unit, its transform and its default prior.
+
+Commands, figures and sentences take all that from here, by way of the model. The quantities below are those that
+several models share. A model defines any others in its own file.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import NamedTuple
+
+import numpy as np
+
+from burstfit.arrays import Floats
+
+PER_LIFETIME = "per mRNA lifetime"
+
+
+class Transform(Enum):
+    """The map from a quantity's own range to the whole real line, on which priors are stated."""
+
+    LOG = auto()
+    """For a positive number."""
+    LOG_ODDS = auto()
+    """For a share."""
+
+    def forward(self, values: Floats) -> Floats:
+        """From values to the real line."""
+        if self is Transform.LOG:
+            return np.log(values)
+        return np.log(values) - np.log(np.maximum(1 - values, 1e-8))  # a share saved as float32 may have rounded to 1
+
+    def backward(self, transformed: Floats) -> Floats:
+        """From the real line to values."""
+        return np.exp(transformed) if self is Transform.LOG else np.exp(-np.logaddexp(0, -transformed))
+
+
+class InHours(NamedTuple):
+    """The column that restates a rate in real time, where the mRNA's half-life is known."""
+
+    name: str
+    as_duration: bool = False
+    """Whether the column holds the mean wait, 1 / rate, in hours, rather than the rate per hour."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Quantity:
+    """Something that a fit estimates."""
+
+    name: str
+    """Its column in a table, and its variable in `posterior.nc`."""
+    label: str
+    """Its name in a sentence or on an axis."""
+    unit: str
+    meaning: str = ""
+    """A few words for a reader to whom the label says little."""
+    transform: Transform = Transform.LOG
+    in_hours: InHours | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Parameter(Quantity):
+    """A quantity that the model is a function of."""
+
+    prior: tuple[float, float] | None
+    """The default log-normal prior: its median, and the sd of the natural log. None is a uniform share."""
+    is_kinetic: bool = True
+    """Whether it describes bursting, so that `identified` says whether the data determine it."""
+    other_names: tuple[str, ...] = ()
+    """What users may call it besides `name`."""
+    sensitivity_priors: Mapping[str, tuple[float, float]] = field(default_factory=dict, hash=False)
+    """The priors that `--sensitivity` tries for it, by the ending of their columns."""
+    advice: str = ""
+    """A sentence on what would measure it, for when the data do not."""
+
+
+BURST_FREQUENCY = Parameter(
+    name="burst_frequency",
+    label="burst frequency",
+    unit=PER_LIFETIME,
+    in_hours=InHours("burst_frequency_per_h"),
+    prior=(1.0, 1.5),
+    other_names=("kon", "frequency"),
+)
+BURST_SIZE = Parameter(
+    name="burst_size",
+    label="burst size",
+    unit="detected molecules",
+    prior=(4.0, 1.5),
+    other_names=("size",),
+)
+KOFF = Parameter(
+    name="koff",
+    label="koff",
+    unit=PER_LIFETIME,
+    meaning="how soon a burst ends",
+    in_hours=InHours("burst_duration_h", as_duration=True),
+    prior=(10.0, 2.0),
+    sensitivity_priors={"short": (100.0, 0.5), "long": (1.0, 0.5)},
+    advice="Transcription sites or a time course can measure koff; `burstfit design` says with how many cells.",
+)
+KSYN = Quantity(
+    name="ksyn",
+    label="ksyn",
+    unit=PER_LIFETIME,
+    meaning="how fast an open promoter makes mRNA",
+    in_hours=InHours("ksyn_per_h"),
+)
+MEAN = Parameter(name="mean", label="mean count", unit="molecules per cell", prior=(math.e, 1.5), is_kinetic=False)
+"""Of the observed count at size factor 1, over all copies. Only for `poisson` is it a parameter."""
+
+STANDARD_ESTIMATES: tuple[Quantity, ...] = (BURST_FREQUENCY, BURST_SIZE, KOFF, KSYN, MEAN)
+"""Every fit's table has these columns, empty where the model lacks one, so that scripts can rely on them."""
+
+_OWN_NAMES = {other: own.name for own in (BURST_FREQUENCY, BURST_SIZE) for other in own.other_names}
+
+
+def parameter_name(written: str) -> str:
+    """A parameter's own name from what a user wrote: `kon` and `Burst-Frequency` both give `burst_frequency`."""
+    name = written.strip().lower().replace("-", "_")
+    return _OWN_NAMES.get(name, name)

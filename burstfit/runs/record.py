@@ -1,0 +1,108 @@
+"""`run.json`: what a run is, and the fingerprint by which it is recognised."""
+
+import hashlib
+import json
+import sys
+from collections.abc import Mapping
+from importlib import metadata
+from typing import Any, NotRequired, TypedDict
+
+from burstfit import __version__
+from burstfit.runs.table import Columns
+from burstfit.settings import Role, Settings
+from burstfit.settings.reading import TableSettings
+
+FORMAT_VERSION = 2
+"""Version 1 differs in that its stored chunks hold their rows as text."""
+_PACKAGES = ("numpy", "numba", "scipy", "pandas", "pymc", "pytensor", "jax", "arviz")
+
+
+class InputRecord(TypedDict):
+    """What a run read."""
+
+    source: str
+    source_b: NotRequired[str]
+    """The second table of `diff`."""
+    checksum: str
+    """Of the counts and all else that was read."""
+    options: dict[str, Any]
+    """The reading options that were given."""
+
+
+class TableRecord(TypedDict):
+    """A saved table."""
+
+    rows: int
+    columns: Columns
+    checksum: str
+
+
+class RunRecord(TypedDict):
+    """The content of `run.json`."""
+
+    program: str
+    format_version: int
+    command: str
+    fingerprint: str
+    """A digest of all that affects the result."""
+    input: InputRecord
+    seed: int
+    settings: dict[str, Any]
+    versions: dict[str, str]
+    finished: bool
+    files: list[str]
+    """Those that the run wrote, and that `--force` may therefore replace."""
+    chunks: NotRequired[int]
+    """How many there are, in a run that can be sharded."""
+    stage: NotRequired[str]
+    """What those chunks are called."""
+    tables: NotRequired[dict[str, TableRecord]]
+    """By file name, once the run is finished."""
+    posterior_bytes: NotRequired[int]
+
+
+def new_record(command: str, settings: Settings, source: str, checksum: str, resolved: Mapping[str, Any]) -> RunRecord:
+    """The record of a run that is about to start.
+
+    Args:
+        command: The command's name.
+        settings: Its settings. Each one whose role is `Role.RESULT` goes into the fingerprint.
+        source: The input's name, which is only noted.
+        checksum: A digest of the data that were read. It stands for the options whose role is `Role.INPUT`.
+        resolved: What the command made of the settings and the data, such as the sampler that `auto` chose or the
+            prior that another run gave. It goes into the fingerprint too, in place of any setting of the same name.
+    """
+    recorded = settings.with_role(Role.RESULT) | dict(resolved)
+    identity = json.dumps([FORMAT_VERSION, __version__, command, checksum, recorded], sort_keys=True, default=str)
+    reading = settings.reading_options() if isinstance(settings, TableSettings) else {}
+    return RunRecord(
+        program="burstfit",
+        format_version=FORMAT_VERSION,
+        command=command,
+        fingerprint=hashlib.sha256(identity.encode()).hexdigest(),
+        input=InputRecord(source=source, checksum=checksum, options=reading),
+        seed=recorded["seed"],
+        settings=recorded,
+        versions={"burstfit": __version__, "python": sys.version.split()[0]},
+        finished=False,
+        files=[],
+    )
+
+
+def with_versions(record: RunRecord) -> RunRecord:
+    """The record with the libraries' versions. Looking them up takes a while, so only a saved run has them."""
+    return record | {"versions": record["versions"] | {name: metadata.version(name) for name in _PACKAGES}}
+
+
+def difference(earlier: RunRecord, record: RunRecord) -> str:
+    """A few words on how a run with another fingerprint differs from this one, to follow "another run"."""
+    if earlier["command"] != record["command"]:
+        return f"of `{earlier['command']}`"
+    if earlier["format_version"] == record["format_version"]:
+        if earlier["input"]["checksum"] != record["input"]["checksum"]:
+            return "with other data, genes or cells"
+        as_saved = json.loads(json.dumps(record["settings"], default=str))
+        for name, value in as_saved.items():
+            if earlier["settings"].get(name) != value:
+                return f"with another {name}"
+    return f"of burstfit {earlier['versions']['burstfit']}"

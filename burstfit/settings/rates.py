@@ -1,0 +1,51 @@
+"""The options of the commands that take rates and times rather than counts."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated
+
+from burstfit.errors import require_between, require_positive
+from burstfit.settings.base import Option, Panel, Settings, between
+from burstfit.settings.reading import TIME_UNITS
+from burstfit.settings.sampling import Copies
+
+type Numbers = float | str | Iterable[float | str]
+"""One number, several, or text such as `0.5,1,2`."""
+
+SMALLEST_RATE = 1e-6
+LARGEST_RATE = 1_000_000
+STARTS = ("off", "on", "stationary")
+"""The states that a promoter may have at time 0 of a time course."""
+
+
+def require_rate(subject: str, value: float) -> None:
+    """Refuse a rate that the solvers are not made for."""
+    require_positive(subject, value)
+    require_between(subject, value, SMALLEST_RATE, LARGEST_RATE)
+
+
+_rate = partial(Option, panel=Panel.RATES, check=require_rate)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RateSettings(Settings):
+    """One gene's rates, and the unit of any times."""
+
+    kon: Annotated[float | None, _rate("How often the promoter opens: the burst frequency.", "RATE")] = None
+    koff: Annotated[float | None, _rate("How soon it closes: 1 over the burst duration.", "RATE")] = None
+    ksyn: Annotated[float | None, _rate("Molecules made while it is open.", "RATE")] = None
+    burst_size: Annotated[float | None, _rate("ksyn / koff, in place of `ksyn`.", "B")] = None
+    copies: Copies = None
+    time_unit: Annotated[str, Option("The unit of times.", panel=Panel.TIME, choices=TIME_UNITS)] = "lifetimes"
+    half_life: Annotated[
+        float | None,
+        Option("The mRNA's half-life, for times in min or h.", "HOURS", Panel.TIME, check=require_positive),
+    ] = None
+
+
+Start = Annotated[str | None, Option("The promoter at time 0, with no mRNA yet.", panel=Panel.TIME, choices=STARTS)]
+SizeCv = Annotated[
+    float,
+    Option("The size factors' standard deviation over their mean.", "CV", Panel.CELLS, check=between(0, 3)),
+]

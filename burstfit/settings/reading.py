@@ -1,0 +1,135 @@
+"""The options that say how a table of counts is read."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from functools import partial
+from numbers import Real
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from burstfit.errors import UsageError
+from burstfit.messages import option
+from burstfit.settings.base import FilePath, Option, Panel, Role, Settings
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from anndata import AnnData
+
+    from burstfit.data.dataset import Dataset
+
+type Counts = FilePath | pd.DataFrame | AnnData | Dataset
+"""Whatever a command takes as its table."""
+type Annotations = FilePath | pd.DataFrame
+"""A table of facts about cells or genes."""
+type Names = str | Sequence[str]
+
+TIME_UNITS = ("lifetimes", "min", "h")
+
+_reading = partial(Option, panel=Panel.READING, role=Role.INPUT)
+_observing = partial(Option, panel=Panel.OBSERVATIONS, role=Role.INPUT)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableSettings(Settings):
+    """The table, and the reading options that every command on counts has."""
+
+    table: Annotated[
+        Counts,
+        _reading(
+            "Counts: CSV, TSV or text (also compressed), Parquet, xlsx, h5ad, a 10x folder or .h5; - is stdin.",
+            "TABLE",
+            parsed_as=Path,
+            python_help="Also a DataFrame, an AnnData, or what `read_counts` returned.",
+        ),
+    ] = field(kw_only=False)
+    gene: Annotated[
+        Names | None,
+        _reading("Only this gene; repeatable. Default: all.", "NAME", parsed_as=list[str]),
+    ] = None
+    genes_file: Annotated[
+        FilePath | Sequence[FilePath] | None,
+        _reading("Only the genes listed in this file; repeatable.", "FILE", parsed_as=list[Path]),
+    ] = None
+    count: Annotated[
+        Names | None,
+        _reading("A long table's count column; several become groups.", "COL", parsed_as=list[str]),
+    ] = None
+    genes_in: Annotated[
+        str | None,
+        _reading("A matrix's orientation, if it is in doubt.", choices=("rows", "columns")),
+    ] = None
+    cell_info: Annotated[
+        Annotations | None,
+        _reading("More columns about the cells, joined on their names.", "FILE", parsed_as=Path),
+    ] = None
+    where: Annotated[
+        Mapping[str, object] | Names | None,
+        _reading(
+            "Keep only these cells; repeatable.",
+            "COL=VALUE",
+            parsed_as=list[str],
+            python_help="Write 'phase=G1', or {'phase': ['G1', 'S']}.",
+        ),
+    ] = None
+    by: Annotated[str | None, _reading("Take each group of cells separately.", "COL")] = None
+    size_factor: Annotated[str | None, _reading("A column, or auto (the default), none or total.", "COL")] = None
+    absent: Annotated[
+        str | None,
+        _reading("What a (cell, gene) pair without a row means.", choices=("zero", "missing")),
+    ] = None
+    layer: Annotated[str | None, _reading("The h5ad layer that holds the counts.", "NAME")] = None
+    sheet: Annotated[str | None, _reading("The workbook's sheet.", "NAME")] = None
+    weight: Annotated[str | None, _reading("For a histogram: the column with the number of cells.", "COL")] = None
+
+    def reading_options(self) -> dict[str, Any]:
+        """The reading options that were given, by keyword."""
+        given = {own.name: getattr(self, own.name, None) for own in fields(ReadSettings) if own.name != "table"}
+        return {name: value for name, value in given.items() if value is not None}
+
+
+def _check_half_life(subject: str, value: object) -> None:
+    if not isinstance(value, Real | str | PathLike):
+        raise UsageError(f"{subject} takes a number of hours, or the name of a column or of a file.")
+
+
+HalfLife = Annotated[
+    float | FilePath | None,
+    _reading("The mRNA's half-life; adds columns in hours.", "HOURS|COL|FILE", check=_check_half_life, parsed_as=str),
+]
+Site = Annotated[str | None, _observing("The number of active transcription sites in each cell.", "COL")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadSettings(TableSettings):
+    """Read a table of counts once, to give it to several commands.
+
+    Returns:
+        A `Dataset`, which `fit`, `compare`, `diff` and `hier` take in place of a table.
+
+    Raises:
+        InputError: The table cannot be read as asked.
+
+    Example:
+        counts = burstfit.read_counts("examples/counts.csv", gene="Bursty")
+        burstfit.fit(counts, model="nb")
+    """
+
+    half_life: HalfLife = None
+    site: Site = None
+    time: Annotated[
+        str | float | None,
+        _observing("Time since induction or labelling began.", "COL|VALUE", parsed_as=str),
+    ] = None
+    time_unit: Annotated[str | None, _observing("The unit of `time`.", choices=TIME_UNITS)] = None
+
+    def check(self) -> None:
+        super().check()
+        if self.time is not None and self.time_unit is None:
+            raise UsageError(f"{option('time')} needs {option('time_unit')}: lifetimes, min or h.")
+        if self.time_unit is not None and self.time is None:
+            raise UsageError(f"{option('time_unit')} needs {option('time')}: a column, or one time for all cells.")
+        if self.time_unit not in (None, "lifetimes") and self.half_life is None:
+            raise UsageError(
+                f"{option('time_unit', self.time_unit)} needs {option('half_life')}, to turn times into mRNA lifetimes."
+            )

@@ -1,0 +1,45 @@
+"""Options about models, priors and sampling that several commands have. Each is an annotation for a field."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated
+
+from burstfit.models import BACKENDS, MAX_COPIES, MODELS
+from burstfit.settings.base import Option, Panel, between, probability
+
+DEFAULT_SEED = 1
+DEFAULT_DRAWS = 1000
+DEFAULT_CI = 0.89
+DEFAULT_MIN_CELLS = 10
+
+check_draws = between(100, 200_000)
+
+ModelName = Annotated[
+    str,
+    Option("; ".join(f"{name}: {listed.summary}" for name, listed in MODELS.items()) + ".", "NAME", choices=MODELS),
+]
+Copies = Annotated[
+    int | None,
+    Option("Independent gene copies behind each count; rates are per copy.", "N", check=between(1, MAX_COPIES)),
+]
+Priors = Annotated[
+    Mapping[str, tuple[float, float]] | str | Sequence[str] | None,
+    Option(
+        "A log-normal prior for one of the model's parameters, such as koff=100,0.5; repeatable.",
+        "NAME=MEDIAN,LOGSD",
+        parsed_as=list[str],
+        python_help="Also a mapping, such as {'koff': (100, 0.5)}.",
+    ),
+]
+FlatPrior = Annotated[bool, Option("Uniform priors on shape and p, for the models of instant bursts.")]
+RMax = Annotated[
+    float | None,
+    Option("The largest shape under `flat_prior`. Default: 20.", "R", check=between(0.01, 1_000_000)),
+]
+Draws = Annotated[int, Option("The effective number of posterior draws to reach.", "N", check=check_draws)]
+Backend = Annotated[str, Option("What solves the telegraph model.", choices=BACKENDS)]
+MinCells = Annotated[
+    int,
+    Option("A gene with fewer cells is not fitted.", "N", Panel.READING, check=between(1, 10**9)),
+]
+Seed = Annotated[int, Option("The same seed gives the same result.", "N", Panel.RUNNING)]
+Ci = Annotated[float, Option("The probability inside the intervals.", "P", Panel.OUTPUT, check=probability(0.95))]
