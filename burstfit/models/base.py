@@ -15,7 +15,7 @@ from burstfit.errors import UsageError
 from burstfit.kinetics.grid import Grid
 from burstfit.messages import option
 from burstfit.models.priors import LogNormal, Prior
-from burstfit.models.quantities import Parameter, Quantity
+from burstfit.models.quantities import BURST_FREQUENCY, BURST_SIZE, MEAN, Parameter, Quantity
 
 
 class Null(NamedTuple):
@@ -62,6 +62,10 @@ class Model[P: Prior](ABC):
     """Whether `with_prior` takes a `Flat`."""
     multimodal: ClassVar[bool] = False
     """Whether posteriors often have several modes, which are then searched for before sampling."""
+    headline: ClassVar[tuple[Quantity, ...]] = (BURST_FREQUENCY, BURST_SIZE, MEAN)
+    """The estimates that a narrow terminal keeps first. Any that the model lacks are passed over."""
+    interpretation: ClassVar[str] = ""
+    """A sentence for estimates that only make sense together. `{name}` stands for one of them, with its interval."""
 
     @classmethod
     def default_prior(cls) -> LogNormal:
@@ -95,6 +99,11 @@ class Model[P: Prior](ABC):
     @cached_property
     def parameter_names(self) -> tuple[str, ...]:
         return tuple(parameter.name for parameter in self.parameters)
+
+    @cached_property
+    def kinetic_parameters(self) -> tuple[Parameter, ...]:
+        """Those that describe bursting, and that `identified` may therefore list."""
+        return tuple(parameter for parameter in self.parameters if parameter.is_kinetic)
 
     @cached_property
     def estimate_names(self) -> tuple[str, ...]:

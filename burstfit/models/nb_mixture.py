@@ -63,6 +63,8 @@ class NbMixtureModel(Model[OrderedPair]):
     estimates = (*_FIRST, _of_kind(MEAN, 1), *_SECOND, _of_kind(MEAN, 2), _FRACTION, MEAN)
     has_flat_prior = True
     multimodal = True
+    headline = (MEAN, _of_kind(MEAN, 1), _of_kind(MEAN, 2), _FRACTION)
+    interpretation = "A fraction {fraction_1} of the cells have the mean {mean_1}, and the rest {mean_2}."
 
     @classmethod
     def default_prior(cls) -> LogNormal:

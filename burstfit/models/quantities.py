@@ -71,6 +71,8 @@ class Parameter(Quantity):
     """What users may call it besides `name`."""
     sensitivity_priors: Mapping[str, tuple[float, float]] = field(default_factory=dict, hash=False)
     """The priors that `--sensitivity` tries for it, by the ending of their columns."""
+    sensitivity_wording: str = ""
+    """What such a prior assumes, with `{}` for its ending. By default, that the parameter is taken to be so."""
     advice: str = ""
     """A sentence on what would measure it, for when the data do not."""
 
@@ -98,6 +100,7 @@ KOFF = Parameter(
     in_hours=InHours("burst_duration_h", as_duration=True),
     prior=(10.0, 2.0),
     sensitivity_priors={"short": (100.0, 0.5), "long": (1.0, 0.5)},
+    sensitivity_wording="bursts are taken to be {}",
     advice="Transcription sites or a time course can measure koff; `burstfit design` says with how many cells.",
 )
 KSYN = Quantity(
