@@ -10,11 +10,12 @@ import pandas as pd
 from scipy import stats
 
 import burstfit
-from burstfit.commands.design.targets import RATES
 from burstfit.data.cells import Cells
 from burstfit.inference import importance
 from burstfit.likelihood.gene import Likelihood
 from burstfit.models import make_model
+
+RATES = make_model("telegraph").parameter_names
 
 
 def from_the_prior(rng: np.random.Generator, genes: int, cells: int = 150) -> None:

@@ -22,11 +22,12 @@ from burstfit.commands.simulate.experiment import Experiment
 from burstfit.data.cells import Cells
 from burstfit.inference import importance
 from burstfit.kinetics import fsp
-from burstfit.kinetics.telegraph.rates import Rates
+from burstfit.kinetics.telegraph.promoter import TelegraphPromoter
 from burstfit.likelihood.gene import Likelihood
 from burstfit.models import make_model
 
 TIMES = np.array([0.125, 0.25, 0.5, 1.0])
+RATES = {"burst_frequency": 1.5, "burst_size": 5.0, "koff": 3.0, "ksyn": 15.0}
 MODEL = make_model("telegraph").starting("off")
 
 
@@ -40,8 +41,8 @@ def ours(cells: Cells, rng: np.random.Generator, repeats: int = 50) -> tuple[flo
 
 def baseline(cells: Cells, draws: int) -> tuple[float, np.ndarray]:
     top = int(cells.counts.max()) + 10
-    decay = fsp.generator(Rates(0, 0, 0), top)
-    opening, closing, making = (fsp.generator(Rates(*unit), top) - decay for unit in np.eye(3))
+    decay = fsp.generator(TelegraphPromoter(0, 0, 0), top)
+    opening, closing, making = (fsp.generator(TelegraphPromoter(*unit), top) - decay for unit in np.eye(3))
     with pm.Model():
         x = pm.Normal("x", MODEL.prior.means, MODEL.prior.sds)
         matrix = decay + pt.exp(x[0]) * opening + pt.exp(x[2]) * closing + pt.exp(x[1] + x[2]) * making
@@ -69,7 +70,7 @@ def baseline(cells: Cells, draws: int) -> tuple[float, np.ndarray]:
 
 if __name__ == "__main__":
     generator = np.random.default_rng(0)
-    data = Experiment.of(160, 0.0, TIMES, "off", 1, False, generator).observe(Rates(1.5, 3.0, 15.0), generator)
+    data = Experiment.of(MODEL, 160, generator, times=TIMES).observe(RATES, generator)
     results = {"burstfit": ours(data, generator), "NUTS": baseline(data, int(sys.argv[1]) if sys.argv[1:] else 500)}
     for name, (speed, means) in results.items():
         print(f"{name}: {speed:,.1f} effective draws a second; mean log rates {means.round(2)}")

@@ -38,21 +38,30 @@ class PrintSettings(QuietSettings):
     ] = None
 
 
+class TypedOptions(frozenset[str]):
+    """The keywords of the options that the user typed, even those typed with their default value."""
+
+
 def command(function: Callable[..., Output | None]) -> Callable[..., None]:
     """The function that Typer calls, for a function whose every parameter is annotated with a settings class.
 
     The command has a flag for each field of those classes, and takes its help from the first. Unless `function`
-    returns None, its `Output` is printed.
+    returns None, its `Output` is printed. One parameter may be annotated `TypedOptions` instead.
     """
     signature = inspect.signature(function)
-    classes: list[type[Settings]] = [parameter.annotation for parameter in signature.parameters.values()]
+    wanted = [parameter.annotation for parameter in signature.parameters.values()]
+    classes: list[type[Settings]] = [kind for kind in wanted if kind is not TypedOptions]
     showing = QuietSettings if signature.return_annotation is None else PrintSettings
     declared = [own for kind in (*classes, showing) for own in declarations(kind)]
 
-    def run(**values: Any) -> None:
+    def run(context: typer.Context, **values: Any) -> None:
         if "save" in values:
             values["save"] = not values["save"]  # its flag is the negative
-        arguments = [kind(**{own.name: values[own.name] for own in declarations(kind)}) for kind in classes]
+        typed = TypedOptions(name for name in values if _was_typed(context, name))
+        arguments = [
+            typed if kind is TypedOptions else kind(**{own.name: values[own.name] for own in declarations(kind)})
+            for kind in wanted
+        ]
         with listening(values["quiet"]):
             output = function(*arguments)
         if output is not None:
@@ -60,11 +69,17 @@ def command(function: Callable[..., Output | None]) -> Callable[..., None]:
 
     keywords = [own.name for own in declared]
     parameters = [_parameter(own, keywords) for own in declared]
+    parameters.append(inspect.Parameter("context", inspect.Parameter.KEYWORD_ONLY, annotation=typer.Context))
     run.__name__ = function.__name__
     run.__doc__ = (inspect.getdoc(classes[0]) or "").partition("\n\n")[0]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run
+
+
+def _was_typed(context: typer.Context, keyword: str) -> bool:
+    source = context.get_parameter_source(keyword)
+    return source is not None and source.name == "COMMANDLINE"
 
 
 def _parameter(declared: Declared, keywords: Collection[str]) -> inspect.Parameter:

@@ -8,8 +8,11 @@ from burstfit.commands.simulate.settings import SimulateSettings
 def simulate(settings: SimulateSettings, figure: FigureSettings) -> Output:
     from burstfit.commands.simulate.run import run_simulate
 
-    plots = figure.plot and figures(figure.plot)
+    if figure.plot:
+        figures(figure.plot)
     frame = run_simulate(settings)
-    if plots:
-        plots.plot_simulation(frame, figure.plot, **vars(settings))
+    if figure.plot:
+        from burstfit.plots.simulation import simulation_figure
+
+        simulation_figure(frame, settings, figure.plot)
     return Output.of_frame(frame)

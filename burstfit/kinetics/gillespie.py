@@ -1,80 +1,141 @@
-"""Gillespie's direct method: every switch, synthesis and decay, one at a time."""
+"""Gillespie's direct method (Gillespie 1977), for any promoter: every switch, synthesis and decay, one at a time.
+
+A cell's state is its count and its *occupancy*: how many of the gene's copies are in each of the promoter's states.
+"""
 
 import math
 
 import numpy as np
 
 from burstfit.arrays import Floats, Ints
-from burstfit.kinetics.telegraph.rates import Rates
+from burstfit.kinetics.promoter import Promoter
 from burstfit.simd.compiler import kernel, part
 
-_BIAS = 1e-9
+_DECAY = -1
+_SYNTHESIS = -2
+"""An event is one of these two, or else a switch, which is numbered `source × states + target`."""
 
 
-def settling_time(rates: Rates) -> float:
-    """From a stationary promoter and no mRNA, the time after which under 1e-9 of a molecule is missing."""
-    return math.log1p(rates.mean) - math.log(_BIAS)
+def expected_events(promoter: Promoter, times: Floats, start: str) -> float:
+    """About how many events one copy has in cells with these times. Each molecule is made, and then decays."""
+    rates = promoter.exit_rates + 2 * promoter.synthesis
+    return float(rates @ promoter.time_in_states(promoter.run_lengths(times), start) + len(times))
 
 
-def expected_events(rates: Rates, times: Floats, start: str) -> float:
-    """A bound on the mean number of events, summed over runs of these lengths of one copy."""
-    time_on = rates.on_share * times + (start == "on") * np.minimum(times, 1 / (rates.kon + rates.koff))
-    return float(2 * (rates.koff + rates.ksyn) * time_on.sum() + len(times))
-
-
-def sample(rates: Rates, sizes: Floats, times: Floats, start: str, rng: np.random.Generator) -> tuple[Ints, Ints]:
-    """One copy's count and promoter state in each cell, after the cell's finite time."""
-    on = (rng.random(len(sizes)) < rates.on_at(start)).astype(np.int64)
-    return _run_cells(rates.kon, rates.koff, rates.ksyn * sizes, times, on, rng), on
+def sample(promoter: Promoter, sizes: Floats, times: Floats, start: str, rng: np.random.Generator) -> tuple[Ints, Ints]:
+    """One copy's count and last state in each cell. The arguments and the distribution are as in `Promoter.sample`."""
+    states = promoter.first_states(len(sizes), start, rng)
+    counts = _run_cells(promoter.switching, promoter.synthesis, sizes, promoter.run_lengths(times), states, rng)
+    return counts, states
 
 
 def trajectory(
-    rates: Rates, copies: int, on: int, count: int, duration: float, rng: np.random.Generator
+    promoter: Promoter, states: Ints, count: int, duration: float, rng: np.random.Generator
 ) -> tuple[Floats, Ints, Ints]:
-    """Times, counts and copies that are ON: at time 0, after each event, and at `duration`."""
-    times, counts, sites = _history(*rates, copies, on, count, duration, rng).T
+    """One cell's history.
+
+    Args:
+        promoter: That of each copy.
+        states: Each copy's state at time 0, as a position in `promoter.states`.
+        count: The cell's molecules at time 0.
+        duration: How long to follow it, in lifetimes.
+        rng: The source of randomness.
+
+    Returns:
+        The time, the count and the number of active sites: at time 0, after each event, and at `duration`.
+    """
+    occupancy = np.bincount(states, minlength=len(promoter.states))
+    shows_site = promoter.shows_site.astype(np.int64)
+    times, counts, sites = _history(promoter.switching, promoter.synthesis, shows_site, occupancy, count, duration, rng)
     return times, counts.astype(np.int64), sites.astype(np.int64)
 
 
 @kernel
-def _run_cells(kon: float, koff: float, ksyn: Floats, times: Floats, on: Ints, rng: np.random.Generator) -> Ints:
+def _run_cells(
+    switching: Floats, synthesis: Floats, sizes: Floats, times: Floats, states: Ints, rng: np.random.Generator
+) -> Ints:
+    """Each cell's count after its time. `states` is changed from each cell's first state to its last."""
     counts = np.zeros(len(times), np.int64)
+    occupancy = np.zeros(len(synthesis), np.int64)
     for cell in range(len(times)):
-        time, state, count = 0.0, on[cell], 0
+        occupancy[:] = 0
+        occupancy[states[cell]] = 1
+        time = 0.0
         while time < times[cell]:
-            on[cell], counts[cell] = state, count
-            wait, state, count = _event(kon, koff, ksyn[cell], 1, state, count, rng.random(), rng.random())
+            making = sizes[cell] * _total(synthesis, occupancy)
+            wait, event = _next_event(switching, occupancy, making, counts[cell], rng.random(), rng.random())
             time += wait
+            if time < times[cell]:
+                counts[cell] += _apply(event, occupancy)
+        states[cell] = occupancy.argmax()
     return counts
 
 
 @kernel
 def _history(
-    kon: float, koff: float, ksyn: float, copies: int, on: int, count: int, duration: float, rng: np.random.Generator
+    switching: Floats,
+    synthesis: Floats,
+    shows_site: Ints,
+    occupancy: Ints,
+    count: int,
+    duration: float,
+    rng: np.random.Generator,
 ) -> Floats:
-    rows, time = [(0.0, count, on)], 0.0
+    """The three rows that `trajectory` returns."""
+    rows = [(0.0, count, _total(shows_site, occupancy))]
+    time = 0.0
     while time < duration:
-        wait, next_on, next_count = _event(kon, koff, ksyn, copies, on, count, rng.random(), rng.random())
+        making = _total(synthesis, occupancy)
+        wait, event = _next_event(switching, occupancy, making, count, rng.random(), rng.random())
         time += wait
         if time < duration:
-            on, count = next_on, next_count
-        rows.append((min(time, duration), count, on))
-    out = np.empty((len(rows), 3))
+            count += _apply(event, occupancy)
+        rows.append((min(time, duration), count, _total(shows_site, occupancy)))
+    out = np.empty((3, len(rows)))
     for row in range(len(rows)):
-        out[row, 0], out[row, 1], out[row, 2] = rows[row]
+        out[0, row], out[1, row], out[2, row] = rows[row]
     return out
 
 
 @part
-def _event(
-    kon: float, koff: float, ksyn: float, copies: int, on: int, count: int, when: float, which: float
-) -> tuple[float, int, int]:
-    """The wait for the next event and the state after it, from two uniform numbers."""
-    opening = kon * (copies - on)
-    switching = opening + koff * on
-    not_decaying = switching + ksyn * on
-    total = not_decaying + count
-    wait, chosen = -math.log1p(-when) / total, which * total
-    if chosen < switching:
-        return wait, on + 1 if chosen < opening else on - 1, count
-    return wait, on, count + 1 if chosen < not_decaying else count - 1
+def _total(by_state: Floats | Ints, occupancy: Ints) -> float:
+    """The sum over the gene's copies of a value that each state has."""
+    total = 0.0
+    for state in range(len(occupancy)):
+        total += by_state[state] * occupancy[state]
+    return total
+
+
+@part
+def _next_event(
+    switching: Floats, occupancy: Ints, making: float, count: int, when: float, which: float
+) -> tuple[float, int]:
+    """The wait for the next event, and that event. `making` is the rate of synthesis; the last two are uniform."""
+    states = len(occupancy)
+    any_switch = 0.0
+    for source in range(states):
+        for target in range(states):
+            any_switch += switching[target, source] * occupancy[source]
+    total = any_switch + making + count
+    wait = -math.log1p(-when) / total
+    chosen = which * total
+    if chosen >= any_switch:
+        return wait, _SYNTHESIS if chosen < any_switch + making else _DECAY
+    so_far = 0.0
+    switch = -1
+    while so_far <= chosen:
+        switch += 1
+        so_far += switching[switch % states, switch // states] * occupancy[switch // states]
+    return wait, switch
+
+
+@part
+def _apply(event: int, occupancy: Ints) -> int:
+    """Carry out an event. A switch changes `occupancy`. Returns the change in the count."""
+    if event == _SYNTHESIS:
+        return 1
+    if event == _DECAY:
+        return -1
+    occupancy[event // len(occupancy)] -= 1
+    occupancy[event % len(occupancy)] += 1
+    return 0

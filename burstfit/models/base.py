@@ -9,13 +9,19 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from burstfit.arrays import Floats
+from burstfit.arrays import Floats, Ints
 from burstfit.data.cells import MAX_FITTED_COUNT, Cells
 from burstfit.errors import UsageError
-from burstfit.kinetics.grid import Grid
+from burstfit.kinetics.grid import STEADY, Grid
+from burstfit.kinetics.promoter import Promoter
 from burstfit.messages import option
 from burstfit.models.priors import LogNormal, Prior
 from burstfit.models.quantities import BURST_FREQUENCY, BURST_SIZE, MEAN, Parameter, Quantity
+
+type RateValues = Mapping[str, float]
+"""One gene's value of each parameter, by name. Beside a burst size and koff there is always their product, ksyn."""
+type CopySampler = Callable[[Promoter, Floats, Floats, str, np.random.Generator], tuple[Ints, Ints]]
+"""Draws one copy's count and state in each cell, as `Promoter.sample` does."""
 
 
 class Null(NamedTuple):
@@ -160,3 +166,57 @@ class Model[P: Prior](ABC):
     def nested(self) -> "Model | None":
         """A simpler model, if there is one whose evidence this one must beat before `identified` lists anything."""
         return None
+
+    # At given rates, for `pmf`, `simulate` and `design`. A model that `has_promoter` defines `promoter`, and the rest
+    # follows. Any other defines `simulate`, `count_bound`, `matched_nb` and `mean_count`.
+
+    def promoter(self, rates: RateValues) -> Promoter:
+        """One gene copy's states, switching and synthesis."""
+        raise NotImplementedError(f"{self.name} defines no promoter")
+
+    @property
+    def first_state(self) -> str:
+        """The promoter at time 0. The steady state is reached from any start, so `stationary` stands for it."""
+        return self.start or "stationary"
+
+    def simulate(
+        self, rates: RateValues, sizes: Floats, times: Floats, rng: np.random.Generator
+    ) -> tuple[Ints, Ints | None]:
+        """Draw each cell's count from the distribution of `log_pmf`, and with a promoter its number of active sites.
+
+        Args:
+            rates: Those of one copy.
+            sizes: Each cell's size factor, (cells,).
+            times: Each cell's time since the `start` in lifetimes, (cells,). With no start, all are `STEADY`.
+            rng: The source of randomness.
+        """
+        return self.simulate_copies(lambda promoter, *rest: promoter.sample(*rest), rates, sizes, times, rng)
+
+    def simulate_copies(
+        self, sample: CopySampler, rates: RateValues, sizes: Floats, times: Floats, rng: np.random.Generator
+    ) -> tuple[Ints, Ints | None]:
+        """As `simulate`, where `sample` draws each independent copy of the promoter."""
+        promoter = self.promoter(rates)
+        counts = np.zeros(len(sizes), np.int64)
+        sites = np.zeros(len(sizes), np.int64)
+        for _ in range(self.copies):
+            own_counts, states = sample(promoter, sizes, times, self.first_state, rng)
+            counts += own_counts
+            sites += promoter.shows_site[states]
+        return counts, sites
+
+    def count_bound(self, rates: RateValues, tail: float, time: float = STEADY) -> int:
+        """A count that a cell of size factor 1 exceeds with a probability under `tail`."""
+        return self.promoter(rates).count_bound(tail, self.copies, time, self.first_state)
+
+    def matched_nb(self, rates: RateValues, time: float = STEADY) -> tuple[float, float]:
+        """The shape and burst size, per copy, of instant bursts that give the count's mean and variance."""
+        return self.promoter(rates).matched_nb(time, self.first_state)
+
+    def mean_count(self, rates: RateValues) -> float:
+        """The mean of all copies together, at steady state and size factor 1."""
+        return self.copies * self.promoter(rates).mean
+
+    def as_fitted(self, rates: RateValues) -> RateValues:
+        """The rates as a fit names them. They differ only where several sets of rates are one and the same gene."""
+        return rates

@@ -4,12 +4,13 @@ import math
 
 import numpy as np
 
-from burstfit.arrays import Floats
+from burstfit.arrays import Floats, Ints
 from burstfit.data.cells import Cells
 from burstfit.kinetics.closed_forms import nb_log_pmf
-from burstfit.kinetics.grid import Grid
+from burstfit.kinetics.count_bounds import ORDERS, bound_from_moments
+from burstfit.kinetics.grid import STEADY, Grid
 from burstfit.kinetics.telegraph.frozen import frozen_log_likelihood
-from burstfit.models.base import Model, Null
+from burstfit.models.base import Model, Null, RateValues
 from burstfit.models.moments import guess_from_moments
 from burstfit.models.priors import Flat, LogNormal
 from burstfit.models.quantities import BURST_FREQUENCY, BURST_SIZE, MEAN
@@ -56,3 +57,19 @@ class NegativeBinomialModel(Model[LogNormal | Flat]):
     def nulls(self, grid: Grid, best: Floats) -> list[Null]:
         """Copies that are each ON or OFF for good."""
         return [Null(self.parameter_names, lambda: frozen_log_likelihood(grid, self.copies))]
+
+    def simulate(self, rates: RateValues, sizes: Floats, times: Floats, rng: np.random.Generator) -> tuple[Ints, None]:
+        """A negative binomial count is Poisson about a gamma-distributed mean."""
+        kon, burst_size = self.matched_nb(rates)
+        return rng.poisson(rng.gamma(self.copies * kon, burst_size * sizes)), None
+
+    def count_bound(self, rates: RateValues, tail: float, time: float = STEADY) -> int:
+        """With the shape r, the factorial moment of order n is r (r + 1) … (r + n - 1) × burst sizeⁿ."""
+        kon, burst_size = self.matched_nb(rates)
+        return bound_from_moments(np.log((self.copies * kon + (ORDERS - 1)) * burst_size).cumsum(), tail)
+
+    def matched_nb(self, rates: RateValues, time: float = STEADY) -> tuple[float, float]:
+        return rates[BURST_FREQUENCY.name], rates[BURST_SIZE.name]
+
+    def mean_count(self, rates: RateValues) -> float:
+        return self.copies * rates[BURST_FREQUENCY.name] * rates[BURST_SIZE.name]

@@ -9,9 +9,9 @@ import numpy as np
 
 from burstfit.arrays import Floats, Ints
 from burstfit.data.cells import Cells
-from burstfit.kinetics.grid import Grid
+from burstfit.kinetics.grid import STEADY, Grid
 from burstfit.kinetics.telegraph.frozen import frozen_log_likelihood
-from burstfit.models.base import Model, Null
+from burstfit.models.base import Model, Null, RateValues
 from burstfit.models.modes import highest
 from burstfit.models.nb import NegativeBinomialModel
 from burstfit.models.priors import Flat, LogNormal, OrderedPair, in_order
@@ -164,6 +164,41 @@ class NbMixtureModel(Model[OrderedPair]):
         start = np.delete(near, shape_row)
         start[shape_row] += near[shape_row]
         return highest(log_likelihood, start[None])
+
+    def simulate(self, rates: RateValues, sizes: Floats, times: Floats, rng: np.random.Generator) -> tuple[Ints, None]:
+        first, second = (self.component.simulate(kind, sizes, times, rng)[0] for kind in _kinds(rates))
+        return np.where(rng.random(len(sizes)) < rates[_FRACTION.name], first, second), None
+
+    def count_bound(self, rates: RateValues, tail: float, time: float = STEADY) -> int:
+        return max(self.component.count_bound(kind, tail) for kind in _kinds(rates))
+
+    def matched_nb(self, rates: RateValues, time: float = STEADY) -> tuple[float, float]:
+        """The variance beyond Poisson is that within each kind, mean × burst size, and that between their means."""
+        shares = np.array([rates[_FRACTION.name], 1 - rates[_FRACTION.name]])
+        means = np.array([self.component.mean_count(kind) for kind in _kinds(rates)])
+        burst_sizes = np.array([kind[BURST_SIZE.name] for kind in _kinds(rates)])
+        mean = shares @ means
+        burst_size = shares @ (means * burst_sizes + (means - mean) ** 2) / mean
+        return float(mean / burst_size / self.copies), float(burst_size)
+
+    def mean_count(self, rates: RateValues) -> float:
+        shape, burst_size = self.matched_nb(rates)
+        return self.copies * shape * burst_size
+
+    def as_fitted(self, rates: RateValues) -> RateValues:
+        """Kind 1 is the one with the lower mean."""
+        first, second = map(self.component.mean_count, _kinds(rates))
+        if first <= second:
+            return rates
+        swapped = zip((*_FIRST, *_SECOND), (*_SECOND, *_FIRST), strict=True)
+        return {own.name: rates[other.name] for own, other in swapped} | {_FRACTION.name: 1 - rates[_FRACTION.name]}
+
+
+def _kinds(rates: RateValues) -> list[RateValues]:
+    """Each kind's rates, as those of a negative binomial."""
+    return [
+        {BURST_FREQUENCY.name: rates[kon.name], BURST_SIZE.name: rates[size.name]} for kon, size in (_FIRST, _SECOND)
+    ]
 
 
 @kernel

@@ -4,11 +4,13 @@ import math
 
 import numpy as np
 
-from burstfit.arrays import Floats
+from burstfit.arrays import Floats, Ints
 from burstfit.data.cells import Cells
 from burstfit.kinetics.closed_forms import poisson_log_pmf
-from burstfit.kinetics.grid import Grid
-from burstfit.models.base import Model, Null
+from burstfit.kinetics.count_bounds import ORDERS, bound_from_moments
+from burstfit.kinetics.grid import STEADY, Grid
+from burstfit.kinetics.promoter import POISSON_SHAPE
+from burstfit.models.base import Model, Null, RateValues
 from burstfit.models.priors import LogNormal
 from burstfit.models.quantities import MEAN
 
@@ -43,3 +45,16 @@ class PoissonModel(Model[LogNormal]):
     def nulls(self, grid: Grid, best: Floats) -> list[Null]:
         """None, since no parameter describes bursting."""
         return []
+
+    def simulate(self, rates: RateValues, sizes: Floats, times: Floats, rng: np.random.Generator) -> tuple[Ints, None]:
+        return rng.poisson(rates[MEAN.name] * sizes), None
+
+    def count_bound(self, rates: RateValues, tail: float, time: float = STEADY) -> int:
+        """The factorial moment of order n is meanⁿ."""
+        return bound_from_moments(ORDERS * math.log(rates[MEAN.name]), tail)
+
+    def matched_nb(self, rates: RateValues, time: float = STEADY) -> tuple[float, float]:
+        return POISSON_SHAPE / self.copies, rates[MEAN.name] / POISSON_SHAPE
+
+    def mean_count(self, rates: RateValues) -> float:
+        return rates[MEAN.name]

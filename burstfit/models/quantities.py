@@ -57,6 +57,8 @@ class Quantity:
     """A few words for a reader to whom the label says little."""
     transform: Transform = Transform.LOG
     in_hours: InHours | None = None
+    in_molecules: bool = False
+    """Whether it counts molecules, as a rate of synthesis does, and so shrinks with the share that is detected."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,6 +91,7 @@ BURST_SIZE = Parameter(
     name="burst_size",
     label="burst size",
     unit="detected molecules",
+    in_molecules=True,
     prior=(4.0, 1.5),
     other_names=("size",),
 )
@@ -109,8 +112,16 @@ KSYN = Quantity(
     unit=PER_LIFETIME,
     meaning="how fast an open promoter makes mRNA",
     in_hours=InHours("ksyn_per_h"),
+    in_molecules=True,
 )
-MEAN = Parameter(name="mean", label="mean count", unit="molecules per cell", prior=(math.e, 1.5), is_kinetic=False)
+MEAN = Parameter(
+    name="mean",
+    label="mean count",
+    unit="molecules per cell",
+    in_molecules=True,
+    prior=(math.e, 1.5),
+    is_kinetic=False,
+)
 """Of the observed count at size factor 1, over all copies. Only for `poisson` is it a parameter."""
 
 STANDARD_ESTIMATES: tuple[Quantity, ...] = (BURST_FREQUENCY, BURST_SIZE, KOFF, KSYN, MEAN)

@@ -13,10 +13,12 @@ from burstfit.arrays import Floats
 from burstfit.data.cells import Cells
 from burstfit.errors import UsageError
 from burstfit.kinetics.grid import Grid
+from burstfit.kinetics.promoter import Promoter
 from burstfit.kinetics.telegraph import recursion
 from burstfit.kinetics.telegraph.frozen import frozen_log_likelihood
+from burstfit.kinetics.telegraph.promoter import TelegraphPromoter
 from burstfit.messages import option
-from burstfit.models.base import Model, Null
+from burstfit.models.base import Model, Null, RateValues
 from burstfit.models.moments import guess_from_moments
 from burstfit.models.priors import LogNormal
 from burstfit.models.quantities import BURST_FREQUENCY, BURST_SIZE, KOFF, KSYN, MEAN, Parameter, Quantity
@@ -97,6 +99,9 @@ class TelegraphModel(Model[LogNormal]):
     def nulls(self, grid: Grid, best: Floats) -> list[Null]:
         """Copies that are each ON or OFF for good."""
         return [Null(self.parameter_names, lambda: frozen_log_likelihood(grid, self.copies))]
+
+    def promoter(self, rates: RateValues) -> Promoter:
+        return TelegraphPromoter(rates[BURST_FREQUENCY.name], rates[KOFF.name], rates[KSYN.name])
 
 
 @kernel

@@ -1,5 +1,6 @@
 """`pmf`: a distribution with its negative binomial, and the map of how far apart the two are."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,72 +10,101 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from burstfit.commands.pmf.nb_map import CLOSE
-from burstfit.commands.pmf.run import pmf
-from burstfit.commands.rates import GivenRates
-from burstfit.kinetics.telegraph.rates import Rates
+from burstfit.commands.pmf.run import model_and_rates, run_pmf
+from burstfit.commands.pmf.settings import PmfSettings
+from burstfit.commands.rates import under_keywords
+from burstfit.kinetics.telegraph.promoter import TelegraphPromoter
+from burstfit.models.base import Model, RateValues
+from burstfit.models.quantities import MEAN, PER_LIFETIME
 from burstfit.plots.page import Page, drawn
 from burstfit.plots.style import BLUE, INK, ORANGE, PALE, RED, logarithmic, whole_numbers
-from burstfit.plots.words import COUNT, number
+from burstfit.report.labels import COUNT, capitalised, typeset
 from burstfit.settings import FilePath
 
-_SHOWN_MASS, _LEAST_SHOWN = 0.999, 1e-8
+_SHOWN_MASS = 0.999
+"""The linear panel reaches a little past this share of the probability."""
+_LEAST_SHOWN = 1e-8
+"""The logarithmic panel reaches down to this share of the highest probability."""
 
 
 def plot_pmf(out: FilePath | None = None, **options: Any) -> Figure:
-    """The figure of `burstfit.pmf(**options)`, on a linear and a log scale."""
+    """Draw a distribution and the negative binomial of the same mean and variance, on a linear and a log scale.
+
+    Args:
+        out: A .png, .svg or .pdf file to save the figure in.
+        options: The keywords of `burstfit.pmf`.
+
+    Example:
+        plot_pmf("slow.pdf", kon=0.3, koff=0.3, ksyn=10)
+    """
+    return pmf_figure(PmfSettings(**options), out)
+
+
+def pmf_figure(settings: PmfSettings, out: FilePath | None) -> Figure:
+    """`plot_pmf`, from the settings of the distribution."""
     with drawn(out) as page:
-        options["vs_nb"] = True
-        table = pmf(**options)
-        rates = given_rates(options).complete()
+        table = run_pmf(replace(settings, vs_nb=True))
+        model, rates = model_and_rates(settings)
         page.title = "The distribution of the count"
-        page.remarks += [in_words(rates, options.get("copies")), _when(options)]
+        page.remarks += [rates_in_words(model, rates), _when(settings)]
         linear, tail = page.panels(page.bands(2.7)[0], 2)
         edges = np.arange(len(table) + 1) - 0.5
-        linear.stairs(table["probability"], edges, fill=True, color=ORANGE, alpha=0.7, label="With a promoter ON")
-        linear.stairs(table["p_off"], edges, fill=True, color=PALE, label="With none ON")
+        if model.has_promoter:
+            linear.stairs(table["probability"], edges, fill=True, color=ORANGE, alpha=0.7, label="With a promoter ON")
+            linear.stairs(table["p_off"], edges, fill=True, color=PALE, label="With none ON")
         logarithmic(tail, "y")
+        outlines = (
+            ("probability", INK, capitalised(model.name)),
+            ("nb_probability", BLUE, "Negative binomial of the same mean and variance"),
+        )
         for axes in (linear, tail):
-            axes.stairs(table["probability"], edges, baseline=None, color=INK, linewidth=1.1, label="Telegraph")
-            nb = "Negative binomial of the same mean and variance"
-            axes.stairs(table["nb_probability"], edges, baseline=None, color=BLUE, linewidth=1.1, label=nb)
+            for column, colour, label in outlines:
+                axes.stairs(table[column], edges, baseline=None, color=colour, linewidth=1.1, label=label)
             axes.set(xlabel=COUNT, ylabel="Probability")
             whole_numbers(axes, "x")
-        _frame(linear, tail, table)
+        _set_limits(linear, tail, table)
     return page.figure
 
 
-def _frame(linear: Axes, tail: Axes, table: pd.DataFrame) -> None:
+def _set_limits(linear: Axes, tail: Axes, table: pd.DataFrame) -> None:
     probability = table["probability"].to_numpy()
     highest = max(probability.max(), table["nb_probability"].max(), 1e-200)
-    bulk = np.searchsorted(probability.cumsum(), _SHOWN_MASS * probability.sum())
-    visible = np.flatnonzero(probability >= _LEAST_SHOWN * probability.max())[-1]
-    linear.set(xlim=(-0.5, min(1.15 * bulk + 2, len(table)) - 0.5), ylim=(0, 1.05 * highest))
-    tail.set(xlim=(-0.5, visible + 0.5), ylim=(_LEAST_SHOWN * highest, 2 * highest))
+    end_of_bulk = np.searchsorted(probability.cumsum(), _SHOWN_MASS * probability.sum())
+    last_visible = np.flatnonzero(probability >= _LEAST_SHOWN * probability.max())[-1]
+    linear.set(xlim=(-0.5, min(1.15 * end_of_bulk + 2, len(table)) - 0.5), ylim=(0, 1.05 * highest))
+    tail.set(xlim=(-0.5, last_visible + 0.5), ylim=(_LEAST_SHOWN * highest, 2 * highest))
 
 
-def given_rates(options: dict[str, Any]) -> GivenRates:
-    return GivenRates._make(options.get(name) for name in GivenRates._fields)
+def rates_in_words(model: Model, rates: RateValues) -> str:
+    """A sentence that lists the rates as their options name them."""
+    values = ", ".join(f"{name} {typeset(value)}" for name, value in under_keywords(rates).items())
+    if model.parameters == (MEAN,):
+        return f"In {MEAN.unit}: {values}."
+    each = f", for each of {model.copies} copies" if model.copies > 1 else ""
+    return f"Rates {PER_LIFETIME}{each}: {values}."
 
 
-def in_words(rates: Rates, copies: int | None) -> str:
-    each = f", for each of {copies} copies" if (copies or 1) > 1 else ""
-    listed = ", ".join(f"{name} {number(value)}" for name, value in rates._asdict().items())
-    return f"Rates per mRNA lifetime{each}: {listed}."
-
-
-def _when(options: dict[str, Any]) -> str:
-    if options.get("time") is None:
+def _when(settings: PmfSettings) -> str:
+    if settings.time is None:
         return "At steady state."
-    return f"Time: {number(options['time'])} {options.get('time_unit', 'lifetimes')}. Start: {options['start']}."
+    return f"Time: {typeset(settings.time)} {settings.time_unit}. Start: {settings.start}."
 
 
 def plot_nb_map(table: pd.DataFrame, out: FilePath | None = None) -> Figure:
-    """The figure of what `burstfit.nb_map` returned."""
+    """Draw, over kon and koff, how far the negative binomial is from the telegraph model.
+
+    Args:
+        table: What `burstfit.nb_map` returned.
+        out: A .png, .svg or .pdf file to save the figure in.
+
+    Example:
+        plot_nb_map(burstfit.nb_map(grid=21), "map.png")
+    """
     with drawn(out) as page:
-        mean = Rates(*table[list(Rates._fields)].iloc[0]).mean
+        mean = TelegraphPromoter(*table[["kon", "koff", "ksyn"]].iloc[0]).mean
         page.title = "Where a negative binomial can stand for the telegraph model"
         share = (table["tv_distance"] < CLOSE).mean()
-        page.remarks.append(f"At a mean of {number(mean)}, they are within {CLOSE} on {share:.0%} of this grid.")
+        page.remarks.append(f"At a mean of {typeset(mean)}, they are within {CLOSE} on {share:.0%} of this grid.")
         distance, shape = page.panels(page.bands(3.0)[0], 2)
         _draw_map(page, distance, table, "tv_distance", colors.Normalize(vmin=0))
         distance.set_title("Total-variation distance")
@@ -84,7 +114,9 @@ def plot_nb_map(table: pd.DataFrame, out: FilePath | None = None) -> Figure:
 
 
 def _draw_map(page: Page, axes: Axes, table: pd.DataFrame, column: str, norm: colors.Normalize) -> None:
-    grid, distances = (table.pivot(index="koff", columns="kon", values=name) for name in (column, "tv_distance"))
+    """One column as colours, with the contour within which the two distributions are close."""
+    grid = table.pivot(index="koff", columns="kon", values=column)
+    distances = table.pivot(index="koff", columns="kon", values="tv_distance")
     # Both rates take the same values. Each cell reaches halfway to the next on the log scale.
     rates = grid.index.to_numpy()
     half = np.sqrt(rates[1] / rates[0])
@@ -97,4 +129,4 @@ def _draw_map(page: Page, axes: Axes, table: pd.DataFrame, column: str, norm: co
     bar = page.figure.colorbar(mesh, ax=axes, pad=0.02)
     if isinstance(norm, colors.LogNorm):
         logarithmic(bar.ax, "y")
-    axes.set(xlabel="kon (per mRNA lifetime)", ylabel="koff (per mRNA lifetime)")
+    axes.set(xlabel=f"kon ({PER_LIFETIME})", ylabel=f"koff ({PER_LIFETIME})")

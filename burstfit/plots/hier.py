@@ -13,7 +13,8 @@ from burstfit.commands.hier.covariates import Terms
 from burstfit.commands.hier.report import OVERALL, POPULATION
 from burstfit.commands.statuses import OK
 from burstfit.messages import counted
-from burstfit.models import Model, make_model
+from burstfit.models import make_model
+from burstfit.models.base import Model
 from burstfit.models.population import EFFECTS, HYPERPARAMETERS
 from burstfit.plots.many_genes import draw_rates
 from burstfit.plots.page import Page

@@ -136,7 +136,7 @@ def _by_time(chosen: Selection, row: Any, check: Check) -> list[tuple[str, Check
         return []
     unit, per_unit = "lifetimes", 1.0
     if (given := chosen.result.record["input"]["options"].get("time_unit", unit)) != unit:
-        unit, per_unit = given, in_lifetimes("--time", np.ones(1), given, row["half_life_h"])[0]
+        unit, per_unit = given, in_lifetimes("time", np.ones(1), given, row["half_life_h"])[0]
     distinct, panels = np.unique(times), []
     for span in np.array_split(distinct, len(distinct) if len(distinct) <= _MOST_TIMES else 2 * _COLUMNS):
         cells = check.cells.subset(np.isin(times, span))

@@ -3,66 +3,84 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from burstfit.report.terminal import short
+from burstfit.commands.design.settings import DESIGNS
+from burstfit.messages import option
+from burstfit.models import model_class
+from burstfit.models.quantities import Parameter
+from burstfit.report.labels import number
 from burstfit.runs.result import Result
 
 ESSENTIAL = ("design", "cells", "parameter", "fold_width", "target", "coverage", "information_bits")
-_WORDS = {
-    "snapshot": "a snapshot",
-    "site": "transcription sites",
-    "time-course": "an induction time course",
-    "labelling": "metabolic labelling",
-}
+"""The columns to keep on a narrow terminal."""
 _USEFUL_FOLD = 10.0
+"""A wider interval hardly counts as a measurement."""
 _POOR_COVERAGE = 0.2
 """This far under the intervals' probability, the prior is pulling them off the truth."""
 
-type Row = Mapping[str, Any]
+type Row = Mapping[Any, Any]
 
 
 def explain(result: Result) -> Iterator[str]:
+    """The recommendation, with a warning for each of the recommended plan's intervals that often misses the truth."""
     settings = result.record["settings"]
-    rows = result.table.dropna(subset="fold_width").to_dict("records")
+    rows: list[Row] = list(result.table.dropna(subset="fold_width").to_dict("records"))
     if not rows:
         return
-    chosen, sentences = _for_target(rows, settings["target"]) if settings["target"] else _for_koff(rows)
+    if settings["target"]:
+        chosen, sentences = _fewest_cells(rows, settings["target"])
+    else:
+        chosen, sentences = _narrowest(rows, model_class(settings["model"]).parameters)
     for row in rows:
-        same = chosen and (row["design"], row["cells"]) == (chosen["design"], chosen["cells"])
-        if same and row["coverage"] < settings["ci"] - _POOR_COVERAGE:
+        is_chosen = chosen and (row["design"], row["cells"]) == (chosen["design"], chosen["cells"])
+        if is_chosen and row["coverage"] < settings["ci"] - _POOR_COVERAGE:
             sentences.append(
-                f"With {_WORDS[row['design']]}, the interval for {row['parameter']} held the truth only "
+                f"With {_design(row)}, the interval for {row['parameter']} held the truth only "
                 f"{row['coverage']:.0%} of the time: the prior still outweighs the data there."
             )
     yield "\nRecommendation: " + " ".join(sentences)
 
 
-def _for_target(rows: list[Row], targets: Mapping[str, float]) -> tuple[Row | None, list[str]]:
+def _fewest_cells(rows: list[Row], targets: Mapping[str, float]) -> tuple[Row | None, list[str]]:
+    """A row of the plan that meets the targets with the fewest cells, if any does, and the sentences that say so."""
     goal = " and ".join(f"{name} to within {fold:g}-fold" for name, fold in targets.items())
-    answers = sorted(
-        {row["design"]: row for row in rows if row["target"] == "fewest"}.values(), key=lambda r: r["cells"]
-    )
-    hopeless = {_WORDS[row["design"]]: row["cells"] for row in rows if row["target"] == "out_of_reach"}
-    sentences = [f"no design tried measures {goal}."]
+    by_design = {row["design"]: row for row in rows if row["target"] == "fewest"}
+    answers = sorted(by_design.values(), key=lambda row: row["cells"])
     if answers:
-        sentences = [f"to measure {goal}, use {_WORDS[answers[0]['design']]} with about {answers[0]['cells']:,} cells."]
-        sentences += [f"With {_WORDS[row['design']]} it takes about {row['cells']:,}." for row in answers[1:]]
+        sentences = [f"to measure {goal}, use {_design(answers[0])} with about {answers[0]['cells']:,} cells."]
+        sentences += [f"With {_design(row)} it takes about {row['cells']:,}." for row in answers[1:]]
+    else:
+        sentences = [f"no design tried measures {goal}."]
+    hopeless = {_design(row): row["cells"] for row in rows if row["target"] == "out_of_reach"}
     if hopeless:
         sentences.append(f"With {' or '.join(hopeless)}, more cells will not do it: {max(hopeless.values()):,} fail.")
     return answers[0] if answers else None, sentences
 
 
-def _for_koff(rows: list[Row]) -> tuple[Row, list[str]]:
-    """The designs differ most in koff, so they are ranked by that, at the most cells."""
-    most = max(row["cells"] for row in rows)
-    best, *others = sorted(
-        (row for row in rows if row["parameter"] == "koff" and row["cells"] == most), key=lambda row: row["fold_width"]
-    )
-    name, fold = _WORDS[best["design"]], short(best["fold_width"])
+def _narrowest(rows: list[Row], parameters: tuple[Parameter, ...]) -> tuple[Row, list[str]]:
+    """The row of the design that measures best at the most cells, and the sentences that say so.
+
+    Designs differ most in how well they fix a burst's duration, so they are ranked by the rate that sets it. In a
+    model without one, they are ranked by the parameter with the widest interval.
+    """
+    cells = max(row["cells"] for row in rows)
+    rows = sorted((row for row in rows if row["cells"] == cells), key=lambda row: row["fold_width"])
+    durations = [own.name for own in parameters if own.in_hours and own.in_hours.as_duration]
+    name = durations[0] if durations else rows[-1]["parameter"]
+    best, *others = (row for row in rows if row["parameter"] == name)
+    fold = number(best["fold_width"])
     if best["fold_width"] <= _USEFUL_FOLD:
-        sentences = [f"use {name}. With {most:,} cells that fixes koff, and so burst duration, to within {fold}-fold."]
+        fixed = f"{name}, and so burst duration," if durations else name
+        sentences = [f"use {_design(best)}. With {cells:,} cells that fixes {fixed} to within {fold}-fold."]
     else:
-        sentences = [f"{most:,} cells hardly measure burst duration. The best, {name}, fixes koff to {fold}-fold."]
+        wanted = "burst duration" if durations else name
+        sentences = [
+            f"{cells:,} cells hardly measure {wanted}. The best, {_design(best)}, fixes {name} to {fold}-fold."
+        ]
     if others:
-        listed = ", ".join(f"{short(row['fold_width'])}-fold with {_WORDS[row['design']]}" for row in others)
-        sentences.append(f"That compares with {listed}.")
-    return best, [*sentences, "--target koff=2 finds the fewest cells for a width."]
+        widths = ", ".join(f"{number(row['fold_width'])}-fold with {_design(row)}" for row in others)
+        sentences.append(f"That compares with {widths}.")
+    return best, [*sentences, f"{option('target', f'{name}=2')} finds the fewest cells for a width."]
+
+
+def _design(row: Row) -> str:
+    return DESIGNS[row["design"]].in_words

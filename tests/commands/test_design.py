@@ -98,6 +98,35 @@ def test_rates_and_copies_come_from_a_fit(cli):
     assert "has no rates" in cli("design", "--from", "run").err
 
 
+def test_a_fit_of_instant_bursts_keeps_its_model_unless_koff_is_given(cli):
+    fitted = burstfit.fit(burstfit.simulate(kon=1, koff=50, burst_size=5, cells=100), model="nb", out="fit").table
+    medians = fitted.loc[0, ["burst_frequency", "burst_size"]].tolist()
+    quick = ["design", "--from", "fit", "--replicates", 2, "--cells", 20, "--no-save"]
+    ran = cli(*quick, "--format", "table")
+    assert "use a snapshot" in ran.err or "The best, a snapshot" in ran.err
+    assert "koff" not in ran.err
+    own = cli(*quick).table
+    assert (own.truth.tolist(), set(own.design)) == (medians, {"snapshot"})
+    assert cli(*quick, "--koff", 3, "--designs", "site").table.truth.tolist() == [*medians, 3]
+    assert "--designs site needs a promoter" in cli(*quick, "--designs", "site").err
+    assert "--koff is missing" in cli(*quick, "--model", "telegraph").err
+    assert "whose burst_frequency poisson lacks" in cli(*quick, "--model", "poisson").err
+
+
+def test_a_poisson_mean_is_measured_as_its_molecules_allow():
+    result = burstfit.design(model="poisson", rate={"mean": 4}, cells=100, replicates=40)
+    assert result.table.fold_width.item() == pytest.approx(math.exp(2 * 1.598 / math.sqrt(400)), rel=0.01)
+
+
+def test_a_run_is_recognised_by_its_model_and_rates_however_they_were_given():
+    def fingerprint(**options):
+        return burstfit.design(**options, designs="snapshot", cells=10, replicates=1).record["fingerprint"]
+
+    assert fingerprint(**TRUTH) == fingerprint(model="telegraph", koff=3, ksyn=15, rate="kon=1.5")
+    others = [{"model": "nb", "kon": 1.5, "burst_size": 5}, *({"model": "poisson", "rate": f"mean={m}"} for m in "45")]
+    assert len({fingerprint(**options) for options in (TRUTH, *others)}) == 4
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [

@@ -3,7 +3,6 @@ import pandas as pd
 import pytest
 
 import burstfit
-from burstfit.commands.design.targets import RATES
 from burstfit.data.cells import Cells
 from burstfit.kinetics.telegraph import transient
 from burstfit.kinetics.telegraph.rates import Rates
@@ -26,7 +25,7 @@ def test_intervals_hold_truths_from_the_prior(simulated, fitted, genes):
     assert set(table.status) <= {"ok", "all_zero"}
     table = table[table.status == "ok"]
     truth = pd.read_csv("truth.csv", index_col="gene").loc[table.index]
-    for rate in RATES:
+    for rate in ("burst_frequency", "burst_size", "koff"):
         held = truth[rate].between(table[rate + "_lower"], table[rate + "_upper"]).mean()
         assert held == pytest.approx(0.8, abs=3.5 * np.sqrt(0.16 / len(table)))
 

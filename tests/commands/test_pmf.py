@@ -51,6 +51,11 @@ def test_the_negative_binomial_has_the_same_two_moments(when):
     np.testing.assert_allclose(powers @ table.nb_probability, powers @ table.probability, rtol=1e-8)
 
 
+def test_a_slow_promoter_is_followed_for_the_whole_time():
+    table = pmf((0.001, 0.001, 10), time=1000, start="off", vs_nb=True, max_count=600)
+    assert table["count"] @ table.nb_probability == pytest.approx(table["count"] @ table.probability)
+
+
 def test_time_zero_and_units():
     empty = pmf((1, 3, 15), time=0, start="stationary", vs_nb=True)
     np.testing.assert_allclose(empty, [[0, 1, 0, 0.75, 0.25, 1]], atol=1e-12)
@@ -94,6 +99,9 @@ def test_the_nb_is_close_on_69_percent_of_the_map(cli):
         ([*BURSTY, "--time", 1, "--start", "on", "--backend", "jax"], "only the steady state"),
         ([*BURSTY, "--method", "fsp", "--backend", "jax"], "only one"),
         ([*BURSTY, "--mean", 3], "--mean needs --nb-map"),
+        ([*BURSTY, "--mean", 5], "--mean needs --nb-map"),
+        (["--nb-map", "--time-unit", "lifetimes"], "--time-unit does not go"),
+        (["--nb-map", "--model", "nb"], "--model does not go"),
         (["--nb-map", "--kon", 1], "--kon does not go"),
         (["--nb-map", "--mean", 1e5], "limits are"),
     ],

@@ -7,7 +7,9 @@ import pytest
 @pytest.mark.parametrize(
     "module",
     [
+        "burstfit.kinetics.count_bounds",
         "burstfit.kinetics.grid",
+        "burstfit.kinetics.promoter",
         "burstfit.kinetics.telegraph.recursion",
         "burstfit.kinetics.telegraph.transient",
         "burstfit.likelihood.size_nodes",

@@ -6,7 +6,8 @@ from burstfit.data.cells import Cells
 from burstfit.kinetics import fsp
 from burstfit.kinetics.grid import table_grid
 from burstfit.kinetics.telegraph import hypergeometric, recursion, transient
-from burstfit.kinetics.telegraph.rates import STARTS, Rates, count_bound
+from burstfit.kinetics.telegraph.promoter import TelegraphPromoter
+from burstfit.kinetics.telegraph.rates import STARTS, Rates
 from burstfit.likelihood.gene import Likelihood
 from burstfit.likelihood.size_nodes import size_grid
 from burstfit.models import make_model
@@ -36,7 +37,7 @@ def solve(rates, time, start, top, copies=1, sites=-1):
     ],
 )
 def test_joint_probabilities_match_the_dense_exponential(rates, time, start):
-    dense = fsp.joint(Rates(*rates), time, start)
+    dense = fsp.joint(TelegraphPromoter(*rates), time, start)
     found = np.exp([solve(rates, time, start, dense.shape[1] - 1, sites=state) for state in (0, 1)])
     np.testing.assert_allclose(found[dense > 1e-10], dense[dense > 1e-10], rtol=1e-7)
     assert found[dense <= 1e-10].max() < 1.001e-10
@@ -44,7 +45,7 @@ def test_joint_probabilities_match_the_dense_exponential(rates, time, start):
 
 @pytest.mark.parametrize("rates", HARD_RATES)
 def test_a_long_course_is_the_steady_state_even_far_out(rates):
-    top = min(2 * count_bound(Rates(*rates), 1e-12), 3000)
+    top = min(2 * TelegraphPromoter(*rates).count_bound(1e-12), 3000)
     steady = recursion.log_pmf(Rates(*rates).logs, table_grid(top))[:, 0]
     np.testing.assert_allclose(solve(rates, 1e5, "off", top), steady, atol=1e-6, rtol=0)
 
@@ -63,7 +64,7 @@ def test_sites_copies_and_sizes_match_finite_state_projection(copies, time, star
     rng, rates, steady = np.random.default_rng(0), Rates(1.5, 3, 15), make_model("telegraph", copies=copies)
     sizes, counts, sites, expected = np.repeat([0.5, 1.0, 1.7], 12), [], [], []
     for size in sizes[::12]:
-        table = fsp.by_sites(fsp.joint(rates._replace(ksyn=15 * size), time, start), copies)
+        table = fsp.by_sites(TelegraphPromoter(1.5, 3, 15 * size), copies, time, start)
         for cell, drawn in enumerate(rng.choice(table.size, 12, p=table.ravel() / table.sum())):
             site, count = divmod(drawn, table.shape[1])
             counts.append(count)

@@ -1,42 +1,92 @@
-"""The rates of a gene in a saved run, for `design --from`."""
+"""The model and rates of a gene in a saved run, for `design --from`."""
 
-import math
+from collections.abc import Mapping
+from typing import Any
 
-from burstfit.commands.rates import GivenRates
+from burstfit.commands.design.settings import DesignSettings
+from burstfit.commands.rates import complete_rates, rate_option, under_keywords
+from burstfit.commands.statuses import OK
 from burstfit.errors import InputError, UsageError
-from burstfit.kinetics.telegraph.rates import Rates
-from burstfit.messages import note
+from burstfit.messages import note, option
+from burstfit.models import model_class
+from burstfit.models.base import Model, RateValues
 from burstfit.quoting import listing, quote, suggestion
 from burstfit.runs.result import Result, load
-from burstfit.settings import FilePath
+from burstfit.settings.rates import DEFAULT_MODEL
+from burstfit.settings.running import SavedRun
+
+type FittedGene = Mapping[str, Any]
+"""A row of the table of `fit` or `hier`."""
 
 
-def fitted_rates(run: FilePath | Result, gene: str | None, group: str | None, given: GivenRates) -> tuple[Rates, int]:
-    """The gene's posterior medians, but for the rates that are given; and the number of copies that they assume."""
+def fitted_gene(run: SavedRun, gene: str | None, group: str | None) -> FittedGene:
+    """The one row of a saved run that `gene` and `group` choose. Either may be None where there is no choice."""
     result = run if isinstance(run, Result) else load(run)
-    source, command, rows = str(result.folder or "The run"), result.record["command"], result.table
+    source = str(result.folder or "The run")
+    command = result.record["command"]
     if command not in ("fit", "hier"):
-        raise InputError(f"{source} is a run of `{command}`, which has no rates. Give --from a run of `fit` or `hier`.")
+        raise InputError(
+            f"{source} is a run of `{command}`, which has no rates. Give {option('from_run')} a run of `fit` or `hier`."
+        )
+    rows = result.table
     for column, wanted in (("gene", gene), ("group", group)):
         names = rows[column].unique().tolist()
-        if wanted is None and len(names) > 1:
-            raise UsageError(f"{source} has several {column}s: {listing(names, 3)}. Choose one with --{column}.")
-        if wanted is not None and wanted not in names:
+        if wanted is None:
+            if len(names) > 1:
+                raise UsageError(
+                    f"{source} has several {column}s: {listing(names, 3)}. Choose one with {option(column)}."
+                )
+        elif wanted in names:
+            rows = rows[rows[column] == wanted]
+        else:
             raise InputError(f"{source} has no {column} {quote(wanted)}. {suggestion(wanted, names, column + 's')}")
-        rows = rows if wanted is None else rows[rows[column] == wanted]
-    row = rows.iloc[0]
-    name = quote(row["gene"])
-    if row["status"] != "ok":
-        raise InputError(f"{source}: gene {name} is {row['status']}, so it has no rates. Choose another --gene.")
-    koff = given.checked().koff or row["koff"]
-    if math.isnan(row["burst_size"]) or math.isnan(koff):
-        remedy = "Fit it with --model telegraph" if math.isnan(row["burst_size"]) else "Give one with --koff"
-        raise InputError(f"{source}: gene {name} was fitted by {row['model']}, which has no koff. {remedy}.")
-    rates = given.filled_from(Rates(row["burst_frequency"], koff, row["burst_size"] * koff))
-    note(f"Rates for {name}: kon {rates.kon:.3g}, koff {rates.koff:.3g}, burst size {rates.ksyn / rates.koff:.3g}.")
-    if given.koff is None and "koff" not in row["identified"].split(","):
-        note(
-            f"That fit left koff largely to the prior, at {row['koff_lower']:.3g} to {row['koff_upper']:.3g}. "
-            "Try those ends with --koff before you settle on a design."
+    row = {str(column): value for column, value in rows.iloc[0].items()}
+    if row["status"] != OK:
+        raise InputError(
+            f"{source}: gene {quote(row['gene'])} is {row['status']}, so it has no rates. "
+            f"Choose another {option('gene')}."
         )
-    return rates, int(row["copies"])
+    return row
+
+
+def model_to_plan_for(fitted: FittedGene, given: RateValues, settings: DesignSettings) -> str:
+    """The name of the model to simulate: the fit's own, unless the user extends it.
+
+    Rates that the fit's model lacks extend it to the default model, as koff does for instant bursts. A model that
+    would drop a fitted rate is refused, and so is another number of copies.
+    """
+    if settings.copies not in (None, fitted["copies"]):
+        raise UsageError(
+            f"{option('from_run')} has rates for {option('copies', int(fitted['copies']))}; with {settings.copies} "
+            f"they would describe another gene. Leave {option('copies')} out, or repeat that fit with it."
+        )
+    own = _parameters_of(fitted["model"])
+    if settings.model is None:
+        extends = own < _parameters_of(DEFAULT_MODEL) and given.keys() - own
+        return DEFAULT_MODEL if extends else fitted["model"]
+    dropped = sorted(own - _parameters_of(settings.model))
+    if dropped:
+        raise UsageError(
+            f"Gene {quote(fitted['gene'])} was fitted by {fitted['model']}, whose {dropped[0]} {settings.model} lacks. "
+            f"Leave {option('model')} out, or repeat that fit with it."
+        )
+    return settings.model
+
+
+def fitted_rates(model: Model, fitted: FittedGene, given: RateValues) -> RateValues:
+    """The gene's posterior medians, but for the rates that are given. Notes say what they are and how far they hold."""
+    medians = {name: float(fitted[name]) for name in _parameters_of(fitted["model"])}
+    rates = complete_rates(model, given, medians, f"; a fit of {fitted['model']} supplies only its own")
+    listed = ", ".join(f"{name} {value:.3g}" for name, value in under_keywords(rates).items())
+    note(f"Rates of {model.name} for {quote(fitted['gene'])}: {listed}.")
+    settled = {*given, *fitted["identified"].split(",")}
+    for name in (own.name for own in model.parameters if own.is_kinetic and own.name not in settled):
+        note(
+            f"That fit left {name} largely to the prior, at {fitted[name + '_lower']:.3g} to "
+            f"{fitted[name + '_upper']:.3g}. Try those ends with {rate_option(name)} before you settle on a design."
+        )
+    return rates
+
+
+def _parameters_of(model_name: str) -> set[str]:
+    return {parameter.name for parameter in model_class(model_name).parameters}

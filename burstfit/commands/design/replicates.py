@@ -8,68 +8,93 @@ from typing import NamedTuple
 import numpy as np
 
 from burstfit.arrays import Floats
+from burstfit.commands.design.settings import DESIGNS, DesignSettings
 from burstfit.commands.simulate.experiment import Experiment
-from burstfit.inference import importance, named_rng
+from burstfit.inference import named_rng, sample_posterior
 from burstfit.inference.posterior import Posterior
 from burstfit.inference.weights import quantiles
-from burstfit.kinetics.telegraph.rates import Rates
 from burstfit.likelihood.gene import Likelihood
-from burstfit.models.base import Model
+from burstfit.models.base import Model, RateValues
 from burstfit.models.priors import LogNormal
 from burstfit.runs.batch import Batch, Variable
 
-STARTS = {"snapshot": None, "site": None, "time-course": "off", "labelling": "stationary"}
-"""By design; None is the steady state."""
 MEASURES = ("estimate", "lower", "upper", "information_bits")
-_EDGES = np.array([NormalDist().cdf(score) for score in np.linspace(-2.5, 2.5, 21)])
+"""What is kept of each parameter's posterior. The first three are logarithms."""
+_BIN_EDGES = np.array([NormalDist().cdf(score) for score in np.linspace(-2.5, 2.5, 21)])
+"""The quantiles between which a posterior's density is taken to be even."""
 
 
 class Plan(NamedTuple):
+    """An experiment that might be done."""
+
     design: str
+    """A key of `DESIGNS`."""
     cells: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Replicator:
-    rates: Rates
-    models: dict[str, Model]
-    """By design."""
+    """Simulates and fits one gene again and again. It is sent to workers."""
+
+    settings: DesignSettings
+    model: Model
+    """At steady state."""
+    rates: RateValues
+    """The true ones."""
     times: Floats
-    size_cv: float
-    draws: int
-    ci: float
-    seed: int
+    """Those of the designs that have a start, in lifetimes."""
 
     def __call__(self, task: tuple[Plan, range]) -> Batch:
-        """The variable `measures`: (replicates, `MEASURES`, parameters), estimates in logs. NaN where a fit failed."""
+        """For a plan's replicates with these numbers: `measures`, (replicates, `MEASURES`, parameters).
+
+        A replicate whose fit did not converge has NaN.
+        """
         plan, numbers = task
         values = np.array([self._replicate(plan, number) for number in numbers])
         return Batch(variables={"measures": Variable(("replicate", "measure", "parameter"), values)})
 
+    def model_for(self, design: str) -> Model:
+        """The model that both simulates and fits this design."""
+        start = DESIGNS[design].start
+        return self.model.starting(start, len(self.times)) if start else self.model
+
     def experiment(self, plan: Plan, rng: np.random.Generator) -> Experiment:
-        start, copies = STARTS[plan.design], self.models[plan.design].copies
-        times = self.times if start else None
-        return Experiment.of(plan.cells, self.size_cv, times, start or "stationary", copies, plan.design == "site", rng)
+        """The cells of one replicate."""
+        design = DESIGNS[plan.design]
+        return Experiment.of(
+            self.model_for(plan.design),
+            plan.cells,
+            rng,
+            size_cv=self.settings.size_cv,
+            times=self.times if design.start else None,
+            sites=design.sites,
+        )
 
     def _replicate(self, plan: Plan, number: int) -> Floats:
-        model, rng = self.models[plan.design], named_rng(self.seed, f"{plan.design} {plan.cells} {number}")
+        rng = named_rng(self.settings.seed, f"{plan.design} {plan.cells} {number}")
+        experiment = self.experiment(plan, rng)
         # An experiment that finds no molecule is fitted too: leaving it out would flatter the design.
-        cells = self.experiment(plan, rng).observe(self.rates, rng)
-        posterior = importance.sample(Likelihood(model, cells), self.draws, rng)
+        likelihood = Likelihood(experiment.model, experiment.observe(self.rates, rng))
+        posterior = sample_posterior("importance", likelihood, self.settings.draws, rng)
         if not posterior.converged:
-            return np.full((len(MEASURES), len(model.parameters)), math.nan)
-        levels = np.array([0.5, (1 - self.ci) / 2, (1 + self.ci) / 2])
+            return np.full((len(MEASURES), len(self.model.parameters)), math.nan)
+        levels = np.array([0.5, (1 - self.settings.ci) / 2, (1 + self.settings.ci) / 2])
         estimates = quantiles(np.ascontiguousarray(posterior.x), posterior.weights, levels)
-        return np.vstack([estimates.T, information_bits(posterior, model.prior)])
+        return np.vstack([estimates.T, information_bits(posterior, self.model.prior)])
 
 
 def information_bits(posterior: Posterior, prior: LogNormal) -> Floats:
-    """Each parameter's Kullback-Leibler divergence from its prior, with the posterior's density from its quantiles."""
-    edges = quantiles(np.ascontiguousarray(posterior.x), posterior.weights, _EDGES)
-    means, sds = np.array([prior.means, prior.sds])[:, :, None]
-    scores = ((edges[:, 1:] + edges[:, :-1]) / 2 - means) / sds
+    """Each parameter's Kullback-Leibler divergence from its prior, E[log₂(posterior / prior)], (parameters,).
+
+    The posterior's density in each bin between two quantiles is the bin's probability over its width.
+    """
+    edges = quantiles(np.ascontiguousarray(posterior.x), posterior.weights, _BIN_EDGES)
+    means = np.array(prior.means)[:, None]
+    sds = np.array(prior.sds)[:, None]
+    prior_scores = ((edges[:, 1:] + edges[:, :-1]) / 2 - means) / sds
     # In a tail one heavy draw can span a bin, which is no spike of density.
     widths = np.maximum(np.diff(edges), np.median(np.diff(edges), axis=1, keepdims=True) / 10)
-    log_ratios = np.log(np.diff(_EDGES) / widths * sds * math.sqrt(2 * math.pi)) + scores**2 / 2
+    log_ratios = np.log(np.diff(_BIN_EDGES) / widths * sds * math.sqrt(2 * math.pi)) + prior_scores**2 / 2
     # The outermost bins stand for the tails beyond them too.
-    return np.maximum(log_ratios @ np.diff([0, *_EDGES[1:-1], 1]), 0.0) / math.log(2)
+    bin_weights = np.diff([0, *_BIN_EDGES[1:-1], 1])
+    return np.maximum(log_ratios @ bin_weights, 0.0) / math.log(2)

@@ -1,16 +1,40 @@
 """The options of `design`."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
+from burstfit.errors import UsageError
+from burstfit.messages import option
+from burstfit.models import MODELS
 from burstfit.settings import Option, Panel, Role, between
 from burstfit.settings import sampling as shared
-from burstfit.settings.rates import Numbers, RateSettings, SizeCv
+from burstfit.settings.rates import NamedNumbers, Numbers, RateSettings, SizeCv
 from burstfit.settings.reading import Names
 from burstfit.settings.running import ClusterSettings, SavedRun
+
+
+class Design(NamedTuple):
+    """A kind of experiment."""
+
+    in_words: str
+    sites: bool = False
+    """Whether active transcription sites are counted."""
+    start: str | None = None
+    """The promoter at time 0 of a time course; None at steady state."""
+
+    @property
+    def needs_promoter(self) -> bool:
+        return self.sites or self.start is not None
+
+
+DESIGNS = {
+    "snapshot": Design("a snapshot"),
+    "site": Design("transcription sites", sites=True),
+    "time-course": Design("an induction time course", start="off"),
+    "labelling": Design("metabolic labelling", start="stationary"),
+}
 
 _from_a_fit = partial(Option, panel=Panel.RATES, role=Role.INPUT)
 _listed = partial(Option, panel=Panel.CELLS, parsed_as=list[str])
@@ -29,19 +53,25 @@ class DesignSettings(RateSettings, ClusterSettings):
         burstfit.design(kon=1.5, koff=3, burst_size=5, designs=["snapshot", "site"], cells=160, replicates=20).table
     """
 
-    from_run: Annotated[SavedRun | None, _from_a_fit("Take the rates from a saved fit.", "RUN", parsed_as=Path)] = None
+    model: Annotated[
+        str | None,
+        Option("As in fit. Default: that of `from_run`, or else telegraph.", "NAME", choices=MODELS),
+    ] = None
+    from_run: Annotated[SavedRun | None, _from_a_fit("Take the model and rates from a fit.", "RUN", parsed_as=Path)] = (
+        None
+    )
     gene: Annotated[str | None, _from_a_fit("The gene of `from_run`.", "NAME")] = None
     group: Annotated[str | None, _from_a_fit("Its group, if the fit had several.", "NAME")] = None
     designs: Annotated[
         Names | None,
-        _listed("Of snapshot, site, time-course and labelling. Default: all.", "A,B,…"),
+        _listed("Of snapshot, site, time-course and labelling. Default: all that suit the model.", "A,B,…"),
     ] = None
     cells: Annotated[
         Numbers | None,
         _listed("Cells in an experiment; repeatable. Default: 100, 300 and 1000.", "N"),
     ] = None
     target: Annotated[
-        Mapping[str, float] | Names | None,
+        NamedNumbers | None,
         _listed("Find the fewest cells for this fold width; repeatable.", "NAME=FOLD"),
     ] = None
     replicates: Annotated[
@@ -62,3 +92,11 @@ class DesignSettings(RateSettings, ClusterSettings):
     def check(self) -> None:
         super().check()
         self.require_apart_from(self.from_run)
+        if self.from_run is None and (self.gene is not None or self.group is not None):
+            raise UsageError(
+                f"{option('gene')} and {option('group')} choose from a saved run; give that with {option('from_run')}."
+            )
+        if self.times is None and (self.time_unit != "lifetimes" or self.half_life is not None):
+            raise UsageError(
+                f"{option('time_unit')} and {option('half_life')} describe {option('times')}; give those too."
+            )

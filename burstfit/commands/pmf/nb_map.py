@@ -11,8 +11,9 @@ from burstfit.data.cells import MAX_FITTED_COUNT
 from burstfit.errors import UsageError
 from burstfit.kinetics.grid import table_grid
 from burstfit.kinetics.telegraph import recursion
-from burstfit.kinetics.telegraph.rates import Rates, count_bound, matched_nb
-from burstfit.messages import progress
+from burstfit.kinetics.telegraph.promoter import TelegraphPromoter
+from burstfit.kinetics.telegraph.rates import Rates
+from burstfit.messages import option, progress
 from burstfit.settings import python_function
 
 CLOSE = 0.05
@@ -22,20 +23,21 @@ _MOST_PROBABILITIES = 100_000_000
 
 
 def run_nb_map(settings: NbMapSettings) -> pd.DataFrame:
-    """`nb_map` from its settings to its result."""
+    """Compare the two distributions at each point of the grid."""
     axis = np.geomspace(settings.rate_min, settings.rate_max, settings.grid).tolist()
-    points = [Rates(kon, koff, settings.mean * (kon + koff) / kon) for kon, koff in product(axis, axis)]
-    tops = [count_bound(rates, _TAIL) for rates in points]
+    promoters = [TelegraphPromoter(kon, koff, settings.mean * (kon + koff) / kon) for kon, koff in product(axis, axis)]
+    tops = [promoter.count_bound(_TAIL) for promoter in promoters]
     if max(tops) > MAX_FITTED_COUNT or sum(tops) > _MOST_PROBABILITIES:
         raise UsageError(
             f"This map needs counts up to {max(tops):,} and {sum(tops):,} probabilities; the limits are "
-            f"{MAX_FITTED_COUNT:,} and {_MOST_PROBABILITIES:,}. Lower --mean or --grid, or raise --rate-min."
+            f"{MAX_FITTED_COUNT:,} and {_MOST_PROBABILITIES:,}. "
+            f"Lower {option('mean')} or {option('grid')}, or raise {option('rate_min')}."
         )
     rows = []
-    with progress("rates", len(points)) as advance:
-        for rates, top in zip(points, tops, strict=True):
-            shape = matched_nb(rates)[0]
-            rows.append((*rates, _distance(rates, top), shape, shape / rates.kon))
+    with progress("rates", len(promoters)) as advance:
+        for promoter, top in zip(promoters, tops, strict=True):
+            shape, _ = promoter.matched_nb()
+            rows.append((*promoter.rates, _distance(promoter, top), shape, shape / promoter.rates.kon))
             advance(1)
     return pd.DataFrame(rows, columns=[*Rates._fields, "tv_distance", "nb_shape", "shape_over_kon"])
 
@@ -43,7 +45,8 @@ def run_nb_map(settings: NbMapSettings) -> pd.DataFrame:
 nb_map = python_function("nb_map", NbMapSettings, run_nb_map)
 
 
-def _distance(rates: Rates, top: int) -> float:
-    """The telegraph's excess over the NB, which needs none of the NB's longer tail."""
-    telegraph = np.exp(recursion.log_pmf(rates.logs, table_grid(top))[:, 0])
-    return float(np.maximum(telegraph - nb_probabilities(rates, top), 0.0).sum())
+def _distance(promoter: TelegraphPromoter, top: int) -> float:
+    """The total-variation distance, as the telegraph's excess, which needs none of the other's longer tail."""
+    telegraph = np.exp(recursion.log_pmf(promoter.rates.logs, table_grid(top))[:, 0])
+    negative_binomial = nb_probabilities(*promoter.matched_nb(), top)
+    return float(np.maximum(telegraph - negative_binomial, 0.0).sum())

@@ -1,4 +1,4 @@
-"""`pmf`: the distribution of the count at given rates."""
+"""`pmf` from its settings to its result."""
 
 import math
 
@@ -6,100 +6,104 @@ import numpy as np
 import pandas as pd
 
 from burstfit.arrays import Floats
-from burstfit.commands.pmf.settings import METHODS, PmfSettings
-from burstfit.commands.rates import GivenRates, checked_start, in_lifetimes
-from burstfit.errors import UsageError, require_between, require_choice
+from burstfit.commands.pmf.settings import PmfSettings
+from burstfit.commands.rates import check_rates, checked_start, complete_rates, given_rates, in_lifetimes
+from burstfit.errors import UsageError, require_between
 from burstfit.kinetics.closed_forms import nb_log_pmf
 from burstfit.kinetics.grid import STEADY, table_grid
-from burstfit.kinetics.telegraph.rates import Rates, count_bound, matched_nb
-from burstfit.messages import note
+from burstfit.messages import note, option
 from burstfit.models import make_model
-from burstfit.models.base import Model
+from burstfit.models.base import Model, RateValues
 from burstfit.settings import python_function
 
 TAIL = 1e-12
 """By default the table goes on until the larger counts together are less probable than this."""
-LARGEST_FSP_COUNT, LARGEST_TIMED_FSP_COUNT = 3000, 1000
+LARGEST_FSP_COUNT = 3000
+LARGEST_TIMED_FSP_COUNT = 1000
 
 
 def run_pmf(settings: PmfSettings) -> pd.DataFrame:
-    """`pmf` from its settings to its result."""
-    rates = GivenRates.of(settings).complete()
-    start = checked_start("time", settings.time is not None, settings.start)
-    given = in_lifetimes(
-        "--time",
-        np.array([] if settings.time is None else [settings.time], float),
-        settings.time_unit,
-        settings.half_life,
-    )
-    time = STEADY if settings.time is None else float(given[0])
-    method = _method(settings.method, settings.backend, time)
-    model = make_model("telegraph", None, settings.copies, "jax" if method == METHODS[1] else "numba")
-    if time != STEADY:
-        model = model.starting(start)
-    top = _top(rates, model, time, start, settings.max_count)
-    by_sites = _projected(rates, model, time, start, top) if method == "fsp" else _solved(rates, model, time, top)
-    table = _tabulate(by_sites)
+    """Solve the model's distribution at the given rates, and tabulate it."""
+    model, rates = model_and_rates(settings)
+    given_times = np.array([] if settings.time is None else [settings.time])
+    lifetimes = in_lifetimes("time", given_times, settings.time_unit, settings.half_life)
+    time = float(lifetimes[0]) if len(lifetimes) else STEADY
+    top = _last_count(model, rates, time, settings.max_count)
+
+    if not model.has_promoter:
+        table = _tabulate(model.log_pmf(model.x_from(rates), table_grid(top))[:, 0])
+    else:
+        solve = _projected if settings.method == "fsp" else _solved
+        by_sites = solve(model, rates, time, top)
+        table = _tabulate(np.logaddexp.reduce(by_sites))
+        table["p_off"] = np.exp(by_sites[0])
+        table["p_on"] = np.exp(by_sites[1:]).sum(axis=0)
     if settings.vs_nb:
-        table["nb_probability"] = nb_probabilities(rates, top, model.copies, time, start)
+        no_molecules = np.eye(1, top + 1)[0]
+        table["nb_probability"] = (
+            no_molecules if time == 0 else nb_probabilities(*model.matched_nb(rates, time), top, model.copies)
+        )
     if settings.max_count is None:
-        table = table[table["probability"][::-1].cumsum()[::-1] >= 0.9 * TAIL]
+        # The bound left out up to a tenth of TAIL, and the rows that are dropped here hold the rest.
+        this_count_or_more = table["probability"][::-1].cumsum()[::-1]
+        table = table[this_count_or_more >= 0.9 * TAIL]
     return table
 
 
 pmf = python_function("pmf", PmfSettings, run_pmf)
 
 
-def nb_probabilities(rates: Rates, top: int, copies: int = 1, time: float = STEADY, start: str = "off") -> Floats:
-    """The negative binomial with the same mean and variance, at the counts 0 to `top`."""
-    if time == 0:
-        return np.eye(1, top + 1)[0]
-    return np.exp(nb_log_pmf(np.log(matched_nb(rates, time, start))[:, None], table_grid(top), copies)[:, 0])
+def model_and_rates(settings: PmfSettings) -> tuple[Model, RateValues]:
+    """The model that solves the distribution as the settings ask, and all its rates."""
+    model = make_model(settings.model, copies=settings.copies, backend="jax" if settings.is_tridiagonal else "numba")
+    given = given_rates(settings)
+    check_rates(model, given)
+    rates = complete_rates(model, given)
+    for keyword in ("time", "start", "method", "backend"):
+        if getattr(settings, keyword) is not None:
+            model.require_promoter(option(keyword))
+    start = checked_start("time", settings.time is not None, settings.start)
+    return (model if settings.time is None else model.starting(start)), rates
 
 
-def _method(method: str | None, backend: str | None, time: float) -> str:
-    require_choice("--backend", backend or "numba", ("numba", "jax"))
-    implied = "tridiagonal" if backend == "jax" else "recurrence"
-    require_choice("--method", method or implied, METHODS)
-    if method and backend and method != implied:
-        raise UsageError(f"--backend {backend} solves by --method {implied}, not {method}. Give only one of the two.")
-    if (method or implied) == "tridiagonal" and time != STEADY:
-        raise UsageError(
-            "The tridiagonal solve (--backend jax) gives only the steady state. With --time, leave it out."
-        )
-    return method or implied
+def nb_probabilities(shape: float, burst_size: float, top: int, copies: int = 1) -> Floats:
+    """The probabilities of the counts 0 to `top`, where each copy's count is negative binomial."""
+    return np.exp(nb_log_pmf(np.log([[shape], [burst_size]]), table_grid(top), copies)[:, 0])
 
 
-def _top(rates: Rates, model: Model, time: float, start: str, max_count: int | None) -> int:
+def _last_count(model: Model, rates: RateValues, time: float, max_count: int | None) -> int:
+    """The largest count to solve for."""
     if max_count is not None:
-        require_between("--max-count", max_count, 0, model.max_count)
+        require_between(option("max_count"), max_count, 0, model.max_count)
         return max_count
-    top = count_bound(rates, 0.1 * TAIL, model.copies, time, start)
+    top = model.count_bound(rates, 0.1 * TAIL, time)
     if top > model.max_count:
         raise UsageError(
             f"At these rates counts reach about {top:,}; the limit is {model.max_count:,}. "
-            "Give lower rates, or --max-count for the first part of the distribution."
+            f"Give lower rates, or {option('max_count')} for the first part of the distribution."
         )
     return top
 
 
-def _solved(rates: Rates, model: Model, time: float, top: int) -> Floats:
-    """log P(copies that are ON, count), (copies + 1, top + 1)."""
+def _solved(model: Model, rates: RateValues, time: float, top: int) -> Floats:
+    """log P(active sites, count), (copies + 1, top + 1), by the solver that `fit` uses."""
     grids = (table_grid(top, times=np.array([time]), sites=sites) for sites in range(model.copies + 1))
-    return np.array([model.log_pmf(rates.logs, grid)[:, 0] for grid in grids])
+    return np.array([model.log_pmf(model.x_from(rates), grid)[:, 0] for grid in grids])
 
 
-def _projected(rates: Rates, model: Model, time: float, start: str, top: int) -> Floats:
+def _projected(model: Model, rates: RateValues, time: float, top: int) -> Floats:
     """As `_solved`, by finite state projection."""
     from burstfit.kinetics import fsp
 
-    needed, limit = fsp.cut(rates, time, start), LARGEST_FSP_COUNT if time == STEADY else LARGEST_TIMED_FSP_COUNT
+    promoter = model.promoter(rates)
+    needed = fsp.cut(promoter, time, model.first_state)
+    limit = LARGEST_FSP_COUNT if time == STEADY else LARGEST_TIMED_FSP_COUNT
     if needed > limit:
         raise UsageError(
-            f"--method fsp needs states up to {needed:,} molecules at these rates; the limit is {limit:,}. "
-            "Use --method recurrence."
+            f"{option('method', 'fsp')} needs states up to {needed:,} molecules at these rates; the limit is "
+            f"{limit:,}. Use {option('method', 'recurrence')}."
         )
-    found = fsp.by_sites(fsp.joint(rates, time, start), model.copies)[:, : top + 1]
+    found = fsp.by_sites(promoter, model.copies, time, model.first_state)[:, : top + 1]
     found = np.pad(found, ((0, 0), (0, top + 1 - found.shape[1])))
     resolved = found.sum(axis=0) >= fsp.RESOLUTION
     if not resolved.all():
@@ -108,14 +112,12 @@ def _projected(rates: Rates, model: Model, time: float, start: str, top: int) ->
         return np.log(found * resolved)
 
 
-def _tabulate(by_sites: Floats) -> pd.DataFrame:
-    total = np.logaddexp.reduce(by_sites)
+def _tabulate(log_probabilities: Floats) -> pd.DataFrame:
+    """The columns that every model has."""
     return pd.DataFrame(
         {
-            "count": np.arange(len(total)),
-            "probability": np.exp(total),
-            "log_probability": np.where(total > -math.inf, total, math.nan),
-            "p_off": np.exp(by_sites[0]),
-            "p_on": np.exp(by_sites[1:]).sum(axis=0),
+            "count": np.arange(len(log_probabilities)),
+            "probability": np.exp(log_probabilities),
+            "log_probability": np.where(log_probabilities > -math.inf, log_probabilities, math.nan),
         }
     )

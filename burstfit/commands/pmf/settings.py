@@ -8,7 +8,8 @@ from burstfit.errors import UsageError
 from burstfit.messages import option
 from burstfit.models import BACKENDS
 from burstfit.settings import Option, Panel, Settings, between
-from burstfit.settings.rates import RateSettings, Start, require_rate
+from burstfit.settings.rates import DEFAULT_MODEL, RateSettings, Start, require_rate
+from burstfit.settings.sampling import ModelName
 
 METHODS = ("recurrence", "tridiagonal", "fsp")
 
@@ -21,19 +22,40 @@ class PmfSettings(RateSettings):
     """Give the distribution of the count at given rates.
 
     Returns:
-        A DataFrame with a row for each count: `count probability log_probability p_off p_on`. `p_off` is the
-        probability of that count with no copy ON, and `p_on` with at least one; they add up to `probability`.
+        A DataFrame with a row for each count: `count probability log_probability`. A model with a promoter adds
+        `p_off`, the probability of that count with no copy ON, and `p_on`, with at least one.
 
     Example:
         burstfit.pmf(kon=0.5, koff=10, burst_size=10.5, vs_nb=True)
+        burstfit.pmf(model="poisson", rate={"mean": 5})
     """
 
+    model: ModelName = DEFAULT_MODEL
     max_count: Annotated[int | None, _distribution("The last row. Default: where under 1e-12 is left.", "N")] = None
     method: Annotated[str | None, _distribution("The solver. Default: recurrence.", choices=METHODS)] = None
     backend: Annotated[str | None, _distribution("As in fit: jax is `method` tridiagonal.", choices=BACKENDS)] = None
     vs_nb: Annotated[bool, _distribution("Add the negative binomial of the same mean and variance.")] = False
     time: Annotated[float | None, Option("The time since `start`. Default: the steady state.", "T", Panel.TIME)] = None
     start: Start = None
+
+    @property
+    def is_tridiagonal(self) -> bool:
+        """Whether the tridiagonal solve is wanted, under either of its names."""
+        return self.method == "tridiagonal" or self.backend == "jax"
+
+    def check(self) -> None:
+        super().check()
+        implied = "tridiagonal" if self.backend == "jax" else "recurrence"
+        if self.method and self.backend and self.method != implied:
+            raise UsageError(
+                f"{option('backend', self.backend)} solves by {option('method', implied)}, not {self.method}. "
+                "Give only one of the two."
+            )
+        if self.is_tridiagonal and self.time is not None:
+            raise UsageError(
+                f"The tridiagonal solve ({option('backend', 'jax')}) gives only the steady state. "
+                f"With {option('time')}, leave it out."
+            )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,115 +1,143 @@
-"""`simulate`: counts from known rates, as a table that `fit` reads."""
+"""`simulate` from its settings to its result."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from burstfit.arrays import Floats
-from burstfit.commands.rates import GivenRates, checked_start, in_lifetimes, numbers
+from burstfit.commands.rates import (
+    check_rates,
+    checked_start,
+    complete_rates,
+    drawn_rates,
+    given_rates,
+    in_lifetimes,
+    numbers,
+    scaled_rates,
+    under_keywords,
+)
 from burstfit.commands.simulate.experiment import Experiment
 from burstfit.commands.simulate.settings import SimulateSettings
-from burstfit.errors import UsageError, require_positive
+from burstfit.errors import UsageError
 from burstfit.inference import named_rng
 from burstfit.kinetics import gillespie
-from burstfit.kinetics.telegraph.rates import Rates
-from burstfit.messages import progress
-from burstfit.models.telegraph import TelegraphModel
+from burstfit.kinetics.grid import STEADY
+from burstfit.messages import option, progress
+from burstfit.models import make_model
+from burstfit.models.base import Model, RateValues
+from burstfit.models.quantities import MEAN
 from burstfit.settings import python_function
 
 MOST_TRAJECTORY_EVENTS = 2_000_000
+_CELLS_STREAM = "simulated cells"
 
 
 def run_simulate(settings: SimulateSettings) -> pd.DataFrame:
-    """`simulate` from its settings to its result."""
-    copies = settings.copies or 1
-    rates = true_rates(GivenRates.of(settings), settings.genes, settings.capture, settings.seed)
-    rng = named_rng(settings.seed, "simulated cells")
-    if settings.trajectory is not None:
-        if settings.genes is not None or settings.times is not None or settings.size_cv:
-            raise UsageError("--trajectory follows one gene in one cell; leave out --genes, --times and --size-cv.")
-        require_positive("--trajectory", settings.trajectory)
-        duration = in_lifetimes(
-            "--trajectory", np.array([settings.trajectory], float), settings.time_unit, settings.half_life
-        )[0]
-        table = _one_cell(next(iter(rates.values())), copies, duration, settings.start, rng)
-        table["time"] = table["time"] / duration * settings.trajectory
+    """Choose each gene's rates, and simulate many cells once or one cell through time."""
+    model = simulated_model(settings)
+    genes = true_rates(model, settings)
+    if settings.trajectory is None:
+        table = _many_cells(model, genes, settings)
     else:
-        start = checked_start("times", settings.times is not None, settings.start)
-        given = np.empty(0) if settings.times is None else numbers("--times", settings.times)
-        lifetimes = in_lifetimes("--times", given, settings.time_unit, settings.half_life)
-        setup = Experiment.of(
-            settings.cells,
-            settings.size_cv,
-            None if settings.times is None else lifetimes,
-            start,
-            copies,
-            settings.sites,
-            rng,
-            settings.method,
-        )
-        shown = None if setup.times is None else given[np.searchsorted(lifetimes, setup.times)]
-        table = _many_cells(setup, rates, shown, settings.seed)
+        (rates,) = genes.values()
+        table = _one_cell(model, rates, settings.trajectory, settings)
     if settings.truth is not None:
-        _save_truth(Path(settings.truth), rates, copies)
+        _save_truth(Path(settings.truth), model, genes)
     return table
 
 
 simulate = python_function("simulate", SimulateSettings, run_simulate)
 
 
-def true_rates(given: GivenRates, genes: int | None, capture: float, seed: int) -> dict[str, Rates]:
-    """By gene name, in detected molecules. With `genes`, rates that are not given are drawn from the default prior."""
-    if genes is None:
-        made = {"gene1": given.complete(", or --genes N to draw them from the prior")}
-    else:
-        prior, given = TelegraphModel.default_prior(), given.checked()
-        names = (f"gene{number}" for number in range(1, genes + 1))
-        draws = {name: prior.sample(1, named_rng(seed, f"rates of {name}"))[:, 0] for name in names}
-        made = {name: given.filled_from(Rates.from_logs(x)) for name, x in draws.items()}
-    # Keeping each molecule with one probability is the same as making fewer.
-    return {name: rates._replace(ksyn=rates.ksyn * capture) for name, rates in made.items()}
+def simulated_model(settings: SimulateSettings) -> Model:
+    """The model, with any start of a time course. Options that it cannot serve are refused."""
+    model = make_model(settings.model, copies=settings.copies)
+    for keyword in ("times", "start", "trajectory"):
+        if getattr(settings, keyword) is not None:
+            model.require_promoter(option(keyword))
+    if settings.sites:
+        model.require_promoter(option("sites", True))
+    if settings.method == "ssa":
+        model.require_promoter(option("method", "ssa"))
+    if settings.trajectory is None:
+        checked_start("times", settings.times is not None, settings.start)
+    return model if settings.start is None else model.starting(settings.start)
 
 
-def _many_cells(setup: Experiment, genes: dict[str, Rates], times: Floats | None, seed: int) -> pd.DataFrame:
-    setup.check(list(genes.values()))
+def true_rates(model: Model, settings: SimulateSettings) -> dict[str, RateValues]:
+    """Each gene's rates by its name, in detected molecules. With `genes`, those not given come from the prior."""
+    given = given_rates(settings)
+    check_rates(model, given)
+    remedy = f", or {option('genes')} to draw them from the prior"
+    genes = {}
+    for number in range(1, (settings.genes or 1) + 1):
+        name = f"gene{number}"
+        drawn = drawn_rates(model, named_rng(settings.seed, f"rates of {name}")) if settings.genes else None
+        # Keeping each molecule with one probability is the same as making fewer.
+        genes[name] = scaled_rates(model, complete_rates(model, given, drawn, remedy), settings.capture)
+    return genes
+
+
+def _many_cells(model: Model, genes: Mapping[str, RateValues], settings: SimulateSettings) -> pd.DataFrame:
+    """A row for each gene and cell."""
+    given_times = np.empty(0) if settings.times is None else numbers("times", settings.times)
+    lifetimes = in_lifetimes("times", given_times, settings.time_unit, settings.half_life)
+    experiment = Experiment.of(
+        model,
+        settings.cells,
+        named_rng(settings.seed, _CELLS_STREAM),
+        size_cv=settings.size_cv,
+        times=lifetimes if model.start else None,
+        sites=settings.sites,
+        ssa=settings.method == "ssa",
+    )
+    experiment.check(genes.values())
     observed = []
     with progress("genes", len(genes)) as advance:
         for name, rates in genes.items():
-            observed.append(setup.observe(rates, named_rng(seed, f"counts of {name}")))
+            observed.append(experiment.observe(rates, named_rng(settings.seed, f"counts of {name}")))
             advance(1)
-    gene, cell = np.divmod(np.arange(len(genes) * len(setup.sizes)), len(setup.sizes))
+
+    gene, cell = np.divmod(np.arange(len(genes) * settings.cells), settings.cells)
     columns = {
-        "cell": pd.array([f"cell{number + 1}" for number in range(len(setup.sizes))], "str").take(cell),
+        "cell": pd.array([f"cell{number + 1}" for number in range(settings.cells)], "str").take(cell),
         "gene": pd.array(list(genes), "str").take(gene),
         "count": np.concatenate([cells.counts for cells in observed]),
-        "size_factor": setup.sizes[cell],
+        "size_factor": experiment.sizes[cell],
     }
-    if setup.sites:
+    if settings.sites:
         columns["site"] = np.ravel([cells.sites for cells in observed])
-    if times is not None:
-        columns["time"] = times[cell]
+    if model.start:
+        columns["time"] = given_times[np.searchsorted(lifetimes, experiment.times)][cell]
     return pd.DataFrame(columns)
 
 
-def _one_cell(rates: Rates, copies: int, duration: float, start: str | None, rng: np.random.Generator) -> pd.DataFrame:
-    """Without a start, the cell is at steady state from time 0."""
-    first = Experiment(np.ones(1), np.zeros(1) if start else None, checked_start("", bool(start), start), copies)
-    events = copies * gillespie.expected_events(rates, np.array([duration]), first.start)
+def _one_cell(model: Model, rates: RateValues, duration: float, settings: SimulateSettings) -> pd.DataFrame:
+    """A row for each event in one cell, for a `duration` in the user's unit. With no start it is at steady state."""
+    lifetimes = in_lifetimes("trajectory", np.array([duration]), settings.time_unit, settings.half_life)
+    promoter = model.promoter(rates)
+    events = model.copies * gillespie.expected_events(promoter, lifetimes, model.first_state)
     if events > MOST_TRAJECTORY_EVENTS:
         raise UsageError(
-            f"--trajectory would have about {events:.2g} events; the limit is {MOST_TRAJECTORY_EVENTS:,}. "
+            f"{option('trajectory')} would have about {events:.2g} events; the limit is {MOST_TRAJECTORY_EVENTS:,}. "
             "Follow the cell for a shorter time."
         )
-    first.check([rates])
-    count, on = first.states(rates, rng)
-    history = gillespie.trajectory(rates, copies, int(on[0]), int(count[0]), duration, rng)
-    return pd.DataFrame(dict(zip(("time", "count", "site"), history, strict=True)))
+    at_first = Experiment(model, sizes=np.ones(1), times=np.array([0.0 if model.start else STEADY]))
+    at_first.check([rates])
+    rng = named_rng(settings.seed, _CELLS_STREAM)
+    copies = [promoter.sample(at_first.sizes, at_first.times, model.first_state, rng) for _ in range(model.copies)]
+    first_counts, first_states = np.hstack(copies)
+    times, counts, sites = gillespie.trajectory(promoter, first_states, int(first_counts.sum()), lifetimes[0], rng)
+    return pd.DataFrame({"time": times / lifetimes[0] * duration, "count": counts, "site": sites})
 
 
-def _save_truth(path: Path, genes: dict[str, Rates], copies: int) -> None:
-    """Under the names that `fit` gives its estimates."""
-    rows = [(name, r.kon, r.koff, r.ksyn, r.kon, r.ksyn / r.koff, copies * r.mean) for name, r in genes.items()]
-    table = pd.DataFrame(rows, columns=["gene", "kon", "koff", "ksyn", "burst_frequency", "burst_size", "mean"])
-    text = table.to_csv(sep="," if path.suffix.lower() == ".csv" else "\t", index=False, lineterminator="\n")
-    path.write_bytes(text.encode())
+def _save_truth(path: Path, model: Model, genes: Mapping[str, RateValues]) -> None:
+    """Write each gene's rates and mean, under the names of their options and of `fit`'s columns."""
+    rows = []
+    for gene, given in genes.items():
+        rates = model.as_fitted(given)
+        parameters = {name: rates[name] for name in model.parameter_names}
+        rows.append({"gene": gene} | under_keywords(rates) | parameters | {MEAN.name: model.mean_count(rates)})
+    separator = "," if path.suffix.lower() == ".csv" else "\t"
+    path.write_bytes(pd.DataFrame(rows).to_csv(sep=separator, index=False, lineterminator="\n").encode())

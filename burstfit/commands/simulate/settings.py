@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-from burstfit.errors import UsageError
+from burstfit.errors import UsageError, require_positive
 from burstfit.messages import option
 from burstfit.settings import FilePath, Option, Panel, Role, between
 from burstfit.settings import sampling as shared
-from burstfit.settings.rates import Numbers, RateSettings, SizeCv, Start
+from burstfit.settings.rates import DEFAULT_MODEL, Numbers, RateSettings, SizeCv, Start
 
 DEFAULT_CELLS = 1000
 MOST_ROWS = 20_000_000
@@ -32,6 +32,7 @@ class SimulateSettings(RateSettings):
         burstfit.fit(counts).table
     """
 
+    model: shared.ModelName = DEFAULT_MODEL
     genes: Annotated[
         int | None,
         Option(
@@ -69,12 +70,17 @@ class SimulateSettings(RateSettings):
     start: Start = None
     trajectory: Annotated[
         float | None,
-        Option("Give one cell's every event up to this time instead.", "T", Panel.TIME),
+        Option("Give one cell's every event up to this time instead.", "T", Panel.TIME, check=require_positive),
     ] = None
     seed: shared.Seed = shared.DEFAULT_SEED
 
     def check(self) -> None:
         super().check()
+        if self.trajectory is not None and (self.genes is not None or self.times is not None or self.size_cv):
+            raise UsageError(
+                f"{option('trajectory')} follows one gene in one cell; "
+                f"leave out {option('genes')}, {option('times')} and {option('size_cv')}."
+            )
         rows = (self.genes or 1) * self.cells
         if rows > MOST_ROWS:
             raise UsageError(f"{option('genes')} times {option('cells')} is {rows:,} rows; the limit is {MOST_ROWS:,}.")

@@ -11,7 +11,7 @@ order.
 | The same with gradients, for NUTS | `tangent` | `jets`, `tangent_copies`, `tails`, `stack` |
 | The same in JAX | `tridiagonal` | `truncation`, `tridiagonal_copies`, `tails`, `stack` |
 | A time course | `transient` | `activity`, `hypergeometric`, `quadrature` |
-| Random counts | `beta_poisson` | `rates` |
+| Random counts, moments and a bound on the count | `promoter` | `rates` |
 
 Start with `recursion`, which `fit` uses by default.
 """
