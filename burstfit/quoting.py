@@ -8,6 +8,12 @@ from burstfit.messages import on_command_line, option
 
 _LONGEST_QUOTE = 60
 """Characters. A longer text is usually a whole line that was taken for a name, and would bury the message."""
+_CONTROLS = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160)) if code != ord("\n")}
+
+
+def printable(text: str) -> str:
+    """With control characters spelled out, so that a user's text cannot steer the terminal. Line ends are kept."""
+    return text.translate(_CONTROLS)
 
 
 def quote(value: str) -> str:

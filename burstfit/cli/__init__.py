@@ -22,6 +22,9 @@ from burstfit.cli.options import command
 from burstfit.errors import BurstfitError
 from burstfit.messages import on_command_line
 
+_INTERRUPTED = 130
+"""The exit status after Ctrl-C."""
+
 app = typer.Typer(
     no_args_is_help=True, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
 )
@@ -62,8 +65,8 @@ def _keep_interrupt(lost: "sys.UnraisableHookArgs") -> None:
         sys.__unraisablehook__(lost)
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    """Run the program and return its exit status: 0 done, 1 bad input, 2 bad usage, 130 interrupted."""
+def _prepare_process() -> None:
+    """Settings for a process that runs one command and exits."""
     # Matrices here are tiny, and idle BLAS threads spin on cores that the workers need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     for stream, mode in {"stdin": "r", "stdout": "w", "stderr": "w"}.items():
@@ -71,11 +74,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
             setattr(sys, stream, Path(os.devnull).open(mode))  # noqa: SIM115
     sys.unraisablehook = _keep_interrupt
     atexit.register(gc.freeze)  # spares a last collection of everything imported, a tenth of a short command
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the program and return its exit status: 0 done, 1 bad input, 2 bad usage, 130 interrupted."""
+    _prepare_process()
     spelling = on_command_line.set(True)
     try:
         app(arguments, prog_name="burstfit")
     except SystemExit as leaving:
-        if leaving.code == 130:
+        if leaving.code == _INTERRUPTED:
             say("Interrupted. Repeating the command goes on from the work that was saved.")
         return int(leaving.code or 0)
     except BurstfitError as error:

@@ -6,8 +6,12 @@ from burstfit.commands.hier.settings import HierSettings
 
 def hier(settings: HierSettings) -> Output:
     from burstfit.commands.hier.run import run_hier
-    from burstfit.report.fit import ESSENTIAL
-    from burstfit.report.hier import explain
+    from burstfit.report.fit import essential_columns
+    from burstfit.report.hier import population_caption, readable_population
 
     result = run_hier(settings)
-    return Output.of(result, ESSENTIAL, lambda: explain(result))
+
+    def population() -> list[str]:
+        return [f"{population_caption(result)}\n{readable_population(result).to_string()}"]
+
+    return Output.of(result, essential_columns(result), population)

@@ -3,8 +3,11 @@
 from burstfit.cli.output import Output
 from burstfit.commands.merge.settings import MergeSettings
 
+_ESSENTIAL = ("gene", "group", "status")
+"""The columns that every run in shards has, whatever its command."""
+
 
 def merge(settings: MergeSettings) -> Output:
     from burstfit.commands.merge.run import run_merge
 
-    return Output.of(run_merge(settings), ("gene", "group", "status"))
+    return Output.of(run_merge(settings), _ESSENTIAL)

@@ -6,21 +6,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from burstfit import messages
-
-_CONTROLS = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160)) if code != ord("\n")}
-
-
-def printable(text: str) -> str:
-    """Users' text must not be able to steer the terminal."""
-    return text.translate(_CONTROLS)
+from burstfit.quoting import printable
 
 
 def say(text: str) -> None:
+    """Print a line on stderr, if anyone still reads it."""
     with suppress(BrokenPipeError):
         print(printable(text), file=sys.stderr, flush=True)
 
 
 class _Notes(logging.Handler):
+    """Prints what the library logs."""
+
     def emit(self, record: logging.LogRecord) -> None:
         say(record.getMessage())
 
@@ -28,8 +25,10 @@ class _Notes(logging.Handler):
 @contextmanager
 def listening(quiet: bool) -> Iterator[None]:
     """Show the library's notes, and on a terminal its progress."""
-    log, handler = messages.log, _Notes(logging.ERROR if quiet else logging.INFO)
-    level, propagate = log.level, log.propagate
+    log = messages.log
+    handler = _Notes(logging.ERROR if quiet else logging.INFO)
+    earlier_level = log.level
+    earlier_propagate = log.propagate
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     log.propagate = False
@@ -39,12 +38,13 @@ def listening(quiet: bool) -> Iterator[None]:
     finally:
         messages.display.reset(token)
         log.removeHandler(handler)
-        log.setLevel(level)
-        log.propagate = propagate
+        log.setLevel(earlier_level)
+        log.propagate = earlier_propagate
 
 
 @contextmanager
 def _bar(label: str, total: int, done: int) -> Iterator[messages.Advance]:
+    """A progress bar over `total` steps, of which `done` are finished already. It vanishes at the end."""
     from rich import progress
     from rich.console import Console
 

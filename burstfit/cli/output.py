@@ -1,4 +1,4 @@
-"""A result table on stdout, in each format."""
+"""A result table on stdout, in each format, and the paragraphs that follow it on a terminal."""
 
 import csv
 import io
@@ -8,8 +8,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 from burstfit.cli.messages import say
 
@@ -18,6 +17,9 @@ if TYPE_CHECKING:
 
     from burstfit.runs.result import Result
     from burstfit.runs.table import Kind, WrittenTable
+
+type Remarks = Callable[[], Iterable[str]]
+"""Gives paragraphs of plain text. It is called only for a reader at a terminal, so a pipe does not wait for it."""
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
@@ -29,40 +31,55 @@ class Output:
     table: "WrittenTable"
     essential: Sequence[str] = ()
     """The columns to keep on a narrow terminal, the most important first."""
-    remarks: Callable[[], Iterable[str]] = tuple
-    """Plain sentences for a reader at a terminal. Not called otherwise."""
-    saved_as: Path | None = None
+    remarks: Remarks = tuple
+    result: "Result | None" = None
+    """The run whose table it is, if it is one's."""
 
     @classmethod
-    def of(cls, result: "Result", essential: Sequence[str] = (), remarks: Callable[[], Iterable[str]] = tuple) -> Self:
+    def of(cls, result: "Result", essential: Sequence[str] = (), remarks: Remarks = tuple) -> Self:
+        """For a command that makes a run."""
         from burstfit.runs.folder import SUMMARY
 
-        saved = result.folder / SUMMARY if result.folder is not None and result.record["finished"] else None
-        return cls(result.tables[SUMMARY], essential, remarks, saved)
+        return cls(result.tables[SUMMARY], essential, remarks, result)
 
     @classmethod
-    def of_frame(cls, frame: "pd.DataFrame", remarks: Callable[[], Iterable[str]] = tuple) -> Self:
+    def of_frame(cls, frame: "pd.DataFrame", remarks: Remarks = tuple) -> Self:
+        """For a command that only makes a table."""
         from burstfit.runs.table import ResultTable
 
         return cls(ResultTable.from_frame(frame).written(), remarks=remarks)
 
 
 def show(output: Output, style: str | None, quiet: bool) -> None:
-    """Print the table in this style, and for a reader at a terminal the remarks after it."""
-    if write(output, style) and not quiet and (style == "table" or sys.stdout.isatty()):
-        for remark in output.remarks():
-            say(remark)
+    """Print the table, and for a reader at a terminal the remarks after it.
+
+    Args:
+        output: What to print.
+        style: `table`, `tsv`, `csv` or `json`. None is `table` on a terminal, and `tsv` elsewhere.
+        quiet: Whether to leave out the remarks.
+    """
+    was_read = _write(_formatted(output, style))
+    has_reader = style == "table" or sys.stdout.isatty()
+    if was_read and has_reader and not quiet:
+        for paragraph in output.remarks():
+            say(f"\n{paragraph}")
 
 
-def write(output: Output, style: str | None) -> bool:
-    """Returns False where the reader has closed the pipe, which is no error."""
-    table = output.table
-    if style == "table" or (style is None and sys.stdout.isatty()):
-        from burstfit.report.terminal import render
+def _formatted(output: Output, style: str | None) -> str:
+    match style:
+        case "csv":
+            return _as_csv(output.table)
+        case "json":
+            return _as_json(output.table)
+        case "table":
+            return _for_terminal(output, all_rows=True)
+        case None if sys.stdout.isatty():
+            return _for_terminal(output, all_rows=False)
+    return output.table.text
 
-        text = render(table, output.essential, None if style == "table" else output.saved_as)
-    else:
-        text = {"csv": _as_csv, "json": _as_json}.get(style or "", lambda table: table.text)(table)
+
+def _write(text: str) -> bool:
+    """Write to stdout. Returns False where the reader has closed the pipe, which is no error."""
     try:
         sys.stdout.flush()
         # Bytes, so that names are UTF-8 and line ends are LF whatever the locale and the system.
@@ -76,20 +93,37 @@ def write(output: Output, style: str | None) -> bool:
     return True
 
 
+def _for_terminal(output: Output, all_rows: bool) -> str:
+    """Unless `all_rows` are wanted, a long table that is saved is cut short."""
+    from burstfit.report.saved import model_of
+    from burstfit.report.terminal import render
+    from burstfit.runs.folder import SUMMARY
+
+    result = output.result
+    rates: list[str] = []
+    saved_as = None
+    if result is not None and "identified" in output.table.columns:
+        rates = [parameter.name for parameter in model_of(result).kinetic_parameters]
+    if result is not None and result.folder is not None and result.record["finished"] and not all_rows:
+        saved_as = result.folder / SUMMARY
+    return render(output.table, output.essential, rates, saved_as)
+
+
 def _as_csv(table: "WrittenTable") -> str:
     """For spreadsheets, which would run a name like `=1+1`; an apostrophe makes it text."""
-    text, kinds = io.StringIO(), list(table.columns.values())
+    text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(table.columns)
     for row in table.fields():
         writer.writerow(
             "'" + value if kind == "text" and value.lstrip().startswith(_FORMULA_STARTS) else value
-            for value, kind in zip(row, kinds, strict=True)
+            for value, kind in zip(row, table.columns.values(), strict=True)
         )
     return text.getvalue()
 
 
 def _as_json(table: "WrittenTable") -> str:
+    """A list with an object for each row, a line each."""
     rows = (
         {name: _json_value(value, kind) for (name, kind), value in zip(table.columns.items(), row, strict=True)}
         for row in table.fields()
@@ -97,9 +131,12 @@ def _as_json(table: "WrittenTable") -> str:
     return "[\n" + ",\n".join(json.dumps(row, ensure_ascii=False) for row in rows) + "\n]\n"
 
 
-def _json_value(value: str, kind: "Kind") -> Any:
-    if kind == "text" or not value:
-        return value or None
+def _json_value(value: str, kind: "Kind") -> str | int | float | None:
+    """A missing value is null, and so is an infinite one, for which JSON has no word."""
+    if not value:
+        return None
+    if kind == "text":
+        return value
     if kind == "whole":
         return int(value)
     return float(value) if math.isfinite(float(value)) else None

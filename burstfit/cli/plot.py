@@ -12,6 +12,9 @@ from typing import Annotated
 from burstfit.settings import Option, Panel, Role, Settings
 
 _figure = partial(Option, panel=Panel.FIGURE, role=Role.RUN)
+_LONGEST_NAME = 60
+"""Of a gene or group within a file's name, in characters."""
+_HASH_LENGTH = 6
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,11 +58,15 @@ def figures(out: Path) -> ModuleType:
 
 
 def _file_name(gene: str | None, group: str | None) -> str:
-    """Safe on any system. A name that had to be changed gets a hash, so that `a/b` and `a:b` stay apart."""
-    parts = ["figure"]
-    for prefix, name in (("", gene), ("in-", group)):
-        if name is not None:
-            safe = re.sub(r"[^A-Za-z0-9._-]+", "_", name)[:60]
-            mark = "" if safe == name else "-" + hashlib.sha256(os.fsencode(name)).hexdigest()[:6]
-            parts.append(prefix + safe + mark)
-    return "-".join(parts) + ".png"
+    """`figure.png`, `figure-GENE.png` or `figure-GENE-in-GROUP.png`."""
+    of_gene = "" if gene is None else f"-{_safe(gene)}"
+    in_group = "" if group is None else f"-in-{_safe(group)}"
+    return f"figure{of_gene}{in_group}.png"
+
+
+def _safe(name: str) -> str:
+    """For a file's name on any system. A name that had to be changed gets a hash, so `a/b` and `a:b` stay apart."""
+    safe = re.sub(r"[^A-Za-z0-9._-]+", "_", name)[:_LONGEST_NAME]
+    if safe == name:
+        return name
+    return f"{safe}-{hashlib.sha256(os.fsencode(name)).hexdigest()[:_HASH_LENGTH]}"

@@ -61,5 +61,5 @@ def _map(settings: NbMapSettings, figure: FigureSettings) -> Output:
 
         plot_nb_map(frame, figure.plot)
     share = (frame["tv_distance"] < CLOSE).mean()
-    remark = f"\nThe negative binomial is within {CLOSE} of the telegraph on {share:.0%} of this grid."
+    remark = f"The negative binomial is within {CLOSE} of the telegraph on {share:.0%} of this grid."
     return Output.of_frame(frame, lambda: [remark])

@@ -1,6 +1,9 @@
 """The corner plot: each parameter, and each pair, under the posterior and the prior."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations_with_replacement
 from typing import Literal, NamedTuple
 
@@ -11,102 +14,144 @@ from scipy.ndimage import gaussian_filter
 
 from burstfit.arrays import Floats
 from burstfit.models.base import Model
+from burstfit.models.quantities import Parameter, Transform
 from burstfit.plots.page import Page
 from burstfit.plots.points import cloud
-from burstfit.plots.style import logarithmic
-from burstfit.plots.words import with_unit
+from burstfit.plots.style import logarithmic, type_size_for
+from burstfit.report.labels import percent, with_unit
 
-_PRIOR_DRAWS, _MOST_POINTS = 300_000, 2000
-_PRIOR_REGIONS, _PRIOR = (0.89, 0.5), "Prior, with 50% and 89% regions"
-_PRIOR_TINTS, _PRIOR_EDGE = ("#FAF5E1", "#F0E6BE"), "#B8A65C"
+_PRIOR_DRAWS = 300_000
+_MOST_POINTS = 2000
+_CURVE_BINS = 200
+_REGION_BINS = 100
+_PRIOR_REGIONS = (0.89, 0.5)
+"""The shares of the prior that are shaded, each in one of `_PRIOR_TINTS`."""
+_PRIOR_TINTS = ("#FAF5E1", "#F0E6BE")
+_PRIOR_EDGE = "#B8A65C"
 
 
 class Sample(NamedTuple):
-    values: Floats
-    """(parameters, draws), as the table gives them."""
+    """One posterior."""
+
+    draws: Mapping[str, Floats]
+    """Of each parameter by its name, in the table's units."""
     colour: str
     label: str
 
 
-class _Scale(NamedTuple):
-    """Densities are those of a rate's logarithm, and of a share itself."""
+@dataclass(frozen=True)
+class _Axis:
+    """One parameter as an axis. A rate has a log scale, and a share a linear one; densities are on that scale."""
 
-    name: str
+    parameter: Parameter
+    prior: Floats
+    posteriors: Sequence[Floats]
 
     @property
     def is_share(self) -> bool:
-        return self.name.startswith("fraction")
+        return self.parameter.transform is Transform.LOG_ODDS
 
-    def forward(self, values: Floats) -> Floats:
+    def to_scale(self, values: Floats) -> Floats:
         return values if self.is_share else np.log(values)
 
-    def back(self, values: Floats) -> Floats:
-        return values if self.is_share else np.exp(values)
+    def from_scale(self, positions: Floats) -> Floats:
+        return positions if self.is_share else np.exp(positions)
 
-    def view(self, samples: Sequence[Floats], prior: Floats) -> Floats:
-        """The posteriors, and as much more of the prior as leaves them legible."""
-        ends = np.array([np.quantile(self.forward(values), [0.001, 0.999]) for values in samples])
-        low, high = ends.min(), ends.max()
-        reach, span = np.quantile(self.forward(prior), [0.01, 0.99]), max(high - low, 1e-3)
-        view = np.clip(reach, [low - 0.6 * span, high + 0.05 * span], [low - 0.05 * span, high + 0.6 * span])
-        return view.clip(0, 1) if self.is_share else view
+    @cached_property
+    def view(self) -> Floats:
+        """The two ends on the scale. They take in the posteriors, and as much of the prior as leaves those legible."""
+        ends = np.array([np.quantile(self.to_scale(draws), [0.001, 0.999]) for draws in self.posteriors])
+        low = ends.min()
+        high = ends.max()
+        span = max(high - low, 1e-3)
+        prior_low, prior_high = np.quantile(self.to_scale(self.prior), [0.01, 0.99])
+        left = np.clip(prior_low, low - 0.6 * span, low - 0.05 * span)
+        right = np.clip(prior_high, high + 0.05 * span, high + 0.6 * span)
+        return np.clip([left, right], 0, 1) if self.is_share else np.array([left, right])
 
-    def apply(self, axes: Axes, which: Literal["x", "y"], view: Floats, labelled: bool, size: float) -> None:
+    def apply(self, axes: Axes, which: Literal["x", "y"], labelled: bool, type_size: float) -> None:
+        """Make it this panel's x or y axis."""
         if not self.is_share:
             logarithmic(axes, which)
-        axes.set(**{f"{which}lim": self.back(view)})
+        axes.set(**{f"{which}lim": self.from_scale(self.view)})
         if labelled:
-            getattr(axes, f"set_{which}label")(with_unit(self.name, "\n"), size=size)
+            set_label = axes.set_xlabel if which == "x" else axes.set_ylabel
+            set_label(with_unit(self.parameter, "\n"), size=type_size)
         else:
             axes.tick_params(axis=which, labelbottom=False, labelleft=False)
 
 
 def draw_corner(page: Page, band: SubplotSpec, model: Model, samples: Sequence[Sample], titles: Sequence[str]) -> None:
-    """`titles` go over the diagonal."""
-    scales, number = [_Scale(name) for name in model.parameter_names], len(model.parameters)
-    estimates = np.exp(model.log_estimates(model.prior.sample(_PRIOR_DRAWS, np.random.default_rng(0))))
-    prior = estimates[[model.estimate_names.index(name) for name in model.parameter_names]]
-    views = [scale.view([sample.values[k] for sample in samples], prior[k]) for k, scale in enumerate(scales)]
-    grid, size = band.subgridspec(number, number, wspace=0, hspace=0), 8 if number <= 3 else 6.5
-    for column, row in combinations_with_replacement(range(number), 2):
+    """Fill the lower left of `band` with a panel for each pair of parameters, and its diagonal with each alone.
+
+    `titles` go over the diagonal, one for each parameter.
+    """
+    prior_x = model.prior.sample(_PRIOR_DRAWS, np.random.default_rng(0))
+    parameter_axes = [
+        _Axis(parameter, parameter.transform.backward(x), [sample.draws[parameter.name] for sample in samples])
+        for parameter, x in zip(model.parameters, prior_x, strict=True)
+    ]
+    side = len(parameter_axes)
+    grid = band.subgridspec(side, side, wspace=0, hspace=0)
+    size = type_size_for(side)
+    regions = " and ".join(percent(share) for share in sorted(_PRIOR_REGIONS))
+    prior_label = f"Prior, with {regions} regions" if side > 1 else "Prior"
+    for column, row in combinations_with_replacement(range(side), 2):
         axes = page.figure.add_subplot(grid[row, column])
-        scales[column].apply(axes, "x", views[column], row == number - 1, size)
+        across = parameter_axes[column]
+        across.apply(axes, "x", labelled=row == side - 1, type_size=size)
         if row == column:
-            own = [sample._replace(values=sample.values[row]) for sample in samples]
-            _marginal(axes, scales[row], views[row], prior[row], own, _PRIOR if number > 1 else "Prior")
+            _draw_marginal(axes, across, samples, prior_label)
             # All but the first stand in the empty half of the grid, and need no room of their own.
             axes.text(0.02, 1.03, titles[row], transform=axes.transAxes, va="bottom", size=size, in_layout=row == 0)
-            continue
-        scales[row].apply(axes, "y", views[row], column == 0, size)
-        _prior_regions(axes, scales[column], scales[row], prior[column], prior[row])
-        for values, colour, _ in samples:
-            some = values[:, :: -(-values.shape[1] // _MOST_POINTS)]
-            cloud(axes, some[column], some[row], 3 * len(samples) * some.shape[1], color=colour)
+        else:
+            up = parameter_axes[row]
+            up.apply(axes, "y", labelled=column == 0, type_size=size)
+            _draw_prior_regions(axes, across, up)
+            _draw_pairs(axes, across, up, samples)
 
 
-def _marginal(axes: Axes, scale: _Scale, view: Floats, prior: Floats, samples: Sequence[Sample], key: str) -> None:
-    edges = np.linspace(view[0], view[1], 201)
-    places = scale.back((edges[1:] + edges[:-1]) / 2)
+def _draw_marginal(axes: Axes, axis: _Axis, samples: Sequence[Sample], prior_label: str) -> None:
+    """One parameter's density under the prior, filled, and under each posterior, as a line."""
+    edges, bin_width = np.linspace(axis.view[0], axis.view[1], _CURVE_BINS + 1, retstep=True)
+    centres = axis.from_scale((edges[1:] + edges[:-1]) / 2)
 
-    def density(values: Floats, smoothing: float) -> Floats:
-        return gaussian_filter(np.histogram(scale.forward(values), edges)[0] / len(values), smoothing)
+    def density(draws: Floats, smoothing_bins: float) -> Floats:
+        in_bins, _ = np.histogram(axis.to_scale(draws), edges)
+        return gaussian_filter(in_bins / len(draws), smoothing_bins)
 
-    axes.fill_between(places, density(prior, 4), facecolor=_PRIOR_TINTS[1], edgecolor=_PRIOR_EDGE, lw=0.6, label=key)
-    for values, colour, label in samples:
-        quartiles = np.quantile(scale.forward(values), [0.25, 0.75])
-        width = 0.7 * np.ptp(quartiles) * len(values) ** -0.2  # Silverman's rule
-        axes.plot(places, density(values, max(width / (edges[1] - edges[0]), 0.5)), color=colour, label=label)
+    prior = density(axis.prior, smoothing_bins=4)
+    axes.fill_between(centres, prior, facecolor=_PRIOR_TINTS[1], edgecolor=_PRIOR_EDGE, lw=0.6, label=prior_label)
+    for draws, sample in zip(axis.posteriors, samples, strict=True):
+        quartiles = np.quantile(axis.to_scale(draws), [0.25, 0.75])
+        bandwidth = 0.7 * np.ptp(quartiles) * len(draws) ** -0.2  # Silverman's rule
+        axes.plot(centres, density(draws, max(bandwidth / bin_width, 0.5)), color=sample.colour, label=sample.label)
     axes.set(yticks=[], ylim=(0, None))
     axes.spines["left"].set_visible(False)
 
 
-def _prior_regions(axes: Axes, across: _Scale, up: _Scale, x: Floats, y: Floats) -> None:
-    """Shade the smallest regions that hold `_PRIOR_REGIONS` of the draws."""
-    points = across.forward(x), up.forward(y)
-    limits = [np.quantile(values, [0.0002, 0.9998]) for values in points]
-    numbers, *edges = np.histogram2d(*points, bins=100, range=limits)
-    smooth = gaussian_filter(numbers, [10 if scale.is_share else 2 for scale in (across, up)])
-    ordered = np.sort(smooth, axis=None)[::-1]
-    levels = ordered[np.searchsorted(ordered.cumsum() / ordered.sum(), _PRIOR_REGIONS)]
-    places = [scale.back(np.linspace(own[0], own[-1], 100)) for scale, own in zip((across, up), edges, strict=True)]
-    axes.contourf(*places, smooth.T, [*levels, 2 * ordered[0]], colors=_PRIOR_TINTS, zorder=0)
+def _draw_pairs(axes: Axes, across: _Axis, up: _Axis, samples: Sequence[Sample]) -> None:
+    """Each posterior's draws of two parameters, thinned to `_MOST_POINTS`."""
+    for x, y, sample in zip(across.posteriors, up.posteriors, samples, strict=True):
+        thinned = slice(None, None, math.ceil(len(x) / _MOST_POINTS))
+        cloud(axes, x[thinned], y[thinned], among=3 * len(samples) * len(x[thinned]), color=sample.colour)
+
+
+def _draw_prior_regions(axes: Axes, across: _Axis, up: _Axis) -> None:
+    """Shade the smallest regions that hold `_PRIOR_REGIONS` of the prior's draws."""
+    x = across.to_scale(across.prior)
+    y = up.to_scale(up.prior)
+    limits = [np.quantile(positions, [0.0002, 0.9998]) for positions in (x, y)]
+    in_bins, x_edges, y_edges = np.histogram2d(x, y, bins=_REGION_BINS, range=limits)
+    # A share's prior is flat, so noise would decide its contours unless it were smoothed hard.
+    density = gaussian_filter(in_bins, [10 if axis.is_share else 2 for axis in (across, up)])
+    densest_first = np.sort(density, axis=None)[::-1]
+    levels = densest_first[np.searchsorted(densest_first.cumsum() / densest_first.sum(), _PRIOR_REGIONS)]
+    axes.contourf(
+        across.from_scale(np.linspace(x_edges[0], x_edges[-1], _REGION_BINS)),
+        up.from_scale(np.linspace(y_edges[0], y_edges[-1], _REGION_BINS)),
+        density.T,
+        [*levels, 2 * densest_first[0]],
+        colors=_PRIOR_TINTS,
+        zorder=0,
+    )

@@ -4,9 +4,9 @@ from burstfit.commands.design.run import SEARCH
 from burstfit.commands.design.settings import DESIGNS
 from burstfit.models import model_class
 from burstfit.plots.page import Page
-from burstfit.plots.selection import Selection
 from burstfit.plots.style import COLOURS, INK, MARKERS, logarithmic
 from burstfit.report.labels import heading, percent, typeset
+from burstfit.report.selection import Selection
 
 
 def draw(page: Page, chosen: Selection) -> None:

@@ -1,96 +1,165 @@
-"""Many genes of `fit`: frequency against size, and the counts' own Fano factor against their mean."""
+"""Many genes of `fit`: the model's rates against each other, and the counts' own Fano factor against their mean."""
+
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from burstfit.arrays import Ints
 from burstfit.commands.statuses import OK
 from burstfit.messages import counted
+from burstfit.models.base import Model
+from burstfit.models.quantities import MEAN, Parameter
+from burstfit.plots.groups import first_groups
 from burstfit.plots.page import Page
 from burstfit.plots.points import MOST_NAMED, Names, cloud, crosses
-from burstfit.plots.selection import Selection
 from burstfit.plots.style import BLUE, GREY, INK, ORANGE, blank, logarithmic
-from burstfit.plots.words import shortened, with_unit
+from burstfit.plots.text import shortened
+from burstfit.report.labels import with_unit
+from burstfit.report.saved import model_of
+from burstfit.report.selection import Selection
 
-_MOST_GROUPS, _SHOWN_INTERVALS = 6, 8
-_KINDS = {"nb-mixture": ("_1", "_2"), "poisson": ()}
-# By how many of frequency and size are identified.
-_CLASSES = (("Neither identified", GREY, "v"), ("One identified", ORANGE, "s"), ("Both identified", BLUE, "o"))
+_MOST_GROUPS = 6
+_SHOWN_INTERVALS = 8
+"""Among more than `MOST_NAMED` genes, only this many show their intervals."""
+
+
+class Plane(NamedTuple):
+    """The two estimates that a panel draws against each other."""
+
+    across: Parameter
+    up: Parameter
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.across.name, self.up.name]
+
+    def identified(self, rows: pd.DataFrame) -> Ints:
+        """How many of the two each gene's data determine. What is not kinetic, such as the mean, always counts."""
+        doubtful = {parameter.name for parameter in self if parameter.is_kinetic}
+        return np.array([2 - len(doubtful.difference(names.split(","))) for names in rows["identified"]])
+
+
+class _Mark(NamedTuple):
+    label: str
+    colour: str
+    marker: str
+
+
+_MARKS = (
+    _Mark("Neither identified", GREY, "v"),
+    _Mark("One identified", ORANGE, "s"),
+    _Mark("Both identified", BLUE, "o"),
+)
+"""By the number that `Plane.identified` gives."""
+
+
+def planes_of(model: Model) -> list[Plane]:
+    """The model's kinetic parameters, two at a time in its own order. An odd one at the end is not drawn.
+
+    The telegraph thus gets frequency against size. A model with just one gets that against the mean.
+    """
+    rates = model.kinetic_parameters
+    if len(rates) == 1:
+        return [Plane(MEAN, rates[0])]
+    return [Plane(across, up) for across, up in zip(rates[::2], rates[1::2], strict=False)]
 
 
 def draw(page: Page, chosen: Selection) -> None:
+    """Draw a row of panels for each group, on axes that the groups share."""
+    model = model_of(chosen.result)
+    planes = planes_of(model)
     page.title = counted(chosen.rows["gene"].nunique(), "gene")
-    page.remarks += [f"Model: {chosen.settings['model']}.", chosen.assumptions(), *chosen.left_out()]
-    kinds, groups = _KINDS.get(chosen.settings["model"], ("",)), chosen.groups(_MOST_GROUPS, page.remarks)
-    if kinds:
+    page.remarks += [f"Model: {model.name}.", chosen.assumptions(), *chosen.left_out()]
+    groups = first_groups(page, chosen, _MOST_GROUPS)
+    if planes:
         page.remarks.append("Points are medians; those not identified lean on the prior.")
-    bands = page.bands(*[2.7 if len(kinds) > 1 or len(groups) > 2 else 3.4] * len(groups))
-    first: list[Axes] = []
-    for band, (group, rows) in zip(bands, groups.items(), strict=True):
-        panels, rows = page.panels(band, len(kinds) + 1), rows[rows["status"] == OK]
-        panels[0].set_title(shortened(chosen.called(group), 2.0))
-        if rows.empty:
+    is_narrow = len(planes) > 1
+    height = 2.7 if is_narrow or len(groups) > 2 else 3.4
+    first_panels: list[Axes] = []
+    for band, group in zip(page.bands(*[height] * len(groups)), groups, strict=True):
+        panels = page.panels(band, len(planes) + 1)
+        panels[0].set_title(shortened(group.label, 2.0))
+        fitted = group.rows[group.rows["status"] == OK]
+        if fitted.empty:
             for axes in panels:
                 blank(axes, "No gene was fitted." if axes is panels[0] else "")
             continue
-        for axes, kind in zip(panels, kinds, strict=False):
-            draw_rates(page, axes, rows, chosen.level, kind, tally=len(groups) == len(kinds) == 1)
-        _draw_fano(page, panels[-1], rows, kinds)
-        for axes, above in zip(panels, first, strict=False):
+        # The page has one legend, which can count the genes of only one panel.
+        tally = len(groups) == 1 and len(planes) == 1
+        for axes, plane in zip(panels[:-1], planes, strict=True):
+            draw_rates(page, axes, fitted, plane, chosen.level, tally=tally, is_narrow=is_narrow)
+        _draw_fano(page, panels[-1], fitted, planes, is_narrow)
+        for axes, above in zip(panels, first_panels, strict=False):
             axes.sharex(above)
             axes.sharey(above)
             above.autoscale()
-        first = first or panels
+        first_panels = first_panels or panels
 
 
-def draw_rates(page: Page, axes: Axes, rows: pd.DataFrame, level: str, kind: str = "", tally: bool = True) -> None:
-    """`kind` is the ending of a mixture's columns. With `tally`, the legend counts the genes."""
-    x, y, classes = f"burst_frequency{kind}", f"burst_size{kind}", _identified(rows, kind)
+def draw_rates(
+    page: Page, axes: Axes, rows: pd.DataFrame, plane: Plane, level: str, *, tally: bool = True, is_narrow: bool = False
+) -> None:
+    """Draw each gene's medians, marked by how many of the two are identified.
+
+    Args:
+        page: Gets the genes' names, to place once the layout is known.
+        axes: The panel.
+        rows: The genes' rows in the run's table.
+        plane: What to draw against what.
+        level: The intervals' probability, for the legend.
+        tally: Whether the legend counts the genes with each mark.
+        is_narrow: Whether the label under the panel needs two lines.
+    """
+    x, y = plane.columns
+    identified = plane.identified(rows)
+    are_few = len(rows) <= MOST_NAMED
     logarithmic(axes)
-    for known, (label, colour, marker) in enumerate(_CLASSES):
-        own = rows[classes == known]
-        label += f" ({len(own):,})" if tally else ""
-        cloud(axes, own[x], own[y], len(rows), color=colour, marker=marker, label=label)
-        if len(rows) <= MOST_NAMED:
-            crosses(axes, own, x, y, color=colour, alpha=0.35)
-    if len(rows) <= MOST_NAMED:
+    for known, mark in enumerate(_MARKS):
+        own = rows[identified == known]
+        label = f"{mark.label} ({len(own):,})" if tally else mark.label
+        cloud(axes, own[x], own[y], len(rows), color=mark.colour, marker=mark.marker, label=label)
+        if are_few:
+            crosses(axes, own, x, y, color=mark.colour, alpha=0.35)
+    if are_few:
         axes.plot([], [], color=GREY, linewidth=0.6, label=f"{level} intervals")
-        page.names.append(Names(axes, rows["gene"].tolist(), rows[[x, y]]))
+        page.names.append(Names(axes, rows["gene"].tolist(), rows[plane.columns]))
     else:
-        some = _scattered(rows, [x, y])
+        some = _far_apart(rows, plane)
         crosses(axes, some, x, y, color=INK, zorder=3, label=f"{level} intervals of {len(some)} genes")
         axes.scatter(some[x], some[y], s=5, color=INK, linewidths=0, zorder=3)
-    axes.set(xlabel=with_unit(x, "\n" if kind else " "), ylabel=with_unit(y))
+    axes.set(xlabel=with_unit(plane.across, "\n" if is_narrow else " "), ylabel=with_unit(plane.up))
 
 
-def _scattered(rows: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+def _far_apart(rows: pd.DataFrame, plane: Plane) -> pd.DataFrame:
     """A few typical genes, each as far as can be from those before it, so that their intervals can be told apart."""
     typical = rows.sample(MOST_NAMED, random_state=0)
-    points, picked = np.log(typical[columns].to_numpy()), [0]
+    points = np.log(typical[plane.columns].to_numpy())
+    picked = [0]
     while len(picked) < _SHOWN_INTERVALS:
-        picked.append(int(np.linalg.norm(points[:, None] - points[picked], axis=2).min(axis=1).argmax()))
+        to_nearest_picked = np.linalg.norm(points[:, None] - points[picked], axis=2).min(axis=1)
+        picked.append(int(to_nearest_picked.argmax()))
     return typical.iloc[picked]
 
 
-def _draw_fano(page: Page, axes: Axes, rows: pd.DataFrame, kinds: tuple[str, ...]) -> None:
+def _draw_fano(page: Page, axes: Axes, rows: pd.DataFrame, planes: list[Plane], is_narrow: bool) -> None:
+    """The plain counts' Fano factor against their mean. Beside a single plane, genes keep the marks they have there."""
     rows = rows[rows["observed_fano"] > 0]
-    x, y = rows["observed_mean"], rows["observed_fano"]
+    mean = rows["observed_mean"]
+    fano = rows["observed_fano"]
     logarithmic(axes)
-    if len(kinds) == 1:
-        classes = _identified(rows, kinds[0])
-        for known, (_, colour, marker) in enumerate(_CLASSES):
-            cloud(axes, x[classes == known], y[classes == known], len(rows), color=colour, marker=marker)
+    if len(planes) == 1:
+        identified = planes[0].identified(rows)
+        for known, mark in enumerate(_MARKS):
+            own = identified == known
+            cloud(axes, mean[own], fano[own], len(rows), color=mark.colour, marker=mark.marker)
     else:
-        cloud(axes, x, y, len(rows), color=INK)
-    between = "\n" if len(kinds) > 1 else " "
+        cloud(axes, mean, fano, len(rows), color=INK)
     axes.axhline(1, color=INK, linestyle="--", linewidth=0.8, label="Poisson")
-    axes.set(xlabel=f"Observed mean{between}(molecules per cell)")
-    axes.set(ylabel=f"Observed Fano factor{between}(variance / mean)")
+    between = "\n" if is_narrow else " "
+    axes.set_xlabel(f"Observed mean{between}({MEAN.unit})")
+    axes.set_ylabel(f"Observed Fano factor{between}(variance / mean)")
     if len(rows) <= MOST_NAMED:
         axes.margins(0.12)  # room for the outermost names
-        page.names.append(Names(axes, rows["gene"].tolist(), np.column_stack([x, y])))
-
-
-def _identified(rows: pd.DataFrame, kind: str) -> np.ndarray:
-    wanted = {f"burst_frequency{kind}", f"burst_size{kind}"}
-    return np.array([len(wanted.intersection(names.split(","))) for names in rows["identified"]])
+        page.names.append(Names(axes, rows["gene"].tolist(), np.column_stack([mean, fano])))

@@ -2,198 +2,210 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.gridspec import SubplotSpec
 
 from burstfit.arrays import Floats
-from burstfit.commands.rates import in_lifetimes
-from burstfit.commands.statuses import OK, UNCONVERGED
-from burstfit.data.cells import NO_SITE_CALL
+from burstfit.commands.statuses import UNCONVERGED
 from burstfit.messages import counted
-from burstfit.models import Model, model_from
+from burstfit.models.base import Model
+from burstfit.models.quantities import Parameter
+from burstfit.plots import splits
 from burstfit.plots.checks import NOT_KEPT, Check
 from burstfit.plots.corner import Sample, draw_corner
-from burstfit.plots.hier import gene_model
+from burstfit.plots.groups import first_groups
 from burstfit.plots.page import WIDTH, Page
 from burstfit.plots.points import forest
 from burstfit.plots.replicas import MOST_BINS, MOST_BINS_IF_SMALL, Bins, Prediction
-from burstfit.plots.selection import REASONS, Selection
-from burstfit.plots.style import BLUE, COLOURS, GREY, blank, logarithmic, named_rows
-from burstfit.plots.words import chance, estimate, number, quantity, shortened, with_unit
-from burstfit.runs.table import ESTIMATE_ENDINGS
+from burstfit.plots.splits import Part
+from burstfit.plots.style import BLUE, COLOURS, GREY, TICK_TYPE, logarithmic, named_rows, type_size_for
+from burstfit.plots.text import shortened
+from burstfit.report.hier import gene_model
+from burstfit.report.labels import heading, interval, p_value, reason, typeset, with_unit
+from burstfit.report.rows import SummaryRow, rows_of
+from burstfit.report.saved import model_of
+from burstfit.report.selection import Selection
 
-_FEW_GROUPS, _MOST_GROUPS, _MOST_TIMES, _COLUMNS = 3, 24, 16, 4
+_FEW_GROUPS = 3
+"""Up to this many groups get every panel, and a colour each. More get only a histogram and intervals."""
+_MOST_GROUPS = 24
+_MOST_COLUMNS = 4
 
-type _Section = tuple[float, Callable[[SubplotSpec], None]]
-"""A height, and what draws there."""
+
+class _Section(NamedTuple):
+    """A band of the page. The page is divided once, so all heights must be known before anything is drawn."""
+
+    height: float
+    draw: Callable[[SubplotSpec], None]
 
 
-class _Group(NamedTuple):
-    name: str
-    row: Any
-    values: Floats | None
-    """The parameters' draws, where it was fitted."""
+@dataclass(frozen=True)
+class _GroupFit:
+    """The gene's fit in one group of cells."""
+
+    label: str
+    row: SummaryRow
+    draws: dict[str, Floats]
+    """By parameter. Empty where it was not fitted."""
     check: Check | None
+    """None where the run did not keep its counts."""
     colour: str
 
     @property
+    def outcome(self) -> str:
+        """`200 cells, fit_p = 0.4`, or why there is no fit."""
+        if not self.draws:
+            return reason(self.row.status)
+        facts = [counted(self.row.whole("cells"), "cell")]
+        if not self.row.is_ok:  # `hier` estimates a gene even if all its counts are zero
+            facts.append(self.row.status)
+        if self.row.has("fit_p"):
+            facts.append(p_value("fit_p", self.row.number("fit_p")))
+        return ", ".join(facts)
+
+    @property
     def caption(self) -> str:
-        if self.values is None:
-            return f"Not fitted: {REASONS[self.row['status']]}"
-        status = "" if self.row["status"] == OK else f", {self.row['status']}"
-        verdict = "" if math.isnan(self.row["fit_p"]) else f", fit_p {chance(self.row['fit_p'])}"
-        return counted(self.row["cells"], "cell") + status + verdict
+        return self.outcome if self.draws else f"Not fitted: {self.outcome}"
 
-    def summary(self, parameter: str) -> str:
-        doubt = "\nnot identified" if self.lacks(parameter) else ""
-        if parameter in self.row.get("misleading_medians", "").split(","):
-            doubt += "\nthe median misleads"
-        return f"{quantity(parameter)}\n{estimate(self.row, parameter)}{doubt}"
-
-    def lacks(self, parameter: str) -> bool:
-        """Whether it is a rate that the data leave open."""
-        return parameter.startswith(("burst", "koff")) and parameter not in self.row["identified"].split(",")
+    def summary(self, parameter: Parameter) -> str:
+        """A parameter's name, its estimate and any doubts about that, a line each."""
+        lines = [heading(parameter), interval(self.row.estimate(parameter.name), typeset)]
+        if self.row.leaves_open(parameter):
+            lines.append("not identified")
+        if parameter.name in self.row.names("misleading_medians"):
+            lines.append("the median misleads")
+        return "\n".join(lines)
 
 
 def draw(page: Page, chosen: Selection) -> None:
-    model = _model(chosen)
-    page.title = str(chosen.gene)
+    """Draw the chosen gene, in each of its groups."""
+    model = gene_model(chosen.result, chosen.gene) if chosen.command == "hier" else model_of(chosen.result)
+    page.title = chosen.gene
     page.remarks += [f"Model: {model.name}.", chosen.assumptions()]
     if chosen.command == "hier":
         page.remarks.append("The prior is the population.")
-    if "start" in chosen.settings:
-        page.remarks.append(f"Start: {chosen.settings['start']}.")
-    groups = _groups(page, chosen, model)
-    fitted, few = [group for group in groups if group.values is not None], len(groups) <= _FEW_GROUPS
-    sections: list[_Section] = []
-    if groups[0].check is None:
+    if model.start:
+        page.remarks.append(f"Start: {model.start}.")
+    groups = _group_fits(page, chosen, model)
+    sections = _count_sections(page, chosen, model, groups) + _posterior_sections(page, chosen, model, groups)
+    if not sections:
+        page.say_only(groups[0].caption)
+        return
+    bands = page.bands(*(section.height for section in sections))
+    for section, band in zip(sections, bands, strict=True):
+        section.draw(band)
+
+
+def _group_fits(page: Page, chosen: Selection, model: Model) -> list[_GroupFit]:
+    """Read each group's draws and cells. All groups get the same bins, so that they can be compared."""
+    groups = first_groups(page, chosen, _MOST_GROUPS)
+    are_few = len(groups) <= _FEW_GROUPS
+    cells = [chosen.saved.cells(chosen.gene, group.name) for group in groups]
+    counts = [own.counts for own in cells if own is not None]
+    bins = Bins.of(np.concatenate(counts), MOST_BINS if are_few else MOST_BINS_IF_SMALL) if counts else None
+    fits = []
+    for place, (group, own_cells) in enumerate(zip(groups, cells, strict=True)):
+        (row,) = rows_of(group.rows)
+        colour = COLOURS[place] if are_few else BLUE
+        draws = {name: chosen.saved.draws(name, chosen.gene, group.name) for name in model.parameter_names}
+        if row.status == UNCONVERGED or not np.isfinite(list(draws.values())).all():
+            draws = {}
+        prediction = Prediction(model, model.x_from(draws), chosen.settings["ci"]) if draws else None
+        check = None if own_cells is None or bins is None else Check(own_cells, bins, prediction, colour)
+        fits.append(_GroupFit(group.label, row, draws, check, colour))
+    return fits
+
+
+def _count_sections(page: Page, chosen: Selection, model: Model, groups: list[_GroupFit]) -> list[_Section]:
+    """The counts against their prediction: overall, and then by time and by number of sites."""
+    checked = [(group, group.check) for group in groups if group.check is not None]
+    if not checked:
         page.remarks.append(NOT_KEPT)
-    elif few:
-        sections += [section for group in groups for section in _checks(page, chosen, group)]
-    else:
-        titles = [f"{shortened(group.name, 1.3)}\n{group.caption.removeprefix('Not fitted: ')}" for group in groups]
-        sections.append(_histograms(page, [(title, group.check) for title, group in zip(titles, groups, strict=True)]))
-    if fitted:
-        page.remarks.append(f"Estimates are medians with {chosen.level} intervals.")
-        sections += [_intervals(page, model, fitted)] if len(groups) > 1 else []
-        sections += [_corner(page, model, fitted, titled=len(groups) == 1)] if few else []
-    sections = sections or [(1.0, lambda band: blank(page.panels(band, 1)[0], groups[0].caption))]
-    for (_, paint), band in zip(sections, page.bands(*(height for height, _ in sections)), strict=True):
-        paint(band)
+        return []
+    if len(groups) > _FEW_GROUPS:
+        return [_histograms(page, [Part(shortened(own.label, 1.3), own.outcome, check) for own, check in checked])]
+    sections = []
+    for group, check in checked:
+        times = splits.by_time(check, chosen.reading_options.get("time_unit", "lifetimes"), group.row)
+        sites = splits.by_sites(check, model.copies)
+        in_group = f"{shortened(group.label, 2.5)}: " if group.label else ""
+        at_time = f", at {times[0].name}" if len(times) == 1 else ""
+        sections.append(_overall(page, check, in_group + group.caption + at_time))
+        sections += [_histograms(page, parts) for parts in (times, sites) if len(parts) > 1]
+    return sections
 
 
-def _model(chosen: Selection) -> Model:
-    if chosen.command == "hier":
-        return gene_model(chosen)
-    return model_from(chosen.settings)
+def _posterior_sections(page: Page, chosen: Selection, model: Model, groups: list[_GroupFit]) -> list[_Section]:
+    """The groups' intervals side by side, and the corner plot."""
+    fitted = [group for group in groups if group.draws]
+    if not fitted:
+        return []
+    page.remarks.append(f"Estimates are medians with {chosen.level} intervals.")
+    sections = []
+    if len(groups) > 1:
+        sections.append(_intervals(page, model, fitted))
+    if len(groups) <= _FEW_GROUPS:
+        sections.append(_corner(page, model, fitted, with_estimates=len(groups) == 1))
+    return sections
 
 
-def _groups(page: Page, chosen: Selection, model: Model) -> list[_Group]:
-    rows = chosen.groups(_MOST_GROUPS, page.remarks)
-    cells = {name: own for name in rows if (own := chosen.cells(name)) is not None}
-    counts = np.concatenate([np.zeros(0, np.int64), *(own.counts for own in cells.values())])
-    bins, groups = Bins.of(counts, MOST_BINS if len(rows) <= _FEW_GROUPS else MOST_BINS_IF_SMALL), []
-    for place, (name, own) in enumerate(rows.items()):
-        row, colour = own.iloc[0], COLOURS[place] if len(rows) <= _FEW_GROUPS else BLUE
-        draws = {parameter: chosen.draws(parameter, name) for parameter in model.parameter_names}
-        values, prediction = None, None
-        if row["status"] != UNCONVERGED and np.isfinite(list(draws.values())).all():
-            values = np.array(list(draws.values()))
-            prediction = Prediction(model, model.x_from(draws), chosen.settings["ci"])
-        check = Check(cells[name], bins, prediction, colour) if cells else None
-        groups.append(_Group(chosen.called(name), row, values, check, colour))
-    return groups
+def _overall(page: Page, check: Check, title: str) -> _Section:
+    """A histogram, an ECDF and, where the cells differ in size, the count against that."""
+    has_sizes = len(np.unique(check.cells.sizes)) > 1
 
-
-def _checks(page: Page, chosen: Selection, group: _Group) -> list[_Section]:
-    """All of a group's cells, and then those of each time and of each number of sites."""
-    check = group.check
-    assert check is not None
-    sized = len(np.unique(check.cells.sizes)) > 1
-    times, sites = _by_time(chosen, group.row, check), _by_sites(check, chosen.settings["copies"])
-    when = ", at " + times[0][0].partition("\n")[0] if len(times) == 1 else ""
-
-    def overall(band: SubplotSpec) -> None:
-        panels = page.panels(band, 2 + sized)
+    def draw_in(band: SubplotSpec) -> None:
+        panels = page.panels(band, 3 if has_sizes else 2)
+        panels[0].set_title(title)
         check.histogram(panels[0])
         check.ecdf(panels[1])
-        if sized:
+        if has_sizes:
             check.against_size(panels[2])
-        name = f"{shortened(group.name, 2.5)}: " if group.name else ""
-        panels[0].set_title(name + group.caption + when)
 
-    return [(2.0, overall), *(_histograms(page, split) for split in (times, sites) if len(split) > 1)]
+    return _Section(2.0, draw_in)
 
 
-def _by_time(chosen: Selection, row: Any, check: Check) -> list[tuple[str, Check]]:
-    """Many distinct times are gathered into spans."""
-    times = check.cells.times
-    if times is None or not len(times):
-        return []
-    unit, per_unit = "lifetimes", 1.0
-    if (given := chosen.result.record["input"]["options"].get("time_unit", unit)) != unit:
-        unit, per_unit = given, in_lifetimes("time", np.ones(1), given, row["half_life_h"])[0]
-    distinct, panels = np.unique(times), []
-    for span in np.array_split(distinct, len(distinct) if len(distinct) <= _MOST_TIMES else 2 * _COLUMNS):
-        cells = check.cells.subset(np.isin(times, span))
-        when = " to ".join(dict.fromkeys(number(time / per_unit) for time in span[[0, -1]]))
-        own = replace(check, cells=cells, bins=Bins.of(cells.counts, MOST_BINS_IF_SMALL))
-        panels.append((f"{when} {unit}\n{counted(len(cells.counts), 'cell')}", own))
-    return panels
+def _histograms(page: Page, parts: list[Part]) -> _Section:
+    """A small histogram of each part, in rows of about equal length."""
+    rows = math.ceil(len(parts) / _MOST_COLUMNS)
+    columns = math.ceil(len(parts) / rows)
+
+    def draw_in(band: SubplotSpec) -> None:
+        for axes, part in zip(page.panels(band, len(parts), columns), parts, strict=True):
+            part.check.histogram(axes)
+            axes.set_title(f"{part.name}\n{part.caption}", size=TICK_TYPE)
+            axes.xaxis.label.set_fontsize(TICK_TYPE)
+            axes.yaxis.label.set_fontsize(TICK_TYPE)
+
+    return _Section(1.7 * rows, draw_in)
 
 
-def _by_sites(check: Check, copies: int) -> list[tuple[str, Check]]:
-    sites = check.cells.sites
-    if sites is None or (sites == NO_SITE_CALL).all():
-        return []
-    called = replace(
-        check, cells=check.cells.subset(sites != NO_SITE_CALL), bins=Bins.of(check.cells.counts, MOST_BINS_IF_SMALL)
-    )
-    return [
-        (f"{counted(active, 'active site')}\n{counted((sites == active).sum(), 'cell')}", replace(called, sites=active))
-        for active in range(copies + 1)
-    ]
+def _intervals(page: Page, model: Model, groups: list[_GroupFit]) -> _Section:
+    """A panel for each parameter, with a row for each group. Estimates that are not identified are grey."""
 
-
-def _histograms(page: Page, checks: list[tuple[str, Any]]) -> _Section:
-    rows = math.ceil(len(checks) / _COLUMNS)
-    columns = math.ceil(len(checks) / rows)
-
-    def paint(band: SubplotSpec) -> None:
-        for axes, (title, check) in zip(page.panels(band, len(checks), columns), checks, strict=True):
-            check.histogram(axes)
-            axes.set_title(title, size=7)
-            for label in (axes.xaxis.label, axes.yaxis.label):
-                label.set_fontsize(7)
-
-    return 1.7 * rows, paint
-
-
-def _intervals(page: Page, model: Model, groups: list[_Group]) -> _Section:
-    def paint(band: SubplotSpec) -> None:
+    def draw_in(band: SubplotSpec) -> None:
         panels = page.panels(band, len(model.parameters))
-        for axes, name in zip(panels, model.parameter_names, strict=True):
-            ends = [[group.row[name + ending] for group in groups] for ending in ESTIMATE_ENDINGS]
+        for axes, parameter in zip(panels, model.parameters, strict=True):
+            estimates = [group.row.estimate(parameter.name) for group in groups]
+            colours = [GREY if group.row.leaves_open(parameter) else group.colour for group in groups]
             logarithmic(axes, "x")
-            forest(axes, ends, [GREY if group.lacks(name) else group.colour for group in groups])
-            named_rows(axes, [group.name if axes is panels[0] else "" for group in groups], 1.0)
-            axes.set_xlabel(with_unit(name, "\n"), size=8 if len(panels) <= 3 else 6.5)
-        if any(group.lacks(name) for group in groups for name in model.parameter_names):
-            panels[-1].plot([], [], "o-", color=GREY, label="Not identified")
+            forest(axes, np.transpose(estimates), colours)
+            named_rows(axes, [group.label if axes is panels[0] else "" for group in groups], 1.0)
+            axes.set_xlabel(with_unit(parameter, "\n"), size=type_size_for(len(panels)))
+            if GREY in colours:
+                axes.plot([], [], "o-", color=GREY, label="Not identified")
 
-    return 0.75 + 0.18 * len(groups), paint
+    return _Section(0.75 + 0.18 * len(groups), draw_in)
 
 
-def _corner(page: Page, model: Model, groups: list[_Group], titled: bool) -> _Section:
+def _corner(page: Page, model: Model, groups: list[_GroupFit], with_estimates: bool) -> _Section:
+    """The groups' posteriors over the prior. `with_estimates` writes the first group's over the diagonal."""
     samples = [
-        Sample(group.values, group.colour, f"Posterior, {shortened(group.name, 1.5)}" if group.name else "Posterior")
+        Sample(group.draws, group.colour, f"Posterior, {shortened(group.label, 1.5)}" if group.label else "Posterior")
         for group in groups
-        if group.values is not None
     ]
-    titles = [groups[0].summary(name) if titled else quantity(name) for name in model.parameter_names]
-    height = min(1.0 + 1.15 * len(titles), 0.8 * WIDTH)
-    return height, partial(draw_corner, page, model=model, samples=samples, titles=titles)
+    titles = [groups[0].summary(parameter) if with_estimates else heading(parameter) for parameter in model.parameters]
+    height = min(1.0 + 1.15 * len(model.parameters), 0.9 * WIDTH)
+    return _Section(height, lambda band: draw_corner(page, band, model, samples, titles))

@@ -1,99 +1,153 @@
-"""A comparison's verdicts, in plain sentences."""
+"""What a reader is shown of `compare`: the columns that matter most, and its verdicts in sentences."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from itertools import groupby
-from typing import Any
+from typing import NamedTuple, Self
 
 from burstfit.commands.compare.run import FAINT_MEAN
-from burstfit.messages import counted
-from burstfit.report.fit import NOT_FITTED, unit_name
-from burstfit.report.terminal import short
+from burstfit.messages import counted, option
+from burstfit.report.labels import number, reason_in_full
+from burstfit.report.rows import SummaryRow, rows_of
+from burstfit.report.saved import model_of
 from burstfit.runs.result import Result
 
-type Row = Mapping[str, Any]
-
 ESSENTIAL = ("gene", "group", "model", "status", "probability", "log_evidence", "elpd_diff", "dse", "high_k")
-_MOST_TOLD = 6
-_TIE, _CLEAR = 3.0, 20.0
-_STRENGTHS = ((150.0, "decisively"), (_CLEAR, "strongly"), (_TIE, "moderately"))
-"""Odds, after Kass and Raftery (1995)."""
-_LEAST_GAP = 4.0
-"""A difference in elpd counts where it exceeds this and two standard errors, which are too small for close models."""
-_SLOW_OR_TWO = "A snapshot cannot tell slow switching from two kinds of cell; that takes a marker or a time course."
+"""The columns to keep on a narrow terminal, the most important first."""
+
+_MOST_PARAGRAPHS = 6
+"""More comparisons than this get one tally instead."""
+_MODERATE_ODDS = 3.0
+_STRONG_ODDS = 20.0
+_DECISIVE_ODDS = 150.0
+_STRENGTHS = {_DECISIVE_ODDS: "decisively", _STRONG_ODDS: "strongly", _MODERATE_ODDS: "moderately"}
+"""By the least odds that earn the word, after Kass and Raftery (1995)."""
+_MILLION = 1e6
+_LEAST_CLEAR_GAP = 4.0
+"""In elpd. Standard errors alone will not do, as they are too small for models that predict alike."""
+
+
+class _Score(NamedTuple):
+    """How one model did on one gene. The fields but `label` are the table's columns."""
+
+    label: str
+    log_evidence: float
+    probability: float
+    elpd_loo: float
+    elpd_diff: float
+    dse: float
+
+    @classmethod
+    def of(cls, row: SummaryRow) -> Self:
+        return cls(row.text("model"), *(row.number(column) for column in cls._fields[1:]))
+
+    @property
+    def predicts_clearly_worse(self) -> bool:
+        """Whether its elpd trails the best model's by more than two standard errors, and by enough to matter."""
+        return -self.elpd_diff > max(2 * self.dse, _LEAST_CLEAR_GAP)
+
+    def rules_out(self, other: Self) -> bool:
+        """Whether the odds against the other model are strong."""
+        return self.probability > _STRONG_ODDS * other.probability
 
 
 def explain(result: Result) -> Iterator[str]:
-    if not len(result.table):
-        return
-    rows = result.table.to_dict("records")
-    units = [list(own) for _, own in groupby(rows, lambda row: (row["gene"], row["group"]))]
-    if len(units) <= _MOST_TOLD:
-        yield from (f"\n{unit_name(unit[0])}: " + " ".join(_sentences(unit)) for unit in units)
-    elif len(units[0]) > 1:
-        yield "\n" + _tally(units)
+    """A paragraph for each gene and group or, where there are many, one that tallies them."""
+    comparisons = [list(rows) for _, rows in groupby(rows_of(result.table), _gene_and_group)]
+    if len(comparisons) <= _MOST_PARAGRAPHS:
+        for rows in comparisons:
+            yield f"{rows[0].title}: {describe(rows, result)}"
+    elif len(comparisons[0]) > 1:
+        yield _tally(comparisons)
 
 
-def _sentences(rows: list[Row]) -> Iterator[str]:
-    scored, failed = [row for row in rows if row["status"] == "ok"], [row for row in rows if row["status"] != "ok"]
+def describe(rows: list[SummaryRow], result: Result) -> str:
+    """The verdict on one gene in one group, as a paragraph of plain text. `rows` are its rows in `result`."""
+    scored = [row for row in rows if row.is_ok]
+    failed = [row for row in rows if not row.is_ok]
     if not scored:
-        yield NOT_FITTED[failed[0]["status"]]
+        sentences = [reason_in_full(failed[0].status)]
     elif failed:
-        yield f"No model is named the winner, since {failed[0]['model']} has no score."
-        yield NOT_FITTED[failed[0]["status"]]
+        sentences = [f"No model is named the winner, since {failed[0].text('model')} has no score."]
+        sentences.append(reason_in_full(failed[0].status))
     elif len(rows) == 1:
-        yield "Only one model was scored; list others in --models to weigh it against them."
+        sentences = [f"Only one model was scored; list others in {option('models')} to weigh it against them."]
     else:
-        first, second = _by_evidence(rows)[:2]
-        yield _odds(first, second)
-        if first["observed_mean"] < FAINT_MEAN and any(row["model"] == "poisson" for row in rows if row is not first):
-            yield "With so few molecules, odds against poisson may only reflect the priors on the mean."
-        yield _prediction(first, sorted(rows, key=lambda row: -row["elpd_loo"]))
-        close = {row["model"].partition(":")[0] for row in rows if row["probability"] * _CLEAR > first["probability"]}
-        if close >= {"telegraph", "nb-mixture"}:
-            yield _SLOW_OR_TWO
-    if shaky := [f"{counted(row['high_k'], 'cell')} under {row['model']}" for row in scored if row["high_k"]]:
-        yield f"Pareto k is high for {', '.join(shaky)}, where elpd may be too kind."
+        sentences = list(_verdict(rows, result))
+    unreliable = [
+        f"{counted(row.whole('high_k'), 'cell')} under {row.text('model')}"
+        for row in scored
+        if row.number("high_k") > 0
+    ]
+    if unreliable:
+        sentences.append(f"Pareto k is high for {', '.join(unreliable)}, where elpd may be too kind.")
+    return " ".join(sentences)
 
 
-def _by_evidence(rows: list[Row]) -> list[Row]:
-    return sorted(rows, key=lambda row: -row["log_evidence"])
+def _gene_and_group(row: SummaryRow) -> tuple[str, str]:
+    return row.text("gene"), row.text("group")
 
 
-def _odds(first: Row, second: Row) -> str:
-    odds = first["probability"] / max(second["probability"], 1e-300)
-    told = "over a million to 1" if odds > 1e6 else f"{short(odds)} to 1"
-    for least, strength in _STRENGTHS:
+def _by_evidence(rows: list[SummaryRow]) -> list[_Score]:
+    """The best first."""
+    return sorted(map(_Score.of, rows), key=lambda score: -score.log_evidence)
+
+
+def _verdict(rows: list[SummaryRow], result: Result) -> Iterator[str]:
+    """Sentences on two or more models that were all scored."""
+    scores = _by_evidence(rows)
+    favourite, *others = scores
+    yield _odds(favourite, others[0])
+    if rows[0].number("observed_mean") < FAINT_MEAN and any(other.label == "poisson" for other in others):
+        yield "With so few molecules, odds against poisson may only reflect the priors on the mean."
+    yield _prediction(favourite, scores)
+    plausible = [model_of(result, score.label) for score in scores if not favourite.rules_out(score)]
+    if any(model.has_promoter for model in plausible) and any(model.name == "nb-mixture" for model in plausible):
+        yield "A snapshot cannot tell slow switching from two kinds of cell; that takes a marker or a time course."
+
+
+def _odds(favourite: _Score, runner_up: _Score) -> str:
+    """How strongly the evidence favours one model over the next."""
+    if favourite.probability > _MILLION * runner_up.probability:
+        odds = _MILLION
+        told = "over a million to 1"
+    else:
+        odds = favourite.probability / runner_up.probability
+        told = f"{number(odds)} to 1"
+    for least, strength in _STRENGTHS.items():
         if odds >= least:
-            return f"The evidence {strength} favours {first['model']}, by {told} against {second['model']}."
-    return f"The evidence cannot separate {first['model']} from {second['model']}: the odds are only {told}."
+            return f"The evidence {strength} favours {favourite.label}, by {told} against {runner_up.label}."
+    return f"The evidence cannot separate {favourite.label} from {runner_up.label}: the odds are only {told}."
 
 
-def _prediction(favourite: Row, rows: list[Row]) -> str:
-    """`rows` are in order of elpd."""
-    best = rows[0]["model"]
-    rival = rows[1] if favourite is rows[0] else favourite
-    gap = f"{-rival['elpd_diff']:.1f} ± {rival['dse']:.1f} in elpd"
-    clear = -rival["elpd_diff"] > max(2 * rival["dse"], _LEAST_GAP)
-    lead = f"{'clearly' if clear else 'though not clearly'} ({gap} over {rival['model']})"
-    if favourite is rows[0]:
-        return f"Cross-validation agrees that {best} predicts best, {lead}."
-    return f"Cross-validation disagrees: {best} predicts best, {lead}. Only the evidence depends much on the priors."
+def _prediction(favourite: _Score, scores: list[_Score]) -> str:
+    """Whether cross-validation picks the model that the evidence favours, and how clearly."""
+    best, second, *_ = sorted(scores, key=lambda score: -score.elpd_loo)
+    agrees = best is favourite
+    rival = second if agrees else favourite
+    clearness = "clearly" if rival.predicts_clearly_worse else "though not clearly"
+    finding = f"{best.label} predicts best, {clearness} ({-rival.elpd_diff:.1f} ± {rival.dse:.1f} in elpd"
+    finding += f" over {rival.label})"
+    if agrees:
+        return f"Cross-validation agrees that {finding}."
+    return f"Cross-validation disagrees: {finding}. Only the evidence depends much on the priors."
 
 
-def _tally(units: list[list[Row]]) -> str:
-    ranked = [_by_evidence(unit) for unit in units if unit[0]["probability"] >= 0]
-    wins = Counter(
-        first["model"] for first, second, *_ in ranked if first["probability"] >= _TIE * second["probability"]
-    )
-    listed = ", ".join(f"{model} for {number:,}" for model, number in wins.most_common()) or "no model"
-    differ = sum(first["elpd_diff"] < -max(2 * first["dse"], _LEAST_GAP) for first, *_ in ranked)
-    out = Counter(
-        row["model"] for first, *rest in ranked for row in rest if row["probability"] * _CLEAR < first["probability"]
-    )
-    ruled_out = ", ".join(f"{model} in {number:,}" for model, number in out.most_common()) or "no model"
+def _tally(comparisons: list[list[SummaryRow]]) -> str:
+    """How often each model wins and is ruled out, among the genes that every model could fit."""
+    ranked = [_by_evidence(rows) for rows in comparisons if rows[0].has("probability")]
+    wins: Counter[str] = Counter()
+    ruled_out: Counter[str] = Counter()
+    disagreements = 0
+    for favourite, *others in ranked:
+        if favourite.probability >= _MODERATE_ODDS * others[0].probability:
+            wins[favourite.label] += 1
+        ruled_out.update(other.label for other in others if favourite.rules_out(other))
+        disagreements += favourite.predicts_clearly_worse
+    winners = ", ".join(f"{label} for {times:,}" for label, times in wins.most_common()) or "no model"
+    losers = ", ".join(f"{label} in {times:,}" for label, times in ruled_out.most_common()) or "no model"
     return (
-        f"Of {counted(len(ranked), 'comparison')}, the evidence favours {listed}, by {_TIE:g} to 1 or more, and leaves "
-        f"{len(ranked) - wins.total():,} open. At {_CLEAR:g} to 1 it rules out {ruled_out}. "
-        f"Cross-validation clearly disagrees with it in {differ:,}."
+        f"Of {counted(len(ranked), 'comparison')}, the evidence favours {winners}, by {_MODERATE_ODDS:g} to 1 or more, "
+        f"and leaves {len(ranked) - wins.total():,} open. At {_STRONG_ODDS:g} to 1 it rules out {losers}. "
+        f"Cross-validation clearly disagrees with it in {disagreements:,}."
     )

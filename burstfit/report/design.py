@@ -37,7 +37,7 @@ def explain(result: Result) -> Iterator[str]:
                 f"With {_design(row)}, the interval for {row['parameter']} held the truth only "
                 f"{row['coverage']:.0%} of the time: the prior still outweighs the data there."
             )
-    yield "\nRecommendation: " + " ".join(sentences)
+    yield "Recommendation: " + " ".join(sentences)
 
 
 def _fewest_cells(rows: list[Row], targets: Mapping[str, float]) -> tuple[Row | None, list[str]]:

@@ -1,17 +1,49 @@
-"""The population, for a reader at a terminal."""
+"""What a reader is shown of `hier`: the population, and the prior that it gives each gene."""
 
-from collections.abc import Iterator
+from dataclasses import replace
 
+import numpy as np
+import pandas as pd
+
+from burstfit.commands.fit.learned_prior import predicted_prior
+from burstfit.commands.hier.report import POPULATION
+from burstfit.models.base import Model
+from burstfit.models.population import EFFECTS
+from burstfit.report.labels import number, percent
+from burstfit.report.saved import SavedArrays, model_of
 from burstfit.runs.result import Result
 
+COVARIATE_VALUES = "constant_data/covariate_value"
+"""The variable of `posterior.nc` with each gene's covariates, (genes, terms)."""
 
-def explain(result: Result) -> Iterator[str]:
-    from burstfit.commands.hier.report import POPULATION
-    from burstfit.report.terminal import short
 
-    frame = result.tables[POPULATION].frame()
-    for name in ("estimate", "lower", "upper"):
-        frame[name] = frame[name].map(short)
-    frame["r_hat"] = frame["r_hat"].map("{:.3f}".format)
-    yield f"\nThe population, in natural logarithms, with {result.record['settings']['ci'] * 100:g}% intervals:"
-    yield frame.set_index("parameter").loc[:, :"r_hat"].rename_axis(None).to_string()
+def population(result: Result) -> pd.DataFrame:
+    """The table `population.tsv`, indexed by the names of the population's parameters."""
+    return result.tables[POPULATION].frame().set_index("parameter")
+
+
+def population_caption(result: Result) -> str:
+    """The words that introduce `readable_population`."""
+    return f"The population, in natural logarithms, with {percent(result.record['settings']['ci'])} intervals:"
+
+
+def readable_population(result: Result) -> pd.DataFrame:
+    """The population's estimates and diagnostics, rounded to text."""
+    table = population(result)
+    readable = table[["estimate", "lower", "upper"]].map(number)
+    return readable.assign(ess=table["ess"], r_hat=table["r_hat"].map("{:.3f}".format)).rename_axis(None)
+
+
+def gene_model(result: Result, gene: str) -> Model:
+    """The run's model, whose prior is what the population predicts for a gene with this one's covariates."""
+    saved = SavedArrays(result)
+    names = [name for name in population(result).index if not name.startswith(EFFECTS)]
+    offsets = None
+    if result.record["settings"]["covariates"]:
+        names += EFFECTS
+        values = saved.variable(COVARIATE_VALUES)
+        # A gene that lacks a covariate is taken to be average in it.
+        offsets = np.nan_to_num(values[saved.position(gene)] - np.nanmean(values, axis=0))
+    draws = {name: saved.variable(f"population/{name}") for name in names}
+    model = model_of(result)
+    return replace(model, prior=predicted_prior(model, draws, offsets))

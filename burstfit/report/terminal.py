@@ -1,7 +1,7 @@
 """A result table laid out for a person: estimates joined to their intervals, and only as much as fits."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -11,98 +11,145 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from burstfit.cli.messages import printable
-from burstfit.runs.table import WrittenTable
+from burstfit.messages import counted, option
+from burstfit.quoting import printable
+from burstfit.report.labels import Estimate, interval, number
+from burstfit.runs.table import ESTIMATE_ENDINGS, WrittenTable
+
+type _Texts = dict[str, list[str]]
+"""What each column shows in each row."""
 
 _MOST_ROWS = 40
-_GAP, _WIDEST = 2, 32
-_RATES = {rate + kind for rate in ("burst_frequency", "burst_size", "koff") for kind in ("", "_1", "_2")}
+_FEWEST_COLUMNS = 2
+_GAP = 2
+_WIDEST_COLUMN = 32
+"""In characters, like `_GAP`. A longer text is folded."""
+_LOG_PROBABILITIES = ("log_evidence", "elpd")
+"""Columns that start so get two decimals, since differences between them matter whatever their size."""
 
 
-def short(value: float) -> str:
-    """Three digits, which is all that a posterior summary is good for."""
-    return f"{value:,.0f}" if 999.5 <= abs(value) < 1e9 else f"{value:.3g}"
+def render(table: WrittenTable, essential: Sequence[str], rates: Collection[str], saved_as: Path | None) -> str:
+    """The table as text for this terminal. One that is too wide is turned on its side, or else loses columns.
 
-
-def render(table: WrittenTable, essential: Sequence[str], saved_as: Path | None) -> str:
-    """A long table is cut short only where `saved_as` holds all of it."""
+    Args:
+        table: What to show.
+        essential: The columns to keep first.
+        rates: The columns that `identified` speaks of. Where there is no room for it, stars on these stand in for it.
+        saved_as: A file with the whole table. Only if there is one is a long table cut short.
+    """
     console = Console(file=sys.stdout, markup=False, highlight=False, emoji=False)
     rows = table.fields()[: _MOST_ROWS if saved_as else None]
-    columns = _readable_columns(table, rows)
-    widths, marked = _widths(columns), False
-    shown = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    remarks = [f"{len(table) - len(rows):,} more rows"] if len(rows) < len(table) else []
-    sideways = [columns, *zip(*columns.values(), strict=True)]
-    fits_sideways = sum(max(map(cell_len, texts)) + _GAP for texts in sideways) <= console.width
-    if sum(widths.values()) > console.width and rows and (len(rows) == 1 or fits_sideways):
-        _fill_sideways(shown, columns)
+    texts = _readable(table, rows)
+    footnotes = []
+    omitted = [counted(len(table) - len(rows), "more row")] if len(rows) < len(table) else []
+    if _is_better_sideways(texts, len(rows), console.width):
+        shown = _sideways(texts)
     else:
-        kept = _fitting(widths, essential, console.width + _GAP)
+        kept = _fitting(texts, essential, console.width)
         if "identified" in table.columns and "identified" not in kept:
-            marked = _mark_unidentified(columns)
-            kept = _fitting(
-                _widths(columns), [name for name in essential if name != "identified"], console.width + _GAP
-            )
-        for name in kept:
-            justify: Literal["left", "right"] = "left" if table.columns[name] == "text" else "right"
-            shown.add_column(Text(name), justify=justify, overflow="fold", max_width=_WIDEST)
-        for values in zip(*(columns[name] for name in kept), strict=True):
-            shown.add_row(*map(Text, values))
-        remarks += [f"{len(columns) - len(kept)} more columns"] if len(kept) < len(columns) else []
+            texts = _starred(texts, rates)
+            kept = _fitting(texts, [name for name in essential if name != "identified"], console.width)
+            if any(text.endswith("*") for name in kept if name in rates for text in texts[name]):
+                footnotes.append("* left largely to the prior")
+        shown = _upright({name: texts[name] for name in kept}, table)
+        if len(kept) < len(texts):
+            omitted.append(counted(len(texts) - len(kept), "more column"))
+    if omitted:
+        place = f"in {printable(str(saved_as))}" if saved_as else f"with {option('format', 'tsv')}"
+        footnotes.append(f"{' and '.join(omitted)} {place}")
     with console.capture() as captured:
         console.print(shown)
-        if marked:
-            console.print(Text("* left largely to the prior", style="dim"))
-        if remarks:
-            place = f"in {printable(str(saved_as))}" if saved_as else "with --format tsv"
-            console.print(Text(f"{' and '.join(remarks)} {place}", style="dim"), soft_wrap=True)
+        for footnote in footnotes:
+            console.print(Text(footnote, style="dim"), soft_wrap=True)
     return captured.get()
 
 
-def _readable_columns(table: WrittenTable, rows: list[list[str]]) -> dict[str, list[str]]:
-    columns = {}
-    for place, (name, kind) in enumerate(table.columns.items()):
-        values = [row[place] for row in rows]
-        if kind in ("real", "exact"):
-            # Differences between log probabilities matter, whatever their size.
-            fixed = name.startswith(("log_evidence", "elpd")) and not name.endswith("_se")
-            values = [value and (f"{float(value):.2f}" if fixed else short(float(value))) for value in values]
-        columns[name] = [printable(value) for value in values]
-    for name in list(columns):
-        if f"{name}_lower" in columns:
-            ends = zip(columns[name], columns.pop(f"{name}_lower"), columns.pop(f"{name}_upper"), strict=True)
-            columns[name] = [value and f"{value} ({lower} to {upper})" for value, lower, upper in ends]
-    return {name: values for name, values in columns.items() if any(values) or not rows}
+def _readable(table: WrittenTable, rows: list[list[str]]) -> _Texts:
+    """Numbers are rounded, an estimate's three columns become one, and wholly empty columns are left out."""
+    written = {name: [row[place] for row in rows] for place, name in enumerate(table.columns)}
+    estimates = [name for name in written if all(name + ending in written for ending in ESTIMATE_ENDINGS)]
+    ends = {name + ending for name in estimates for ending in ESTIMATE_ENDINGS if ending}
+    texts: _Texts = {}
+    for name, values in written.items():
+        if name in ends or (rows and not any(values)):
+            continue
+        if name in estimates:
+            triples = zip(*(written[name + ending] for ending in ESTIMATE_ENDINGS), strict=True)
+            texts[name] = [interval(Estimate(*map(float, triple))) if all(triple) else "" for triple in triples]
+        elif table.columns[name] in ("real", "exact"):
+            texts[name] = [_rounded(name, float(value)) if value else "" for value in values]
+        else:
+            texts[name] = [printable(value) for value in values]
+    return texts
 
 
-def _widths(columns: dict[str, list[str]]) -> dict[str, int]:
-    return {name: min(max(map(cell_len, [name, *values])), _WIDEST) + _GAP for name, values in columns.items()}
+def _rounded(column: str, value: float) -> str:
+    is_log_probability = column.startswith(_LOG_PROBABILITIES) and not column.endswith("_se")
+    return f"{value:.2f}" if is_log_probability else number(value)
 
 
-def _mark_unidentified(columns: dict[str, list[str]]) -> bool:
-    """Star the rates that `identified` does not list. Returns whether there are any."""
-    listed, found = columns.get("identified", [""] * len(columns["gene"])), False
-    for name in columns.keys() & _RATES:
-        loose = [bool(value) and name not in own.split(",") for value, own in zip(columns[name], listed, strict=True)]
-        columns[name] = [value + " *"[star] for value, star in zip(columns[name], loose, strict=True)]
-        found |= any(loose)
-    return found
+def _widths(texts: _Texts) -> dict[str, int]:
+    """Of each column, with the gap after it."""
+    return {name: min(max(map(cell_len, [name, *values])), _WIDEST_COLUMN) + _GAP for name, values in texts.items()}
 
 
-def _fitting(widths: dict[str, int], essential: Sequence[str], room: int) -> list[str]:
+def _is_better_sideways(texts: _Texts, rows: int, width: int) -> bool:
+    """Whether the table is too wide for the terminal as it is, but has few enough rows to stand as columns."""
+    if rows == 0 or sum(_widths(texts).values()) <= width:
+        return False
+    columns_once_turned = [list(texts), *zip(*texts.values(), strict=True)]
+    return rows == 1 or sum(max(map(cell_len, column)) + _GAP for column in columns_once_turned) <= width
+
+
+def _fitting(texts: _Texts, essential: Sequence[str], width: int) -> list[str]:
+    """The columns that there is room for, in the table's order. The essential ones get it first."""
+    widths = _widths(texts)
+    by_priority = dict.fromkeys([*(name for name in essential if name in widths), *widths])
+    room = width + _GAP  # the last column has no gap after it
     kept: list[str] = []
-    for name in dict.fromkeys([*(name for name in essential if name in widths), *widths]):
+    for name in by_priority:
         room -= widths[name]
-        if room < 0 and len(kept) >= 2:
+        if room < 0 and len(kept) >= _FEWEST_COLUMNS:
             break
         kept.append(name)
-    halves = {name for name in kept if name.endswith("_a") and name[:-1] + "b" not in kept}
-    return [name for name in widths if name in kept and name not in halves]
+    # In `diff`, side A's value says nothing without side B's.
+    unpaired = {name for name in kept if name.endswith("_a") and name.removesuffix("_a") + "_b" not in kept}
+    return [name for name in widths if name in kept and name not in unpaired]
 
 
-def _fill_sideways(shown: RichTable, columns: dict[str, list[str]]) -> None:
-    (name, values), *others = columns.items()
-    for heading in (name, *values):
-        shown.add_column(Text(heading), overflow="fold")
-    for name, values in others:
-        shown.add_row(*map(Text, (name, *values)))
+def _starred(texts: _Texts, rates: Collection[str]) -> _Texts:
+    """With a star after each rate that `identified` does not list, and a space after the others to align them."""
+    # Where it lists nothing in any row, it has been left out as empty.
+    identified = texts.get("identified", [""] * len(texts["gene"]))
+    starred = dict(texts)
+    for rate in texts.keys() & rates:
+        starred[rate] = [
+            text + ("*" if text and rate not in names.split(",") else " ")
+            for text, names in zip(texts[rate], identified, strict=True)
+        ]
+    return starred
+
+
+def _empty_table() -> RichTable:
+    return RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+
+
+def _upright(texts: _Texts, table: WrittenTable) -> RichTable:
+    shown = _empty_table()
+    for name in texts:
+        justify: Literal["left", "right"] = "left" if table.columns[name] == "text" else "right"
+        shown.add_column(Text(name), justify=justify, overflow="fold", max_width=_WIDEST_COLUMN)
+    for row in zip(*texts.values(), strict=True):
+        shown.add_row(*map(Text, row))
+    return shown
+
+
+def _sideways(texts: _Texts) -> RichTable:
+    """Each column becomes a line, and the first one the heading."""
+    heading, *lines = ([name, *values] for name, values in texts.items())
+    shown = _empty_table()
+    for text in heading:
+        shown.add_column(Text(text), overflow="fold")
+    for line in lines:
+        shown.add_row(*map(Text, line))
+    return shown

@@ -8,9 +8,10 @@ import pandas as pd
 import pytest
 
 import burstfit
-from burstfit.plots.hier import ellipse, gene_model
-from burstfit.plots.selection import Selection
-from burstfit.plots.words import estimate, shortened, told_apart
+from burstfit.plots.hier import ellipse
+from burstfit.plots.text import shortened, told_apart
+from burstfit.report.hier import gene_model
+from burstfit.report.labels import Estimate, interval, typeset
 
 LONG = "A very long name " * 12 + "at last"
 NAMES = ["$x$", "_a", "=1+1", "a/b", LONG, "β-актин", "silent"]
@@ -29,6 +30,10 @@ def table():
 @pytest.fixture(scope="module")
 def grouped(table):
     return burstfit.fit(table, by="side", model="nb", jobs=1)
+
+
+def estimate(row, name):
+    return interval(Estimate(row[name], row[f"{name}_lower"], row[f"{name}_upper"]), typeset)
 
 
 def points(axes):
@@ -147,7 +152,7 @@ def test_hier(table, legible):
     found = result.tables["population.tsv"].frame().set_index("parameter")["estimate"]
     effect = found["beta_log_size[_length]"]
     assert points(figure.axes[3])[0, 0] == pytest.approx(math.exp(effect * lengths.std()))
-    prior = gene_model(Selection.of(result, "a/b", None)).prior
+    prior = gene_model(result, "a/b").prior
     means = result.tables["population.tsv"].frame().set_index("parameter")["mean"]
     expected = means["mu_log_size"] + means["beta_log_size[_length]"] * (8000 - lengths.mean())
     assert prior.means[1] == pytest.approx(expected, abs=1e-4) and prior.sds[1] > means["sd_log_size"]

@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
+from burstfit.models import make_model
 from burstfit.report.compare import explain
 from burstfit.runs.result import Result
-from burstfit.runs.table import Table
+from burstfit.runs.table import ResultTable
 
 COLUMNS = dict.fromkeys(["gene", "group", "model", "status"], "text") | {"high_k": "whole"}
 COLUMNS |= dict.fromkeys(["log_evidence", "probability", "elpd_loo", "elpd_diff", "dse", "observed_mean"], "real")
@@ -19,7 +20,11 @@ def told(*genes, high_k=0, mean=5):
             row = {"gene": f"g{number}", "model": model, "status": "ok", "high_k": high_k, "dse": 1.0}
             scores = {"log_evidence": evidence, "probability": probability, "elpd_loo": elpd, "observed_mean": mean}
             rows.append(row | scores | {"elpd_diff": elpd - elpds.max()})
-    return " ".join(explain(Result({}, {"summary.tsv": Table.from_rows(COLUMNS, rows)}, None, None)))
+    described = [{"label": name} | make_model(name).describe() for name in genes[0]]
+    record = {"command": "compare", "settings": {"models": described}}
+    return " ".join(
+        explain(Result(record, {"summary.tsv": ResultTable.from_rows(COLUMNS, rows).written()}, None, None))
+    )
 
 
 @pytest.mark.parametrize(
