@@ -31,7 +31,8 @@ class Promoter:
     Args:
         synthesis: Each state's rate of making mRNA, by its name. The first is where a time course from `off` starts.
         switches: The rate of each jump, by (from, to). Every state must be reachable from every other.
-        sites: The states that show a transcription site. The first is where a time course from `on` starts.
+        sites: The states that show a transcription site. A time course from `on` starts in the one of them that
+            comes first in `synthesis`.
 
     Example:
         >>> switches = {("OFF", "ON"): 1, ("ON", "REST"): 2, ("REST", "OFF"): 2}
