@@ -42,7 +42,7 @@ def write_table(names=("Abc1",), first=(0, 1.0)):
         ((0, 1), ["--draws", 0], 2, "--draws"),
         ((0, 1), ["--jobs", 0], 2, "--jobs"),
         ((0, 1), ["--shard", "0/2"], 2, "--shard"),
-        ((0, 1), ["--model", "nb", "--sensitivity"], 2, "koff"),
+        ((0, 1), ["--model", "nb", "--sensitivity"], 2, "how long bursts last"),
         ((0, 1), ["--no-save", "--out", "x"], 2, "--out"),
     ],
 )
@@ -92,6 +92,7 @@ def test_names_cannot_steer_the_terminal(cli):
 def test_one_gene_is_explained_in_words(cli):
     ran = cli("fit", write_table(), "--format", "table")
     assert "to the prior" in ran.err and "koff" in ran.err and "to the prior" not in ran.out
+    assert "\n\nAbc1: The mean count is" in ran.err and "give --copies 2." in ran.err
     assert "to the prior" not in cli("fit", "counts.csv").err
 
 

@@ -90,7 +90,7 @@ def test_a_gene_that_was_not_fitted_shows_its_counts_and_why(legible, counts, re
 
 
 def test_counts_that_the_run_did_not_keep(table, legible, monkeypatch):
-    monkeypatch.setattr("burstfit.commands.saved.MOST_SAVED_ENTRIES", 0)
+    monkeypatch.setattr("burstfit.commands.saving.MOST_SAVED_ENTRIES", 0)
     texts = legible(burstfit.plot(burstfit.fit(table, model="nb", jobs=1), "_a"))
     assert "too large for the run to keep" in texts and "Posterior" in texts
 
@@ -139,7 +139,7 @@ def test_design(legible):
     assert "Burst size, truly 10.5" in legible(figure)
     rows = result.table.query("design == 'site' and parameter == 'koff'")
     np.testing.assert_allclose(figure.axes[2].lines[1].get_xydata(), rows[["cells", "fold_width"]].astype(float))
-    with pytest.raises(burstfit.UsageError, match="leave out --gene"):
+    with pytest.raises(burstfit.UsageError, match="leave out `gene`"):
         burstfit.plot(result, "a")
 
 

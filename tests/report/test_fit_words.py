@@ -1,0 +1,72 @@
+"""Sentences and terminal tables follow the model, whatever its parameters."""
+
+from dataclasses import replace
+
+import pytest
+
+from burstfit.models import make_model
+from burstfit.models.nb import NegativeBinomialModel
+from burstfit.models.quantities import MEAN, Parameter
+from burstfit.report.fit import describe
+from burstfit.report.rows import SummaryRow
+from burstfit.report.terminal import render
+from burstfit.runs.table import ResultTable, estimate_columns
+
+RATE = Parameter(name="k", label="firing rate", unit="per day", prior=(1, 1), advice="Film it.")
+PAUSE = replace(RATE, name="p", label="pause", advice="Wait.", sensitivity_priors={"brief": (0.1, 1)})
+BACKGROUND = Parameter(name="b", label="background", unit="spots", prior=(1, 1), is_kinetic=False)
+
+
+class Unheard(NegativeBinomialModel):
+    parameters = (RATE, PAUSE, BACKGROUND)
+    estimates = (*parameters, MEAN)
+
+
+def row_of(model, **more):
+    """The k-th estimate is k, from k - 0.5 to k + 0.5."""
+    row = {"gene": "g", "status": "ok", "identified": "", "fit_p": 0.5}
+    for value, name in enumerate(model.estimate_names, start=1):
+        row |= {name: value, f"{name}_lower": value - 0.5, f"{name}_upper": value + 0.5}
+    return row | more
+
+
+def told(model, **more):
+    return describe(SummaryRow(row_of(model, **more)), model, 0.9)
+
+
+def test_a_model_is_told_in_its_own_words():
+    assert told(Unheard(Unheard.default_prior(), copies=2), identified="k", k_brief=7) == (
+        "The mean count is 4 (3.5 to 4.5); ranges are 90% intervals. "
+        "The estimate of background is 3 (2.5 to 3.5) spots. "
+        "The data determine firing rate: 1 (0.5 to 1.5) per day. "
+        "They leave pause largely to the prior, which is no measurement. Wait. "
+        "If pause is taken to be brief, firing rate is 7."
+    )
+
+
+def test_each_prior_on_duration_that_converged_gets_a_sentence():
+    text = told(make_model("telegraph"), burst_frequency_short=2, burst_size_short=6, burst_size_long=float("nan"))
+    assert "If bursts are taken to be short, burst frequency is 2 and burst size is 6." in text
+    assert "to be long" not in text
+
+
+def test_a_mixture_tells_of_its_two_kinds():
+    text = told(make_model("nb-mixture"), identified="burst_size_2", misleading_medians="mean_1")
+    assert "A fraction 7 (6.5 to 7.5) of the cells have the mean 3 (2.5 to 3.5), and the rest 6 (5.5 to 6.5)." in text
+    assert "determine burst size 2: 5 " in text and "medians of mean_1 mislead" in text
+    assert "models='nb,telegraph,nb-mixture'" in text
+
+
+def test_a_model_without_rates_says_nothing_of_them():
+    assert told(make_model("poisson")) == "The mean count is 1 (0.5 to 1.5); ranges are 90% intervals."
+
+
+@pytest.mark.parametrize(("identified", "stars"), [("p", 9), ("k", 0)])
+def test_stars_and_their_footnote_go_with_the_rates_that_are_shown(monkeypatch, identified, stars):
+    monkeypatch.setenv("COLUMNS", "42")
+    model = Unheard(Unheard.default_prior())
+    columns = {"gene": "text", **estimate_columns(*model.estimate_names), "identified": "text"}
+    table = ResultTable.from_rows(columns, [row_of(model, identified=identified)] * 9).written()
+    shown = render(table, ["gene", "k", "b"], ["k", "p"], None)
+    assert shown.count("1 (0.5 to 1.5)*") == shown.count(")*") == stars
+    assert ("left largely to the prior" in shown) == bool(stars)
