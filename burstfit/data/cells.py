@@ -33,9 +33,9 @@ class Cells:
 
     The entries belong to the gene, so two genes may give one cell different values of any field.
 
-    Derive one record from another with `subset`, `without` or `dataclasses.replace`. Those carry every field, and
-    saving follows the fields too. A further fact about cells, such as their gene copies or a second count, is then one
-    more field here.
+    Derive one record from another with `subset`, `without`, `followed_by` or `dataclasses.replace`. Those carry every
+    field, and saving follows the fields too. A further fact about cells, such as their gene copies or a second count,
+    is then one more field here.
     """
 
     counts: Ints = field(metadata={"storage": Storage("count", np.int32, observed=True)})
@@ -66,6 +66,11 @@ class Cells:
     def without(self, dropped: slice | Ints) -> Self:
         """The record of all cells but those at these positions."""
         return self.subset(np.delete(np.arange(len(self)), dropped))
+
+    def followed_by(self, other: Self) -> Self:
+        """The record of these cells and then the `other` ones, which must have the same fields."""
+        others = other.arrays()
+        return type(self)(**{name: np.concatenate([values, others[name]]) for name, values in self.arrays().items()})
 
     def distinct(self) -> tuple[Self, Ints]:
         """One cell for each set of cells that agree in every field, and each cell's position among those."""

@@ -49,6 +49,13 @@ class LogNormal:
         medians, sds = zip(*priors.values(), strict=True)
         return cls(tuple(priors), tuple(map(math.log, medians)), sds)
 
+    @classmethod
+    def from_moments(cls, names: tuple[str, ...], mean: Floats, covariance: Floats) -> Self:
+        """The prior whose logarithms have this mean and covariance, less every correlation but the first two's."""
+        sds = np.sqrt(covariance.diagonal()).tolist()
+        correlation = float(covariance[0, 1] / (sds[0] * sds[1]))
+        return cls(names, tuple(mean.tolist()), tuple(sds), correlation)
+
     def changed(self, changes: PriorChanges) -> Self:
         """This prior with some parameters given another, which is independent of the rest."""
         means = list(self.means)

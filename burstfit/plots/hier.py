@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from burstfit.arrays import Floats
 from burstfit.commands.hier.covariates import Terms
-from burstfit.commands.hier.report import OVERALL
+from burstfit.commands.hier.population_summary import OVERALL
 from burstfit.commands.statuses import OK
 from burstfit.messages import counted
 from burstfit.models.population import EFFECTS

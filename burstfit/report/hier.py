@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from burstfit.commands.fit.learned_prior import predicted_prior
-from burstfit.commands.hier.report import POPULATION
+from burstfit.commands.hier.population_summary import POPULATION
 from burstfit.models.base import Model
 from burstfit.models.population import EFFECTS
 from burstfit.report.labels import number, percent

@@ -5,12 +5,13 @@ import pandas as pd
 import pytest
 
 import burstfit
-from burstfit.commands.diff.gene import FOLDS, Weigher
+from burstfit.commands.diff.conditions import Conditions
+from burstfit.commands.diff.gene import FOLD_CHANGES, GeneContrast
 
 CHANGES = {"same": (1, 1), "often": (4, 1), "large": (1, 4), "both": (5, 1 / 5), "off": (1, 0)}
 
 
-def side(seed, changes, cells=300, depth=1.0, name="a"):
+def condition(seed, changes, cells=300, depth=1.0, name="a"):
     """Genes in rows, each with kon 0.7 and burst size 8 times its pair of factors; and the size factors."""
     rng = np.random.default_rng(seed)
     sizes = pd.Series(depth * rng.lognormal(0, 0.3, cells), [f"cell_{name}{cell}" for cell in range(cells)])
@@ -29,8 +30,8 @@ def rows(*tables, **options):
 
 @pytest.fixture(scope="module")
 def few():
-    a = long(*side(0, dict.fromkeys(CHANGES, (1, 1))), condition="control")
-    return pd.concat([a, long(*side(1, CHANGES, depth=0.5, name="b"), condition="treated")])
+    a = long(*condition(0, dict.fromkeys(CHANGES, (1, 1))), condition="control")
+    return pd.concat([a, long(*condition(1, CHANGES, depth=0.5, name="b"), condition="treated")])
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +39,7 @@ def many():
     """Two matrices. B is 0.4 times as deep, and a fifth of its genes have bursts 4 times as large."""
     same = {f"g{gene}": (1, 1) for gene in range(120)}
     changed = same | {f"g{gene}": (1, 4) for gene in range(24)}
-    return side(2, same, 120)[0].reset_index(), side(3, changed, 120, 0.4, "b")[0].reset_index()
+    return condition(2, same, 120)[0].reset_index(), condition(3, changed, 120, 0.4, "b")[0].reset_index()
 
 
 def test_each_kind_of_change_is_named_and_measured(few):
@@ -47,7 +48,7 @@ def test_each_kind_of_change_is_named_and_measured(few):
     assert set(table["status"]) == {"ok"}
     for gene in ("same", "often", "large", "both"):
         row, truths = table.loc[gene], np.log2([*CHANGES[gene], np.prod(CHANGES[gene])])
-        for name, truth in zip(FOLDS, truths, strict=True):
+        for name, truth in zip(FOLD_CHANGES, truths, strict=True):
             assert row[f"{name}_lower"] < truth < row[f"{name}_upper"] < row[f"{name}_lower"] + 3.2
 
 
@@ -56,7 +57,7 @@ def test_swapping_negates_the_fold_changes(few):
     assert (back["group_a"] == "treated").all() and back["call"].equals(forward["call"])
     assert forward.loc["off", "mean_log2fc_upper"] < -4
     np.testing.assert_allclose(back["size_q"], forward["size_q"], rtol=1e-3)
-    for name in FOLDS:
+    for name in FOLD_CHANGES:
         np.testing.assert_allclose(back[[name, f"{name}_lower"]], -forward[[name, f"{name}_upper"]], atol=0.01)
 
 
@@ -104,8 +105,8 @@ def test_every_gene_gets_a_row_and_a_status():
     assert rows(*tables, gene="yours")[["status", "cells_a", "cells_b"]].values.tolist() == [["one_table_only", 0, 20]]
 
 
-def test_one_stray_cell_makes_no_call():
-    (a, a_sizes), (b, b_sizes) = (side(seed, {"g": (1, 0.05)}) for seed in (4, 5))
+def test_one_outlying_cell_makes_no_call():
+    (a, a_sizes), (b, b_sizes) = (condition(seed, {"g": (1, 0.05)}) for seed in (4, 5))
     b.iloc[0, 0] = 250
     assert rows(long(a, a_sizes), long(b, b_sizes))["call"].item() == "none"
 
@@ -135,21 +136,21 @@ def test_alleles_report_the_correlation_that_survives_the_size_factor(alleles):
     assert apart["correlation"].tolist() == pytest.approx(raw, abs=1e-5)
 
 
-def test_permuted_alleles_stay_on_opposite_sides(alleles):
+def test_permuted_alleles_stay_in_opposite_conditions(alleles):
     table = rows(alleles.dropna(), count=["mother", "father"], permute=True)
     assert set(table["call"]) == {"none"} and table["cells_a"].equals(table["cells_b"])
 
 
 def test_a_run_resumes_and_gives_the_same_bytes_on_any_number_of_workers(few, monkeypatch, caplog, tmp_path):
-    options, work = {"by": "condition", "draws": 200, "jobs": 1}, Weigher.__call__
+    options, work = {"by": "condition", "draws": 200, "jobs": 1}, GeneContrast.__call__
 
-    def interrupted(self, block):
-        if block.genes == ["both"]:
+    def interrupted(self, task):
+        if task.block.genes == ["both"]:
             raise KeyboardInterrupt
-        return work(self, block)
+        return work(self, task)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Weigher, "__call__", interrupted)
+        patch.setattr(GeneContrast, "__call__", interrupted)
         burstfit.diff(few, out="run", **options)
     with caplog.at_level(logging.INFO, "burstfit"):
         resumed = burstfit.diff(few, out="run", **options)
@@ -176,7 +177,7 @@ REFUSALS = [
     ("three.csv --by kind --groups a,b,c", 2, "two different groups"),
     ("three.csv --by kind --groups a,b --gene Gapdj", 1, "Nearest: 'Gapdh'"),
     ("three.csv --by kind --fdr 5", 2, "--fdr is 5"),
-    ("three.csv", 2, "diff needs two sides"),
+    ("three.csv", 2, "diff needs two conditions"),
     ("three.csv other.csv", 1, "no gene in common"),
     ("three.csv other.csv --by kind", 2, "Leave out --by"),
     ("three.csv sized.csv", 1, "not on one scale"),
@@ -194,7 +195,7 @@ def test_refusals(cli, tmp_path, arguments, status, message):
     assert not (tmp_path / "burstfit-runs").exists()
 
 
-def test_the_command_names_sides_after_files_and_groups_may_hold_commas(cli, few):
+def test_the_command_names_conditions_after_files_and_groups_may_hold_commas(cli, few):
     one = few[few["gene"] == "often"]
     for name, table in one.groupby("condition"):
         table.to_csv(f"{name}.csv", index=False)
@@ -226,7 +227,10 @@ def test_gene_settles_the_orientation_and_may_be_a_second_name():
 def panel(changed, depth):
     """Twelve genes in two tables, each with size factors of mean 1 and a column of the cells' kinds."""
     same = {f"g{gene}": (1, 1) for gene in range(12)}
-    sides = side(6, same), side(7, same | {f"g{gene}": (3, 1) for gene in range(changed)}, depth=depth, name="b")
+    sides = (
+        condition(6, same),
+        condition(7, same | {f"g{gene}": (3, 1) for gene in range(changed)}, depth=depth, name="b"),
+    )
     tables = [long(counts, sizes / sizes.mean()) for counts, sizes in sides]
     return [table.assign(kind=np.where(table["size_factor"] < 0.85, "small", "large")) for table in tables]
 
@@ -241,12 +245,14 @@ def test_hidden_depth_is_found_in_chosen_cells_but_one_tables_size_factors_are_k
     assert set(rows(a, b, where="kind=small")["call"]) == {"none"}
     joined = pd.concat([a.assign(sample="a"), b.assign(sample="b")]).to_csv(index=False)
     ran = cli("diff", "-", "--by", "sample", "--draws", 200, "--jobs", 1, stdin=joined)
-    assert "normalised within each side" in ran.err and ran.table["mean_log2fc"].mean() == pytest.approx(-1, abs=0.1)
+    assert "normalised within each condition" in ran.err and ran.table["mean_log2fc"].mean() == pytest.approx(
+        -1, abs=0.1
+    )
     assert rows(a, b, no_centring=True)["mean_log2fc"].mean() == pytest.approx(-1, abs=0.1)
 
 
 def test_totals_over_different_genes_are_not_one_scale():
-    a, b = (side(seed, {f"g{gene}": (1, 1) for gene in range(200)}, 100, name=str(seed))[0] for seed in (8, 9))
+    a, b = (condition(seed, {f"g{gene}": (1, 1) for gene in range(200)}, 100, name=str(seed))[0] for seed in (8, 9))
     others = b.iloc[90:110].rename(lambda gene: f"other_{gene}")
     table = rows(a.reset_index(), pd.concat([b.iloc[:90], others]).reset_index(), gene=list(a.index[:6]))
     assert set(table["call"]) == {"none"}
@@ -256,5 +262,13 @@ def test_totals_over_different_genes_are_not_one_scale():
 
 def test_reading_options_cannot_miss_a_second_table_that_was_read_before():
     a, b = panel(0, 1)
-    with pytest.raises(burstfit.UsageError, match="give where to read_counts"):
+    with pytest.raises(burstfit.UsageError, match="give `where` to read_counts"):
         rows(a, burstfit.read_counts(b), where="kind=small")
+
+
+def test_a_block_carries_every_field_of_its_cells():
+    table = pd.DataFrame({"gene": "g", "cell": range(40), "count": range(40), "site": np.arange(40) % 2})
+    a, b = (burstfit.read_counts(half, site="site") for half in (table[:20], table[20:]))
+    block = Conditions.from_datasets(a, b, ["a", "b"], None).permuted(np.random.default_rng(0)).block(["g"])
+    assert sorted(block.entries.counts) == list(range(40)) != block.entries.counts.tolist()
+    assert block.entries.sites.tolist() == (block.entries.counts % 2).tolist()

@@ -1,16 +1,17 @@
 import numpy as np
 import pytest
 
-from burstfit.commands.diff.baseline import fit_population
-from burstfit.commands.diff.calls import decide, learn_mixture, q_values
-from burstfit.commands.diff.depth import typical
-from burstfit.commands.diff.hypotheses import HYPOTHESES, SCALES
+from burstfit.commands.diff.calls import call_genes, learn_mixture, q_values
+from burstfit.commands.diff.hypotheses import EFFECT_SCALES, HYPOTHESES
+from burstfit.commands.diff.rate_prior import fit_prior
+from burstfit.commands.diff.ratios import trimmed_median
+from burstfit.models import make_model
 from burstfit.models.priors import LogNormal
 
 
 def calls(*genes, silent=False):
     probabilities = np.array([[gene.get(name, 0.0) for name in HYPOTHESES] for gene in genes])
-    return decide(probabilities, np.full(len(genes), silent), 0.05)["call"].tolist()
+    return call_genes(probabilities, np.full(len(genes), silent), 0.05)["call"].tolist()
 
 
 def test_q_values_are_running_means_and_ties_share_one():
@@ -31,24 +32,24 @@ def test_sure_genes_do_not_carry_doubtful_ones_in():
 
 
 def test_shares_are_the_genes_and_twenty_pseudo_genes():
-    evidence = np.full((80, len(HYPOTHESES), len(SCALES)), -500.0)
+    evidence = np.full((80, len(HYPOTHESES), len(EFFECT_SCALES)), -500.0)
     evidence[:60, 0], evidence[60:, 3, 2] = 0, 0
     mixture = learn_mixture(evidence)
-    assert mixture.shares == pytest.approx([0.7, 0.02, 0.02, 0.22, 0.02, 0.02])
-    assert mixture.scales[2] == pytest.approx(22 / 30)
+    assert mixture.hypothesis_shares == pytest.approx([0.7, 0.02, 0.02, 0.22, 0.02, 0.02])
+    assert mixture.scale_shares[2] == pytest.approx(22 / 30)
 
 
 def test_the_population_is_recovered_through_noise():
-    rng, default = np.random.default_rng(0), LogNormal.default("burst_frequency", "burst_size", "koff")
+    rng, default = np.random.default_rng(0), make_model("telegraph").prior
     truth = LogNormal(default.names, (0.5, -0.5, 2.0), (0.8, 0.8, 1.0), 0.5)
     seen = (truth.sample(1500, rng) + rng.normal(0, 0.6, (3, 1500))).T
     precision = 0.6**-2 + np.array(default.sds) ** -2
     centres = (seen / 0.6**2 + np.array(default.means) / np.square(default.sds)) / precision
     draws = rng.normal(centres[..., None], precision[:, None] ** -0.5, (1500, 3, 64))
-    found = fit_population(draws, default, default)
+    found = fit_prior(draws, default, default)
     assert [*found.means, *found.sds, found.correlation] == pytest.approx([*truth.means, *truth.sds, 0.5], abs=0.1)
 
 
 def test_changes_in_one_direction_do_not_move_the_centre():
     ratios = np.random.default_rng(0).normal(0, 0.1, 3000) + (np.arange(3000) < 900)
-    assert abs(typical(ratios)) < 0.01 < 0.04 < np.median(ratios)
+    assert abs(trimmed_median(ratios)) < 0.01 < 0.04 < np.median(ratios)

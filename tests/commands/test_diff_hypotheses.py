@@ -3,11 +3,12 @@ import pytest
 from scipy import stats
 from scipy.special import logsumexp
 
-from burstfit.commands.diff.gene import weigh
-from burstfit.commands.diff.hypotheses import HYPOTHESES, SCALES, Free
+from burstfit.commands.diff.evidence import compare_conditions
+from burstfit.commands.diff.hypotheses import EFFECT_SCALES, HYPOTHESES
+from burstfit.commands.diff.targets import FullModel
 from burstfit.data.cells import MAX_FITTED_COUNT, Cells
 from burstfit.likelihood.gene import Likelihood
-from burstfit.likelihood.outliers import OutlierMixture, log_stray
+from burstfit.likelihood.outliers import OutlierMixture, log_outlier_probability
 from burstfit.models import make_model
 
 PRIOR = {"burst_frequency": (1.0, 0.5), "burst_size": (3.0, 0.5), "koff": (4.0, 0.7)}
@@ -23,7 +24,7 @@ def cells(rng, kon=1.0, koff=4.0, ksyn=12.0, number=20):
 def test_evidence_equals_the_mean_likelihood_of_draws_from_the_prior(hypothesis):
     rng, draws, scale = np.random.default_rng(0), 100_000, 1
     a, b = cells(rng), cells(rng, kon=2.0)
-    d, e = SCALES[scale] * stats.maxwell.rvs(size=(2, draws), random_state=rng) * rng.choice([-1, 1], (2, draws))
+    d, e = EFFECT_SCALES[scale] * stats.maxwell.rvs(size=(2, draws), random_state=rng) * rng.choice([-1, 1], (2, draws))
     zero, duration = np.zeros(draws), rng.normal(0, 0.7, draws)
     change = {
         "none": [zero, zero, zero],
@@ -35,28 +36,30 @@ def test_evidence_equals_the_mean_likelihood_of_draws_from_the_prior(hypothesis)
     }[hypothesis]
     x = MODEL.prior.sample(draws, rng) - np.array(change) * rng.integers(2, size=draws)
     plain = Likelihood(MODEL, a).log_likelihood(x) + Likelihood(MODEL, b).log_likelihood(x + change)
-    found = weigh(MODEL, a, b, 5000, rng).log_evidence[HYPOTHESES.index(hypothesis), scale]
+    found = compare_conditions(MODEL, a, b, 5000, rng).log_evidence[HYPOTHESES.index(hypothesis), scale]
     assert found == pytest.approx(logsumexp(plain) - np.log(draws), abs=0.1)
 
 
-def test_the_posterior_density_does_not_depend_on_which_side_is_first():
+def test_the_posterior_density_does_not_depend_on_which_condition_is_first():
     rng = np.random.default_rng(1)
     a, b, z = cells(rng), cells(rng, ksyn=30), rng.normal(0, 1, (6, 50))
     densities = []
-    for free, own in ((Free(MODEL, a, b), z), (Free(MODEL, b, a), z * np.repeat([1, -1], 3)[:, None])):
-        x, log_prior = free.constrain(own)
-        densities.append(log_prior + free.log_likelihood(x))
+    for full, own in ((FullModel(MODEL, a, b), z), (FullModel(MODEL, b, a), z * np.repeat([1, -1], 3)[:, None])):
+        x, log_prior = full.constrain(own)
+        densities.append(log_prior + full.log_likelihood(x))
     np.testing.assert_allclose(*densities, rtol=1e-9)
 
 
-def test_a_stray_is_one_cell_in_a_thousand():
-    assert np.exp(log_stray(np.arange(MAX_FITTED_COUNT + 1.0))).sum() == pytest.approx(1e-3)
+def test_an_outlier_is_one_cell_in_a_thousand():
+    assert np.exp(log_outlier_probability(np.arange(MAX_FITTED_COUNT + 1.0))).sum() == pytest.approx(1e-3)
 
 
-def test_suspects_alone_stand_for_the_mixture_over_all_cells():
+def test_candidates_alone_stand_for_the_mixture_over_all_cells():
     rng = np.random.default_rng(2)
     data, x = cells(rng, number=200), np.log([[1.0, 1.3], [3.0, 2.5], [4.0, 4.0]])
     data.counts[:2] = 300, 40
-    whole = np.logaddexp(Likelihood(MODEL, data).pointwise(x), log_stray(data.counts.astype(float))[:, None])
-    assert sorted(OutlierMixture(MODEL, data).suspects.counts)[-2:] == [40, 300]
+    whole = np.logaddexp(
+        Likelihood(MODEL, data).pointwise(x), log_outlier_probability(data.counts.astype(float))[:, None]
+    )
+    assert sorted(OutlierMixture(MODEL, data).candidates.counts)[-2:] == [40, 300]
     np.testing.assert_allclose(OutlierMixture(MODEL, data).log_likelihood(x), whole.sum(axis=0), atol=0.1)

@@ -180,9 +180,9 @@ def test_the_learned_prior_describes_the_genes_with_their_covariates(known):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({}, "Give --model nb"),
-        ({"model": "nb", "copies": 2}, "are for --copies 1"),
-        ({"model": "nb", "flat_prior": True}, "--flat-prior and --prior-from"),
+        ({}, "Give model='nb'"),
+        ({"model": "nb", "copies": 2}, "are for copies=1"),
+        ({"model": "nb", "flat_prior": True}, "`flat_prior` and `prior_from`"),
     ],
 )
 def test_a_population_that_does_not_fit_is_refused(known, options, message):

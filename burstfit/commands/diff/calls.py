@@ -1,85 +1,140 @@
-"""From all the genes' evidence to each one's probabilities, q-values and call."""
+"""From all the genes' evidence to each one's probabilities, q-values and call.
+
+A claim's local false-discovery rate (Efron et al. 2001), `local_fdr` below, is the posterior probability that it is
+false for that gene. The mean of those over a list of genes is the list's expected share of false calls.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from burstfit.arrays import Floats
-from burstfit.runs.table import Kind
+from burstfit.arrays import Floats, Mask
+from burstfit.commands.diff.hypotheses import LOG_FLOOR
+from burstfit.runs.table import Columns
 
-COLUMNS: dict[str, Kind] = {
-    **dict.fromkeys(("frequency_q", "size_q", "change_q"), "real"),
+CALL_COLUMNS: Columns = {
+    "frequency_q": "real",
+    "size_q": "real",
+    "change_q": "real",
     "call": "text",
-    **dict.fromkeys(("frequency_probability", "size_probability", "change_probability"), "real"),
+    "frequency_probability": "real",
+    "size_probability": "real",
+    "change_probability": "real",
 }
-# Pseudo-genes, in the order of `contrast.HYPOTHESES` and `contrast.SCALES`.
-_PSEUDO_SHARES = 20 * np.array([0.5, 0.1, 0.1, 0.1, 0.1, 0.1])
-_PSEUDO_SCALES = 10 * np.array([0.25, 0.4, 0.2, 0.09, 0.04, 0.02])
-_MOST_STEPS = 2000
-_LARGEST_DOUBT = 0.5
+
+_PSEUDO_GENES_BY_HYPOTHESIS = 20 * np.array([0.5, 0.1, 0.1, 0.1, 0.1, 0.1])
+"""Twenty imagined genes over `HYPOTHESES`, half of them unchanged. They set the shares where real genes are few."""
+_PSEUDO_GENES_BY_SCALE = 10 * np.array([0.25, 0.4, 0.2, 0.09, 0.04, 0.02])
+"""The ten changed ones over `EFFECT_SCALES`. Most have changes of about twofold."""
+_MOST_EM_STEPS = 2000
+_EM_TOLERANCE = 1e-6
+"""The steps end once no hypothesis's share changes by this fraction of itself."""
+_LOCAL_FDR_LIMIT = 0.5
+"""A claim is made only if it is likelier true than false, however many sure genes would hide it in the average."""
 
 
 class Mixture(NamedTuple):
-    shares: Floats
-    """Of the genes, by hypothesis."""
-    scales: Floats
-    """Of the changed genes, by τ."""
+    """How common each hypothesis and each size of change is among the genes, and what follows for each gene."""
+
+    hypothesis_shares: Floats
+    """The share of all genes under each of `HYPOTHESES`."""
+    scale_shares: Floats
+    """The share of the changed genes at each of `EFFECT_SCALES`."""
     probabilities: Floats
-    """(genes, hypotheses)."""
+    """Each gene's posterior probability of each hypothesis, (genes, hypotheses), with those shares as its prior."""
 
 
 def learn_mixture(log_evidence: Floats) -> Mixture:
-    """By expectation-maximisation, from `log_evidence` (genes, hypotheses, scales)."""
-    evidence = np.exp(np.maximum(log_evidence - log_evidence.max(axis=(1, 2), keepdims=True), -300.0))
-    flat = evidence.reshape(len(evidence), len(_PSEUDO_SHARES) * len(_PSEUDO_SCALES))
-    shares, scales = _normalised(_PSEUDO_SHARES), _normalised(_PSEUDO_SCALES)
-    for _ in range(_MOST_STEPS):
-        prior, before = np.outer(shares, scales), shares
-        genes = prior * ((1 / (flat @ prior.ravel())) @ flat).reshape(prior.shape)
-        shares = _normalised(genes.sum(axis=1) + _PSEUDO_SHARES)
-        scales = _normalised(genes[1:].sum(axis=0) + _PSEUDO_SCALES)
-        if np.abs(shares / before - 1).max() < 1e-6:
+    """Estimate the shares π of the hypotheses and ω of the effect scales, by expectation-maximisation.
+
+    Gene g has hypothesis h and scale s with a probability proportional to π[h] ω[s] evidence[g, h, s]. The E step sums
+    those probabilities over the genes. The M step makes the shares proportional to the sums plus the pseudo-genes.
+
+    Args:
+        log_evidence: log p(counts | hypothesis, scale), (genes, hypotheses, scales). There may be no gene.
+    """
+    genes, hypotheses, scales = log_evidence.shape
+    against_best = log_evidence - log_evidence.max(axis=(1, 2), keepdims=True)
+    bayes_factors = np.exp(np.maximum(against_best, LOG_FLOOR))
+    flat = bayes_factors.reshape(genes, hypotheses * scales)
+    hypothesis_shares = _normalised(_PSEUDO_GENES_BY_HYPOTHESIS)
+    scale_shares = _normalised(_PSEUDO_GENES_BY_SCALE)
+    for _ in range(_MOST_EM_STEPS):
+        prior = np.outer(hypothesis_shares, scale_shares)
+        marginals = flat @ prior.ravel()
+        expected_genes = prior * ((1 / marginals) @ flat).reshape(prior.shape)
+
+        previous_shares = hypothesis_shares
+        hypothesis_shares = _normalised(expected_genes.sum(axis=1) + _PSEUDO_GENES_BY_HYPOTHESIS)
+        changed_genes = expected_genes[1:]  # Those under `none` say nothing of the scales.
+        scale_shares = _normalised(changed_genes.sum(axis=0) + _PSEUDO_GENES_BY_SCALE)
+        if np.abs(hypothesis_shares / previous_shares - 1).max() < _EM_TOLERANCE:
             break
-    return Mixture(shares, scales, _normalised(evidence @ scales * shares))
+    probabilities = _normalised((bayes_factors @ scale_shares) * hypothesis_shares)
+    return Mixture(hypothesis_shares, scale_shares, probabilities)
 
 
 def _normalised(values: Floats) -> Floats:
+    """`values` scaled to sum to 1 along their last axis."""
     return values / values.sum(axis=-1, keepdims=True)
 
 
-def q_values(doubts: Floats) -> Floats:
-    """The expected share of false calls if a gene is called along with all that are in no more doubt."""
-    ordered = np.sort(doubts)
-    called = np.searchsorted(ordered, doubts, side="right")
-    return np.cumsum(ordered)[called - 1] / called
+def q_values(local_fdr: Floats) -> Floats:
+    """Each gene's q-value, (genes,): the mean of the local false-discovery rates that are no larger than its own.
+
+    That is the expected share of false calls if the gene is called together with all that are at least as sure.
+    """
+    ascending = np.sort(local_fdr)
+    number_called = np.searchsorted(ascending, local_fdr, side="right")
+    return np.cumsum(ascending)[number_called - 1] / number_called
 
 
-def _accepted(doubts: Floats, among: NDArray[np.bool_], fdr: float) -> NDArray[np.bool_]:
-    accepted = among.copy()
-    accepted[among] = (q_values(doubts[among]) <= fdr) & (doubts[among] < _LARGEST_DOUBT)
-    return accepted
+def _discoveries(local_fdr: Floats, among: Mask, fdr: float) -> Mask:
+    """For which genes a claim is made, (genes,), if its false-discovery rate is held at `fdr` within those `among`."""
+    candidates = local_fdr[among]
+    discovered = among.copy()
+    discovered[among] = (q_values(candidates) <= fdr) & (candidates < _LOCAL_FDR_LIMIT)
+    return discovered
 
 
-def decide(probabilities: Floats, silent: NDArray[np.bool_], fdr: float) -> dict[str, np.ndarray]:
-    """The `COLUMNS`, from the probabilities of the hypotheses and whether a side has no molecule.
+def call_genes(probabilities: Floats, silent_in_one: Mask, fdr: float) -> dict[str, np.ndarray]:
+    """Each gene's call, q-values and probabilities: an array (genes,) for each of `CALL_COLUMNS`.
 
-    `both` and `unresolved` must each meet the rate by themselves. They are where the least certain genes would
-    otherwise gather, carried in by sure genes with other calls.
+    Three claims are tested: that frequency changed, that size changed, and that anything changed. The call is
+
+    - `both`, if the first two claims are made, and so is the claim that both changed;
+    - otherwise `frequency` or `size`, if that claim is made, or the surer one if both are;
+    - otherwise `unresolved`, if the claim that anything changed is made;
+    - otherwise `none`.
+
+    `both` and `unresolved` must each meet `fdr` among their own candidates. The least certain genes would otherwise
+    gather there, carried in by sure genes with other calls.
+
+    Args:
+        probabilities: Each gene's posterior probability of each of `HYPOTHESES`, (genes, hypotheses).
+        silent_in_one: Whether the gene has no molecule in one of the conditions. It shows no bursts there, so only the
+            prior could name a cause, and none is named.
+        fdr: The false-discovery rate to hold.
     """
     none, kon, all_rates, ksyn, koff, both = probabilities.T
-    least = silent * _LARGEST_DOUBT  # a silent side shows no bursts, so only the prior could name a cause
-    doubts = {"frequency": np.maximum(none + ksyn + koff, least), "size": np.maximum(none + kon + all_rates, least)}
-    doubts["change"] = none
-    every = np.ones(len(none), bool)
-    by_frequency, by_size = _accepted(doubts["frequency"], every, fdr), _accepted(doubts["size"], every, fdr)
-    named = {
-        "both": _accepted(1 - both, by_frequency & by_size, fdr),
-        "frequency": by_frequency & ~(by_size & (doubts["size"] < doubts["frequency"])),
-        "size": by_size,
-        "unresolved": _accepted(none, ~(by_frequency | by_size), fdr),
+    floor = silent_in_one * _LOCAL_FDR_LIMIT
+    local_fdr = {
+        "frequency": np.maximum(none + ksyn + koff, floor),
+        "size": np.maximum(none + kon + all_rates, floor),
+        "change": none,
     }
-    columns = {"call": np.select(list(named.values()), list(named), "none")}
-    for name, doubt in doubts.items():
-        columns |= {f"{name}_q": q_values(doubt), f"{name}_probability": np.maximum(1 - doubt, 0.0)}
+    all_genes = np.ones(len(probabilities), bool)
+    frequency_changed = _discoveries(local_fdr["frequency"], all_genes, fdr)
+    size_changed = _discoveries(local_fdr["size"], all_genes, fdr)
+    size_is_surer = size_changed & (local_fdr["size"] < local_fdr["frequency"])
+    qualifies = {
+        "both": _discoveries(1 - both, frequency_changed & size_changed, fdr),
+        "frequency": frequency_changed & ~size_is_surer,
+        "size": size_changed,
+        "unresolved": _discoveries(local_fdr["change"], ~(frequency_changed | size_changed), fdr),
+    }
+    columns = {"call": np.select(list(qualifies.values()), list(qualifies), "none")}  # The first that applies.
+    for claim, rates in local_fdr.items():
+        columns[f"{claim}_q"] = q_values(rates)
+        columns[f"{claim}_probability"] = np.maximum(1 - rates, 0.0)  # A rounded sum can pass 1.
     return columns

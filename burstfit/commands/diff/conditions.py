@@ -1,190 +1,153 @@
-"""The two sides of a comparison, from two tables or from two groups of one, with their genes matched by name."""
+"""The two conditions of a comparison, A and B, with their genes matched by name and their cells numbered together."""
 
 import hashlib
 import json
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import count
-from pathlib import Path
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from burstfit.arrays import Floats, Ints
 from burstfit.data.cells import Block, Cells
-from burstfit.errors import InputError, UsageError
+from burstfit.errors import InputError
 from burstfit.io import Dataset
 from burstfit.io.count_table import CountTable
 from burstfit.io.gene_names import select_genes
-from burstfit.io.names import tidy
 from burstfit.io.sheet import Sheet
-from burstfit.messages import note
-from burstfit.quoting import listing, quote, suggestion
+from burstfit.quoting import quote
 
-_NUMBERED = re.compile(r"(cell|[a-p]|v|x)?[ _.-]?\d+", re.IGNORECASE)
-"""Plate wells too."""
+
+class _Entries(NamedTuple):
+    """The counts of some genes in one dataset. Each field has an entry for each count."""
+
+    genes: Ints
+    """The gene's position among those asked for."""
+    cells: Ints
+    """The cell's number in `Conditions`."""
+    record: Cells
 
 
 @dataclass(frozen=True)
-class Sides:
-    """Cells are numbered through A and on through B. Two alleles of one cell are two cells here."""
+class Conditions:
+    """The cells of conditions A and B. Make one with `from_datasets`.
+
+    Cells are numbered through the first dataset and on through the second. Two alleles of one cell are two cells here.
+    """
 
     datasets: tuple[Dataset, Dataset]
-    """Each has one group."""
+    """The counts of A and of B as they were read. Each has one group."""
     names: list[str]
+    """What the output calls A and B."""
     labels: Ints
-    """Per cell: 0 if it counts for A, 1 for B."""
+    """Per cell: 0 if it counts for A, 1 for B. That is the dataset it came from, unless the labels were `permuted`."""
     sizes: Floats
-    """Per cell."""
+    """Per cell: its size factor. Their mean over both conditions is 1."""
     pairs: Ints | None
-    """Per cell, where the sides are two counts of the same cells: a number that it shares with its partner."""
+    """Per cell, where A and B are two counts of the same cells: a number that it shares with its partner."""
 
     @classmethod
-    def of(cls, a: Dataset, b: Dataset, names: list[str], pairs: Ints | None) -> "Sides":
-        for side, name in zip((a, b), names, strict=True):
-            if not side.entries:
-                raise InputError(f"{side.source}: {quote(name)} is empty, as all its counts are missing. Give another.")
-        sizes = np.concatenate([side.cells["raw_size"].to_numpy() for side in (a, b)])
-        return cls((a, b), names, np.repeat([0, 1], [len(a.cells), len(b.cells)]), sizes / sizes.mean(), pairs)
+    def from_datasets(cls, a: Dataset, b: Dataset, names: list[str], pairs: Ints | None) -> Self:
+        """Join two datasets, keeping the ratio of their size factors as given. Refuses one that has no count."""
+        for dataset, name in zip((a, b), names, strict=True):
+            if not dataset.entries:
+                raise InputError(
+                    f"{dataset.source}: {quote(name)} is empty, as all its counts are missing. Give another."
+                )
+        labels = np.repeat([0, 1], [len(a.cells), len(b.cells)])
+        sizes = np.concatenate([dataset.cells["raw_size"].to_numpy() for dataset in (a, b)])
+        return cls((a, b), names, labels, sizes / sizes.mean(), pairs)
 
     @cached_property
-    def _places(self) -> list[dict[str, int]]:
-        return [dict(zip(side.genes, count())) for side in self.datasets]
+    def _gene_positions(self) -> list[dict[str, int]]:
+        """For each dataset, its genes' positions by name."""
+        return [{gene: position for position, gene in enumerate(dataset.genes)} for dataset in self.datasets]
 
     @property
     def genes(self) -> list[str]:
-        """A's, then those that only B has."""
-        return list(self._places[0] | self._places[1])
+        """The genes of A's dataset, then those that only B's has."""
+        in_a, in_b = self._gene_positions
+        return list(in_a | in_b)
 
-    def shared(self, genes: Sequence[str]) -> list[str]:
-        return [gene for gene in genes if gene in self._places[0] and gene in self._places[1]]
+    def in_both(self, genes: Sequence[str]) -> list[str]:
+        """Those of `genes` that both datasets have, in the same order."""
+        in_a, in_b = self._gene_positions
+        return [gene for gene in genes if gene in in_a and gene in in_b]
+
+    def genes_named(self, asked: list[str]) -> list[str]:
+        """The genes that the user `asked` for, by any name that either table gives them. All, if `asked` is empty."""
+        genes = self.genes
+        written_names = []
+        for dataset in self.datasets:
+            for names in dataset.written_names:
+                name_of = dict(zip(dataset.genes, names, strict=True))
+                written_names.append([name_of.get(gene, "") for gene in genes])
+        # Names are looked up as in a single table, so this makes one that has both tables' names and no counts.
+        source = " or ".join(dict.fromkeys(dataset.source for dataset in self.datasets))
+        empty = Sheet("", [])
+        table = CountTable(source, "", {}, written_names, list(self.datasets[0].cells.index), empty, empty)
+        return [genes[position] for position in select_genes(table, genes, asked)]
 
     @property
     def entries_per_gene(self) -> int:
-        return sum(side.entries // len(side.genes) for side in self.datasets)
+        """How many counts an average gene has in A and B together, by which work is cut into chunks."""
+        return sum(dataset.entries // len(dataset.genes) for dataset in self.datasets)
 
     @property
     def size_ratio(self) -> float:
-        """B's mean size factor over A's, to six digits."""
-        a, b = np.bincount(self.labels, self.sizes) / np.bincount(self.labels)
-        return float(f"{b / a:.6g}")
+        """B's mean size factor over A's. It has six digits, so that rounding errors cannot change a fingerprint."""
+        mean_a, mean_b = np.bincount(self.labels, self.sizes) / np.bincount(self.labels)
+        return float(f"{mean_b / mean_a:.6g}")
 
     def checksum(self, genes: list[str]) -> str:
-        """A digest of the counts, and of which genes are compared."""
-        return hashlib.sha256(json.dumps([[side.checksum for side in self.datasets], genes]).encode()).hexdigest()
+        """A digest of all the counts, and of which `genes` are compared."""
+        identity = json.dumps([[dataset.checksum for dataset in self.datasets], genes])
+        return hashlib.sha256(identity.encode()).hexdigest()
 
-    def rescaled(self, log_ratio: float) -> "Sides":
-        """With B's size factors raised against A's."""
+    def rescaled(self, log_ratio: float) -> Self:
+        """These conditions with B's size factors multiplied by exp(`log_ratio`) relative to A's."""
         sizes = self.sizes * np.exp((self.labels - 0.5) * log_ratio)
         return replace(self, sizes=sizes / sizes.mean())
 
-    def permuted(self, rng: np.random.Generator) -> "Sides":
-        """Each cell keeps its counts and size factor. Paired counts stay on opposite sides."""
+    def permuted(self, rng: np.random.Generator) -> Self:
+        """These cells assigned to A and B at random. Each keeps its counts and its size factor.
+
+        Paired cells stay in opposite conditions: half of the pairs swap.
+        """
         if self.pairs is None:
             return replace(self, labels=rng.permutation(self.labels))
-        swapped = rng.permutation(self.pairs.max() + 1) % 2
-        return replace(self, labels=self.labels ^ swapped[self.pairs])
+        is_swapped = rng.permutation(self.pairs.max() + 1) % 2
+        return replace(self, labels=self.labels ^ is_swapped[self.pairs])
 
     def block(self, genes: Sequence[str]) -> Block:
-        """With the groups A and B. Where they are paired, `cell_index` is the same for a cell's two counts."""
-        parts = []
-        for side, places, first in zip(self.datasets, self._places, (0, len(self.datasets[0].cells)), strict=True):
-            present = np.array([place for place, gene in enumerate(genes) if gene in places], np.int64)
-            own = side.block(np.array([places[genes[place]] for place in present], np.int64))
-            parts.append([np.repeat(present, np.diff(own.starts)), own.cell_index + first, own.entries.counts])
-        owners, cells, counts = np.concatenate(parts, axis=1)
-        units = 2 * owners + self.labels[cells]
-        index = cells if self.pairs is None else self.pairs[cells]
-        order = np.argsort(units * len(self.labels) + index, kind="stable")
-        lengths = np.bincount(units, minlength=2 * len(genes))
-        missing = 1 - lengths / np.tile(np.bincount(self.labels, minlength=2), len(genes))
-        entries = Cells(counts=counts[order], sizes=self.sizes[cells[order]])
-        return Block(list(genes), self.names, np.append(0, np.cumsum(lengths)), missing, None, index[order], entries)
+        """These genes packed for a worker, with the groups A and B as `labels` has them, and with `sizes`.
 
-    def select(self, asked: list[str]) -> list[str]:
-        """The genes that `--gene` and `--genes-file` name, which may be in either table."""
-        genes, nothing = self.genes, Sheet("", [])
-        source = " or ".join(dict.fromkeys(side.source for side in self.datasets))
-        written = [dict(zip(side.genes, kind, strict=True)) for side in self.datasets for kind in side.written_names]
-        kinds = [[kind.get(gene, "") for gene in genes] for kind in written]
-        table = CountTable(source, "", {}, kinds, list(self.datasets[0].cells.index), nothing, nothing)
-        return [genes[place] for place in select_genes(table, genes, asked)]
+        A gene has no cells from a dataset that lacks it. Paired cells have the same `cell_index`.
+        """
+        first, second = self._entries(0, genes), self._entries(1, genes)
+        cells = np.concatenate([first.cells, second.cells])
+        units = 2 * np.concatenate([first.genes, second.genes]) + self.labels[cells]
+        cell_index = cells if self.pairs is None else self.pairs[cells]
+        order = np.argsort(units * len(self.labels) + cell_index, kind="stable")  # by unit, and then by cell
+        record = replace(first.record.followed_by(second.record), sizes=self.sizes[cells])
 
-
-def from_tables(a: Dataset, b: Dataset) -> Sides:
-    for side in (a, b):
-        if len(side.groups) > 1:
-            raise UsageError(
-                f"{side.source} has the groups {listing(side.groups)}, but each of two tables is one side. Choose "
-                "one with --count or --where, or give one table and compare its groups."
-            )
-    sides = Sides.of(a, b, _table_names(a.source, b.source), _pairs_by_name(a, b))
-    if not sides.shared(a.genes):
-        raise InputError(
-            f"{a.source} and {b.source} have no gene in common: the first has {listing(a.genes, 3)}, the second "
-            f"{listing(b.genes, 3)}. Give the genes the same names in both."
+        counted_cells = np.bincount(units, minlength=2 * len(genes))
+        expected_cells = np.tile(np.bincount(self.labels, minlength=2), len(genes))
+        return Block(
+            genes=list(genes),
+            groups=self.names,
+            starts=np.append(0, np.cumsum(counted_cells)),
+            missing=1 - counted_cells / expected_cells,
+            half_lives=None,
+            cell_index=cell_index[order],
+            entries=record.subset(order),
         )
-    return sides
 
-
-def _pairs_by_name(a: Dataset, b: Dataset) -> Ints | None:
-    """Two alleles often come as two tables. Cells that are merely numbered alike are not taken for the same."""
-    first, second = a.cells.index, b.cells.index
-    pairs, names = first.append(second).factorize()
-    mostly_shared = len(names) <= 1.1 * min(len(first), len(second))
-    if not (mostly_shared and first.is_unique and second.is_unique) or all(map(_NUMBERED.fullmatch, names)):
-        return None
-    note("The tables' cells have the same names, so they are taken as two counts of the same cells.")
-    return pairs
-
-
-def _table_names(*sources: str) -> list[str]:
-    """The shortest of these that tell the tables apart: the files' stems, their paths, and A and B."""
-    stems = [Path(source).name.partition(".")[0] for source in sources]
-    return next(names for names in (stems, list(sources), ["A", "B"]) if all(names) and names[0] != names[1])
-
-
-def from_groups(dataset: Dataset, groups: str | Sequence[str] | None) -> Sides:
-    names = _chosen_groups(dataset, groups)
-    levels = len(dataset.groups) // len(dataset.stores)
-    (a_column, a_level), (b_column, b_level) = (divmod(dataset.groups.index(name), levels) for name in names)
-    a, b = _one_group(dataset, a_column, a_level, names[0]), _one_group(dataset, b_column, b_level, names[1])
-    return Sides.of(a, b, names, np.tile(np.arange(len(a.cells)), 2) if a_level == b_level else None)
-
-
-def _chosen_groups(dataset: Dataset, groups: str | Sequence[str] | None) -> list[str]:
-    known = dataset.groups
-    if len(known) == 1:
-        found = f"only the group {quote(known[0])}" if known[0] else "no groups"
-        raise UsageError(
-            f"diff needs two sides, and {dataset.source} has {found}. Give a second table, two --count columns, "
-            "or --by a column with two values."
-        )
-    if groups is None:
-        if len(known) > 2:
-            raise UsageError(
-                f"{dataset.source} has {len(known):,} groups: {listing(known, 12)}. Choose two with --groups A,B."
-            )
-        return known
-    if isinstance(groups, str):
-        # A group's name may itself hold a comma.
-        cuts = [[tidy(groups[:at]), tidy(groups[at + 1 :])] for at, mark in enumerate(groups) if mark == ","]
-        names = next((cut for cut in cuts if set(cut) <= set(known)), list(map(tidy, groups.split(","))))
-    else:
-        names = [tidy(str(name)) for name in groups]
-    if len(names) != 2 or names[0] == names[1]:
-        raise UsageError(f"--groups is {quote(','.join(names))}; name two different groups, as A,B.")
-    for name in names:
-        if name not in known:
-            hint = suggestion(name, known, "groups")
-            if len(dataset.stores) > 1 and any(group.endswith(f":{name}") for group in known):
-                hint = f"With several count columns, the groups are {listing(known)}. Name those, or give one --count."
-            raise InputError(f"{dataset.source}: no cell is in group {quote(name)}. {hint}")
-    return names
-
-
-def _one_group(dataset: Dataset, column: int, level: int, name: str) -> Dataset:
-    kept = np.flatnonzero(dataset.cell_groups == level)
-    store = dataset.stores[column].select(np.arange(len(dataset.genes)), kept)
-    return replace(dataset, groups=[name], cells=dataset.cells.iloc[kept], stores=[store], cell_groups=kept * 0)
+    def _entries(self, which: int, genes: Sequence[str]) -> _Entries:
+        """The counts that dataset `which`, 0 or 1, has of these genes."""
+        positions = self._gene_positions[which]
+        present = np.array([place for place, gene in enumerate(genes) if gene in positions], np.int64)
+        block = self.datasets[which].block(np.array([positions[genes[place]] for place in present], np.int64))
+        first_cell = len(self.datasets[0].cells) if which else 0
+        return _Entries(np.repeat(present, np.diff(block.starts)), block.cell_index + first_cell, block.entries)

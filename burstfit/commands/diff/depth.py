@@ -1,145 +1,138 @@
-"""Putting the two sides on one scale of depth, since a side that is sequenced deeper would show larger bursts."""
+"""Putting the conditions' size factors on one scale, since one that is sequenced deeper would show larger bursts.
+
+To centre the conditions is to rescale B's size factors against A's until the typical well-expressed gene is unchanged.
+That assumes that most genes are, so it is done only where the size factors themselves cannot be trusted with depth.
+"""
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from burstfit.arrays import Floats
-from burstfit.commands.diff.conditions import Sides
-from burstfit.data.cells import MAX_FITTED_COUNT, Block
+from burstfit.commands.diff.conditions import Conditions
+from burstfit.commands.diff.ratios import LogRatios, log_ratios, trimmed_median
 from burstfit.errors import InputError
 from burstfit.io.names import key
 from burstfit.io.size_factors import MIN_GENES_FOR_TOTALS
 from burstfit.io.vocabulary import TOTAL_COLUMNS
-from burstfit.messages import counted, note
+from burstfit.messages import counted, note, option
 from burstfit.quoting import quote
-from burstfit.runs.chunks import gene_spans
 
-_MOST_GENES = 4000
-_WELL_EXPRESSED = 20
-"""Molecules expected on each side, were the gene unchanged."""
-_FEWEST_TO_CENTRE, _MOST = 10, 0.55
-
-
-def evenly(genes: Sequence[str], most: int) -> list[str]:
-    """A sample that does not depend on the order of the genes."""
-    return sorted(genes)[:: math.ceil(len(genes) / most) or 1]
-
-
-def require_one_kind(sides: Sides, centring: bool) -> None:
-    """Of size factor, unless centring on many genes can relate two kinds."""
-    kinds = {key(side.size_factor) for side in sides.datasets}
-    relatable = centring and "none" not in kinds and len(sides.shared(sides.genes)) >= MIN_GENES_FOR_TOTALS
-    if len(kinds) > 1 and not relatable:
-        a, b = (f"{side.source} has the size factor {quote(side.size_factor)}" for side in sides.datasets)
-        raise InputError(f"{a} and {b}, which are not on one scale. Give one --size-factor that suits both.")
+_FEWEST_GENES_TO_CENTRE = 10
+"""Fewer have no typical gene."""
+_MOST_GENES_TO_CENTRE = 4000
+"""More would take longer and hardly sharpen the centre."""
+_NORMALISED_TABLE_FACTOR = 1.25
+"""A table's size factors seem normalised if their mean is within this factor of 1, as filtering may have left it."""
+_NORMALISED_GROUP_TOLERANCE = 0.002
+"""Far stricter for one table's groups, whose means are both near 1 anyway if they are equally deep."""
+_AGREEMENT_STANDARD_ERRORS = 2.5
+_AGREEMENT_MARGIN = 0.1
+"""A gene agrees with a common log ratio if it is within those standard errors of it, plus this for true variation."""
+_CLEAR_MAJORITY = 0.55
 
 
-def on_one_scale(sides: Sides, two_tables: bool) -> Sides:
-    """Uses all of the files' genes: those that a user selects may well have changed together."""
-    kind, shared = sides.datasets[0].size_factor, sides.shared(sides.genes)
-    many = len(shared) >= MIN_GENES_FOR_TOTALS
+def sample_of_genes(genes: Sequence[str], most: int) -> list[str]:
+    """At most `most` genes, evenly spaced in alphabetical order, so that the table's own order does not matter."""
+    step = max(math.ceil(len(genes) / most), 1)
+    return sorted(genes)[::step]
+
+
+def require_comparable_size_factors(conditions: Conditions, centring: bool) -> None:
+    """Refuse conditions with different kinds of size factor, such as totals in one and areas in the other.
+
+    They are allowed if `centring` will relate them, which takes many shared genes and a size factor in each.
+    """
+    kinds = {key(dataset.size_factor) for dataset in conditions.datasets}
+    has_many_genes = len(conditions.in_both(conditions.genes)) >= MIN_GENES_FOR_TOTALS
+    can_be_related = centring and has_many_genes and "none" not in kinds
+    if len(kinds) > 1 and not can_be_related:
+        a, b = (f"{own.source} has the size factor {quote(own.size_factor)}" for own in conditions.datasets)
+        raise InputError(f"{a} and {b}, which are not on one scale. Give one {option('size_factor')} that suits both.")
+
+
+def on_one_scale(conditions: Conditions, two_tables: bool) -> Conditions:
+    """The conditions, centred if their size factors need it, and otherwise as they are. They are centred where
+
+    - the size factors are totals over different genes;
+    - there are many genes, and the size factors come from two tables or are totals, which changed genes distort; or
+    - two small panels were normalised separately, and their genes differ as they would through depth.
+
+    All of the tables' genes are used, since those that a user selects may well have changed together.
+
+    Args:
+        conditions: With their size factors as they were read.
+        two_tables: Whether they came from two tables, rather than from two groups of one.
+    """
+    kind = conditions.datasets[0].size_factor
     if kind == "none":
-        note("With no size factor, a difference in depth or cell size between the sides counts as burst size.")
-        return sides
-    unlike_totals = kind == "total" and len(shared) < len(sides.genes)
-    if unlike_totals and len(shared) < _FEWEST_TO_CENTRE:
+        note("With no size factor, a difference in depth or cell size between the conditions counts as burst size.")
+        return conditions
+    shared = conditions.in_both(conditions.genes)
+    totals_over_different_genes = kind == "total" and len(shared) < len(conditions.genes)
+    if totals_over_different_genes and len(shared) < _FEWEST_GENES_TO_CENTRE:
         raise InputError(
             f"The tables' totals are over different genes, with {len(shared)} in common, so they are not on one scale. "
-            "Give tables of the same genes, or another --size-factor."
+            f"Give tables of the same genes, or another {option('size_factor')}."
         )
-    is_total, apart = key(kind) in map(key, ("total", *TOTAL_COLUMNS)), _normalised_apart(sides, two_tables)
-    if unlike_totals or (many and (two_tables or is_total)):
-        return _centred(sides, _ratios(sides, evenly(shared, _MOST_GENES)), two_tables)
-    if apart and two_tables and (ratios := _ratios(sides, shared)) is not None and ratios.show_depth():
-        return _centred(sides, ratios, two_tables)
-    if apart:
-        note(
-            "The size factors seem normalised within each side, which hides any difference in depth. The sides are "
-            "taken as equally deep; if they are not, give a --size-factor that is on one scale."
-        )
-    return sides
+    has_many_genes = len(shared) >= MIN_GENES_FOR_TOTALS
+    are_totals = key(kind) in {key(name) for name in ("total", *TOTAL_COLUMNS)}
+    if totals_over_different_genes or (has_many_genes and (two_tables or are_totals)):
+        ratios = log_ratios(conditions, sample_of_genes(shared, _MOST_GENES_TO_CENTRE))
+        return conditions if ratios is None else _centred(conditions, ratios, two_tables)
 
-
-def _normalised_apart(sides: Sides, two_tables: bool) -> bool:
-    """Whether the size factors average 1 on each side, and so hide the sides' depths. Only the counts show those."""
-    means = np.array([[side.cells["raw_size"].mean(), side.table_mean_size] for side in sides.datasets])
+    if not _seem_normalised_separately(conditions, two_tables):
+        return conditions
     if two_tables:
-        return bool((abs(np.log(means)) < math.log(1.25)).all(axis=0).any())
-    return sides.pairs is None and bool((abs(means[:, 0] - 1) < 0.002).all())
-
-
-class _Ratios(NamedTuple):
-    """Logs of B over A."""
-
-    totals: float
-    means: Floats
-    """Of the well-expressed genes, like the next."""
-    errors: Floats
-    bursts: Floats
-    """Of variance beyond Poisson over mean, for the genes that have much."""
-
-    def show_depth(self) -> bool:
-        """A panel's genes are chosen because they respond. Depth moves most of them alike, and in burst size."""
-        if len(self.means) < _FEWEST_TO_CENTRE:
-            return False
-        centre = typical(self.means)
-        in_bursts = np.median(self.bursts) if len(self.bursts) else centre
-        alike = np.mean(abs(self.means - centre) < 2.5 * self.errors + 0.1)
-        return bool(alike > _MOST and abs(in_bursts - centre) < abs(in_bursts))
-
-
-def _ratios(sides: Sides, genes: list[str]) -> _Ratios | None:
-    """None where a side has no molecule."""
-    spans = gene_spans(len(genes), len(genes) * sides.entries_per_gene)
-    sums = np.concatenate([_sums(sides.block(genes[span])) for span in spans], axis=2)
-    sums = sums[:, :, (sums[1] > 0).all(axis=0)]
-    totals = (sums[0] / sums[1]).sum(axis=1)
-    if not totals.all():
-        return None
-    levelled = sums[1] * totals[:, None]
-    well = sums[0].sum(axis=0) * levelled.min(axis=0) / levelled.sum(axis=0) >= _WELL_EXPRESSED
-    molecules, exposures, pairs, squares = sums[:, :, well]
-    means = (molecules + 0.5) / exposures
-    bursts = np.maximum(pairs / squares / means - means, 0)
-    excess = bursts * squares / exposures
-    errors = np.sqrt(np.sum((1 + excess) / (molecules + 0.5), axis=0))
-    bursty = bursts[:, (excess > 0.3).all(axis=0)]
-    return _Ratios(math.log(totals[1] / totals[0]), np.log(means[1] / means[0]), errors, np.log(bursty[1] / bursty[0]))
-
-
-def _centred(sides: Sides, ratios: _Ratios | None, two_tables: bool) -> Sides:
-    if ratios is None:
-        return sides
-    if len(ratios.means) < _FEWEST_TO_CENTRE:
-        note("Too few genes are well expressed to centre the sides on them, so their totals set the scale.")
-        return sides.rescaled(ratios.totals) if two_tables else sides
-    centred = sides.rescaled(typical(ratios.means))
-    a, b = (centred.sizes[centred.labels == side].mean() for side in (0, 1))
+        ratios = log_ratios(conditions, shared)
+        if ratios is not None and _look_like_depth(ratios):
+            return _centred(conditions, ratios, two_tables)
     note(
-        f"Centred the sides on {counted(len(ratios.means), 'well-expressed gene')}: a cell of {quote(sides.names[1])} "
-        f"shows {b / a:.3g} times the molecules of one of {quote(sides.names[0])}, which is taken as depth. "
-        "--no-centring keeps the size factors as given."
+        "The size factors seem normalised within each condition, which hides any difference in depth. The conditions "
+        f"are taken as equally deep; if they are not, give a {option('size_factor')} that is on one scale."
+    )
+    return conditions
+
+
+def _seem_normalised_separately(conditions: Conditions, two_tables: bool) -> bool:
+    """Whether the size factors as read average 1 in each condition, in which case they say nothing of its depth."""
+    kept_means = np.array([dataset.cells["raw_size"].mean() for dataset in conditions.datasets])
+    if not two_tables:
+        # Two counts of the same cells have the same size factors, and so the same depth.
+        return conditions.pairs is None and bool((abs(kept_means - 1) < _NORMALISED_GROUP_TOLERANCE).all())
+    # A table may have been normalised over the cells that were kept, or over all that it has.
+    table_means = np.array([dataset.table_mean_size for dataset in conditions.datasets])
+    tolerance = math.log(_NORMALISED_TABLE_FACTOR)
+    return any((abs(np.log(means)) < tolerance).all() for means in (kept_means, table_means))
+
+
+def _look_like_depth(ratios: LogRatios) -> bool:
+    """Whether a small panel's genes differ as they would through depth: most by one factor, and in burst size.
+
+    A panel's genes are chosen because they respond, so a shift that they share may just as well be real.
+    """
+    if len(ratios.means) < _FEWEST_GENES_TO_CENTRE:
+        return False
+    common = trimmed_median(ratios.means)
+    agrees = abs(ratios.means - common) < _AGREEMENT_STANDARD_ERRORS * ratios.standard_errors + _AGREEMENT_MARGIN
+    of_burst_size = np.median(ratios.burst_sizes) if len(ratios.burst_sizes) else common
+    nearer_common_than_zero = abs(of_burst_size - common) < abs(of_burst_size)
+    return bool(agrees.mean() > _CLEAR_MAJORITY and nearer_common_than_zero)
+
+
+def _centred(conditions: Conditions, ratios: LogRatios, two_tables: bool) -> Conditions:
+    """The conditions rescaled so that the typical well-expressed gene is unchanged, with a note that says so.
+
+    If too few genes are well expressed, two tables are rescaled by their totals, and groups of one stay as they are.
+    """
+    if len(ratios.means) < _FEWEST_GENES_TO_CENTRE:
+        note("Too few genes are well expressed to centre the conditions on them, so their totals set the scale.")
+        return conditions.rescaled(ratios.total) if two_tables else conditions
+    centred = conditions.rescaled(trimmed_median(ratios.means))
+    name_a, name_b = conditions.names
+    note(
+        f"Centred the conditions on {counted(len(ratios.means), 'well-expressed gene')}: a cell of {quote(name_b)} "
+        f"shows {centred.size_ratio:.3g} times the molecules of one of {quote(name_a)}, which is taken as depth. "
+        f"{option('no_centring', True)} keeps the size factors as given."
     )
     return centred
-
-
-def _sums(block: Block) -> Floats:
-    """Of n, size, n(n - 1) and size², as (4, sides, genes). A side with a count too large to fit has none."""
-    counts, sizes = block.entries.counts, block.entries.sizes
-    units = np.repeat(np.arange(len(block)), np.diff(block.starts))
-    terms = counts, sizes, counts * (counts - 1.0), sizes**2
-    sums = np.array([np.bincount(units, values, len(block)) for values in terms], np.float64)
-    sums[:, units[counts > MAX_FITTED_COUNT]] = 0
-    return sums.reshape(len(terms), -1, 2).transpose(0, 2, 1)
-
-
-def typical(log_ratios: Floats) -> float:
-    """The median, and then that of the genes near it, so that changes in one direction do not pull it along."""
-    centre = np.median(log_ratios)
-    for _ in range(5):
-        distances = np.abs(log_ratios - centre)
-        centre = np.median(log_ratios[distances <= 2.5 * np.median(distances)])
-    return float(centre)

@@ -1,136 +1,123 @@
-"""What `diff` does with one block of genes, in whichever process gets it."""
+"""What `diff` does with one gene, in whichever process gets it: from its counts to its row and its saved arrays."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from burstfit.arrays import Floats
-from burstfit.commands.diff.hypotheses import CAUSES, HYPOTHESES, SCALES, Free, Outline, Restricted, log_scale_factors
+from burstfit.commands.diff.evidence import compare_conditions
+from burstfit.commands.diff.hypotheses import EFFECT_SCALES, HYPOTHESES
 from burstfit.commands.diff.settings import DiffSettings
 from burstfit.commands.driver import GeneAnalysis, GeneArray, Outcome
-from burstfit.commands.statuses import OK, UNCONVERGED, reason_not_to_fit
+from burstfit.commands.statuses import ALL_ZERO, OK, TOO_FEW_CELLS, TOO_LARGE, UNCONVERGED, reason_not_to_fit
 from burstfit.commands.summaries import interval_probabilities
 from burstfit.data.cells import Block, Cells, Unit
-from burstfit.inference import importance, named_rng
-from burstfit.inference.posterior import Posterior
-from burstfit.inference.weights import quantiles, systematic
+from burstfit.inference import named_rng
+from burstfit.inference.weights import quantiles
 from burstfit.models.base import Model
-from burstfit.runs.table import Columns, Kind, estimate_columns
+from burstfit.runs.table import Columns, Row, estimate_columns
 
-FOLDS = ("frequency_log2fc", "size_log2fc", "mean_log2fc")
-ESTIMATES = estimate_columns(*FOLDS)
-FACTS: dict[str, Kind] = {"cells_a": "whole", "cells_b": "whole", "mean_a": "real", "mean_b": "real", "ess": "whole"}
-CORRELATIONS: dict[str, Kind] = {"correlation": "real", "residual_correlation": "real"}
-EVIDENCE = "hypotheses/log_evidence"
+FOLD_CHANGES = ("frequency_log2fc", "size_log2fc", "mean_log2fc")
+"""The names of the rows of `Comparison.fold_changes`."""
+LOG_EVIDENCE = "hypotheses/log_evidence"
+"""Where `Comparison.log_evidence` is saved."""
 
-_EVIDENCE_SHARE = 0.2
-"""Of the effective draws: an evidence needs fewer than the ends of an interval do."""
-_NEGLIGIBLE = 20.0
-_OUTLINE_DRAWS = 256
-
-
-class Weighed(NamedTuple):
-    folds: Posterior
-    """Its `x` holds the `FOLDS`."""
-    log_evidence: Floats
-    """(hypotheses, scales)."""
+LEADING_COLUMNS: Columns = {"gene": "text", "group_a": "text", "group_b": "text", "status": "text"}
+LEADING_COLUMNS |= estimate_columns(*FOLD_CHANGES)
+"""Those that come before the calls in the finished table."""
+_SAMPLE_COLUMNS: Columns = {"cells_a": "whole", "cells_b": "whole", "mean_a": "real", "mean_b": "real", "ess": "whole"}
+_CORRELATION_COLUMNS: Columns = {"correlation": "real", "residual_correlation": "real"}
+_FEWEST_CELLS_TO_CORRELATE = 3
+"""Two points always lie on a line."""
 
 
-def pair_status(a: Cells, b: Cells, min_cells: int, max_count: int) -> str | None:
-    """Why these sides are not compared, if they are not. One silent side is no reason."""
-    statuses = [reason_not_to_fit(side, min_cells, max_count) for side in (a, b)]
-    if statuses == ["all_zero", "all_zero"]:
-        return "all_zero"
-    return next((status for status in ("too_few_cells", "too_large") if status in statuses), None)
+def reason_not_to_compare(a: Cells, b: Cells, min_cells: int, max_count: int) -> str | None:
+    """The status of a gene that cannot be compared between these two sets of cells, or None if it can.
 
-
-def is_reversed(a: Cells, b: Cells) -> bool:
-    """Sides are sampled in an order that their counts set, so that swapping them changes nothing but signs."""
-    return a.counts.tobytes() > b.counts.tobytes()
-
-
-def weigh(model: Model, a: Cells, b: Cells, draws: int, rng: np.random.Generator) -> Weighed | None:
-    """None where a posterior that matters did not converge."""
-    flip = is_reversed(a, b)
-    free = Free(model, *((b, a) if flip else (a, b)))
-    wide = importance.sample(free, draws, rng)
-    if not wide.converged:
-        return None
-    outline = Outline.of(wide.x.take(systematic(wide.weights, _OUTLINE_DRAWS, 0.5), axis=1))
-    log_evidence, doubtful = np.empty((len(HYPOTHESES), len(SCALES))), -math.inf
-    log_evidence[-1] = wide.log_evidence + log_scale_factors(wide.x[3:5], wide.weights)
-    for row, cause in enumerate((None, *CAUSES)):
-        target = Restricted(free, outline, cause)
-        narrow = importance.sample(target, math.ceil(draws * _EVIDENCE_SHARE), rng)
-        log_evidence[row] = narrow.log_evidence
-        if cause is not None:
-            log_evidence[row] += log_scale_factors(target.changes(narrow.x), narrow.weights)
-        if not narrow.converged:
-            doubtful = max(doubtful, narrow.log_evidence)
-    if doubtful > log_evidence.max() - _NEGLIGIBLE:
-        return None
-    folds = free.log_folds(wide.x) * ((-1 if flip else 1) / math.log(2))
-    return Weighed(Posterior(folds, wide.weights, wide.log_likelihood, True, wide.diagnostics), log_evidence)
+    Each condition needs `min_cells` cells and no count over `max_count`. One of them, but not both, may be all zero.
+    """
+    reasons = [reason_not_to_fit(cells, min_cells, max_count) for cells in (a, b)]
+    if reasons == [ALL_ZERO, ALL_ZERO]:
+        return ALL_ZERO
+    for reason in (TOO_FEW_CELLS, TOO_LARGE):
+        if reason in reasons:
+            return reason
+    return None
 
 
 @dataclass(frozen=True, kw_only=True)
 class GeneContrast(GeneAnalysis[None]):
-    """Gives a gene its fold changes and the evidence for each hypothesis. Its row lacks all that depends on others."""
+    """Gives a gene its fold changes and the evidence for each hypothesis.
+
+    Its row has no probabilities, q-values or call yet, since those depend on the other genes.
+    """
 
     settings: DiffSettings
     model: Model
     paired: bool
+    """Whether the conditions are two counts of the same cells, such as alleles. The row then has their correlations."""
     draws_to_save: int
 
     by_group = False
 
     def columns(self, block: Block) -> Columns:
-        names: Columns = dict.fromkeys(("gene", "group_a", "group_b", "status"), "text")
-        return names | ESTIMATES | FACTS | (CORRELATIONS if self.paired else {})
+        """The columns that one gene's counts can fill."""
+        return LEADING_COLUMNS | _SAMPLE_COLUMNS | (_CORRELATION_COLUMNS if self.paired else {})
 
     def arrays(self) -> dict[str, GeneArray]:
-        draws = {f"posterior/{name}": GeneArray.of_draws(1, self.draws_to_save) for name in FOLDS}
-        return draws | {EVIDENCE: GeneArray(("gene", "hypothesis", "scale"), (len(HYPOTHESES), len(SCALES)))}
+        """Draws of each fold change, and the log evidence by hypothesis and effect scale."""
+        draws = {f"posterior/{name}": GeneArray.of_draws(1, self.draws_to_save) for name in FOLD_CHANGES}
+        log_evidence = GeneArray(("gene", "hypothesis", "scale"), (len(HYPOTHESES), len(EFFECT_SCALES)))
+        return draws | {LOG_EVIDENCE: log_evidence}
 
     def labels(self) -> dict[str, list[str]]:
-        return {"hypothesis": list(HYPOTHESES), "scale": [f"{scale:g}" for scale in SCALES]}
+        """The names along the two dimensions of the log evidence."""
+        return {"hypothesis": list(HYPOTHESES), "scale": [f"{scale:g}" for scale in EFFECT_SCALES]}
 
     def analyse(self, units: Sequence[Unit], given: None) -> Outcome:
+        """Compare one gene, whose `units` are its cells in A and in B. Only an `ok` gene has estimates and arrays."""
         a, b = units
-        row = {"gene": a.gene, "group_a": a.group, "group_b": b.group} | _facts(a.cells, "a") | _facts(b.cells, "b")
-        status = pair_status(a.cells, b.cells, self.settings.min_cells, self.model.max_count)
+        row: Row = {"gene": a.gene, "group_a": a.group, "group_b": b.group}
+        row |= {"cells_a": len(a.cells), "mean_a": _mean_count(a.cells)}
+        row |= {"cells_b": len(b.cells), "mean_b": _mean_count(b.cells)}
+        status = reason_not_to_compare(a.cells, b.cells, self.settings.min_cells, self.model.max_count)
         if status is not None:
             return Outcome([row | {"status": status}])
+
         rng = named_rng(self.settings.seed, a.gene)
-        weighed = weigh(self.model, a.cells, b.cells, self.settings.draws, rng)
-        if weighed is None:
+        comparison = compare_conditions(self.model, a.cells, b.cells, self.settings.draws, rng)
+        if comparison is None:
             return Outcome([row | {"status": UNCONVERGED}])
-        folds, log_evidence = weighed
-        ends = quantiles(folds.x, folds.weights, interval_probabilities(self.settings.ci))
-        row |= {"status": OK} | dict(zip(ESTIMATES, ends.flat, strict=True)) | folds.diagnostics
+
+        posterior = comparison.fold_changes
+        estimates = quantiles(posterior.x, posterior.weights, interval_probabilities(self.settings.ci))
+        row["status"] = OK
+        row |= dict(zip(estimate_columns(*FOLD_CHANGES), estimates.flat, strict=True))
+        row |= posterior.diagnostics
         if self.paired:
             row |= _correlations(a, b)
-        draws = folds.saved(self.draws_to_save, rng)
-        arrays = {f"posterior/{name}": own for name, own in zip(FOLDS, draws, strict=True)}
-        return Outcome([row], arrays | {EVIDENCE: log_evidence})
+        saved = posterior.saved(self.draws_to_save, rng)
+        arrays = {f"posterior/{name}": draws for name, draws in zip(FOLD_CHANGES, saved, strict=True)}
+        return Outcome([row], arrays | {LOG_EVIDENCE: comparison.log_evidence})
 
 
-def _facts(cells: Cells, side: str) -> dict[str, Any]:
-    number = len(cells.counts)
-    return {f"cells_{side}": number, f"mean_{side}": cells.counts.sum() / cells.sizes.sum() if number else None}
+def _mean_count(cells: Cells) -> float | None:
+    """The mean count at size factor 1, Σ counts / Σ size factors. None if there is no cell."""
+    return cells.counts.sum() / cells.sizes.sum() if len(cells) else None
 
 
 def _correlations(a: Unit, b: Unit) -> dict[str, float]:
-    """Pearson's, over the cells with both counts: of the counts, and of what the size factor leaves of them."""
+    """Pearson's correlations between two counts of the same cells, over the cells that have both.
+
+    `correlation` is that of the counts. `residual_correlation` is that of (count - mean × size) / √size, and so leaves
+    out what the counts share through the cell's size factor. With too few such cells there is neither.
+    """
     _, in_a, in_b = np.intersect1d(a.cell_index, b.cell_index, assume_unique=True, return_indices=True)
-    if len(in_a) < 3:
+    if len(in_a) < _FEWEST_CELLS_TO_CORRELATE:
         return {}
     counts = np.array([a.cells.counts[in_a], b.cells.counts[in_b]])
     sizes = np.array([a.cells.sizes[in_a], b.cells.sizes[in_b]])
     expected = sizes * counts.sum(axis=1, keepdims=True) / sizes.sum(axis=1, keepdims=True)
-    with np.errstate(invalid="ignore", divide="ignore"):  # a side that does not vary has no correlation
-        values = np.corrcoef(counts)[0, 1], np.corrcoef((counts - expected) / np.sqrt(sizes))[0, 1]
-    return dict(zip(CORRELATIONS, values, strict=True))
+    with np.errstate(invalid="ignore", divide="ignore"):  # Counts that do not vary have the correlation NaN.
+        residuals = (counts - expected) / np.sqrt(sizes)
+        return {"correlation": np.corrcoef(counts)[0, 1], "residual_correlation": np.corrcoef(residuals)[0, 1]}

@@ -1,170 +1,113 @@
-"""One gene on two sides, A and B: what may differ between them, and the priors on that.
+"""What may differ in one gene between conditions A and B, and the priors on that.
 
-Draws `x` have six rows: the logs of kon, burst size and koff at the midpoint of the sides, then B's less A's.
-Either side is as likely to be the one at baseline, and every prior on a difference is even, so neither is special.
+Throughout `diff`, draws `x` have shape (6, draws) and hold natural logs:
+
+    rows 0 to 2, the midpoint:    (A + B) / 2 of log kon, log burst size and log koff
+    rows 3 to 5, the difference:  B - A of the same, which are log fold changes
+
+Every prior here is unchanged by swapping A and B, so neither condition is special.
 """
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from burstfit.arrays import Floats
-from burstfit.data.cells import Cells
-from burstfit.likelihood.outliers import OutlierMixture
 from burstfit.models.base import Model
-from burstfit.models.moments import guess_from_moments
 
-CAUSES = {"kon": (1.0, 0.0, 0.0), "all_rates": (1.0, 0.0, 1.0), "ksyn": (0.0, 1.0, 0.0), "koff": (0.0, 1.0, -1.0)}
-"""The differences that one unit of each single cause makes: two of frequency, then two of size.
+MIDPOINT = slice(0, 3)
+DIFFERENCE = slice(3, 6)
+FREQUENCY_CHANGE = 3
+SIZE_CHANGE = 4
+KOFF_CHANGE = 5
+BURST_CHANGES = slice(FREQUENCY_CHANGE, SIZE_CHANGE + 1)
+"""The rows of the two changes that `diff` tests."""
 
-`all_rates` is also what a change of half-life does. Without it, a gene that is mostly ON could double only by size.
+TO_CONDITIONS = np.block([[np.eye(3), -np.eye(3) / 2], [np.eye(3), np.eye(3) / 2]])
+"""Maps (midpoint, difference) to (A, B). Its determinant is 1, so densities need no Jacobian for it."""
+
+CAUSES = {
+    "kon": (1.0, 0.0, 0.0),
+    "all_rates": (1.0, 0.0, 1.0),
+    "ksyn": (0.0, 1.0, 0.0),
+    "koff": (0.0, 1.0, -1.0),
+}
+"""For each single cause, the difference in (log kon, log burst size, log koff) per unit of its log fold change.
+
+The first two change burst frequency, and the others burst size, which is ksyn / koff. `all_rates` is also what a change
+of half-life does. Without it, a gene that is mostly ON could double its mean only through burst size.
 """
 HYPOTHESES = ("none", *CAUSES, "both")
-SCALES = np.array([0.35, 0.5, 0.7, 1.0, 2.0, 5.0])
-"""The values of τ in a change's prior, d² N(d; 0, τ) / τ², which keeps changes apart from no change."""
+EFFECT_SCALES = np.array([0.35, 0.5, 0.7, 1.0, 2.0, 5.0])
+"""The values of τ in the moment prior on a log fold change d (Johnson and Rossell 2010):
 
-_FREEDOM = 4
-_KOFF_SD = 0.7
-_SIDES = np.block([[np.eye(3), -np.eye(3) / 2], [np.eye(3), np.eye(3) / 2]])
-"""From midpoint and difference to A and B. Its determinant is 1."""
+    p(d | τ) = d² N(d; 0, τ²) / τ².
 
+It vanishes at d = 0, which keeps a change apart from no change. Its modes are at ±√2 τ, so these values run from
+changes of 1.6-fold to a gene that is switched off. How common each is, `calls.learn_mixture` learns from the genes.
+"""
+KOFF_CHANGE_SD = 0.7
+"""Of the normal prior on the log fold change of koff where every rate may differ: about twofold."""
 
-def _log_wide_prior(changes: Floats) -> Floats:
-    """A spherical Student-t of scale 1 on log fold changes, (changes, draws). Draws are made under it."""
-    power = (_FREEDOM + len(changes)) / 2
-    constant = math.lgamma(power) - math.lgamma(_FREEDOM / 2) - len(changes) / 2 * math.log(_FREEDOM * math.pi)
-    return constant - power * np.log1p(np.einsum("ij,ij->j", changes, changes) / _FREEDOM)
-
-
-def _log_baseline(model: Model, x: Floats) -> Floats:
-    """The model's prior on one side or the other. On the midpoint, it would spread a large change over both causes."""
-    own = _SIDES @ x
-    return np.logaddexp(model.prior.log_density(own[:3]), model.prior.log_density(own[3:])) - math.log(2)
+LOG_FLOOR = -300.0
+"""Exponents are raised to this, so that a negligible term stays a positive number with a finite logarithm."""
+_WIDE_DEGREES_OF_FREEDOM = 4
+"""Few, so that the wide prior's tails reach as far as the largest of `EFFECT_SCALES`."""
 
 
-def log_scale_factors(changes: Floats, weights: Floats) -> Floats:
-    """What the log evidence gains when each of `SCALES` replaces the wide prior, from weighted draws of the changes."""
+def by_condition(draws: Floats) -> tuple[Floats, Floats]:
+    """A's and B's own coordinates, each (3, draws), from their midpoint and difference, (6, draws)."""
+    stacked = TO_CONDITIONS @ draws
+    return stacked[:3], stacked[3:]
+
+
+def log_rate_prior(model: Model, x: Floats) -> Floats:
+    """The log prior density of a changed gene's overall rates, (draws,): log (p(A) + p(B)) / 2.
+
+    p is the model's prior on one condition's log rates. So one condition, either with equal odds, is an ordinary gene,
+    and the other has moved away from it. With p on the midpoint, a large change would be spread over both causes.
+    """
+    a, b = by_condition(x)
+    return np.logaddexp(model.prior.log_density(a), model.prior.log_density(b)) - math.log(2)
+
+
+def log_koff_change_prior(change: Floats) -> Floats:
+    """The log density of N(0, `KOFF_CHANGE_SD`²) at log fold changes of koff, (draws,)."""
+    return -0.5 * np.square(change / KOFF_CHANGE_SD) - math.log(KOFF_CHANGE_SD * math.sqrt(2 * math.pi))
+
+
+def log_wide_prior(changes: Floats) -> Floats:
+    """The log density, (draws,), of the prior under which log fold changes (k, draws) are sampled and reported.
+
+    It is a spherical Student-t of scale 1 with df degrees of freedom, which unlike the moment prior allows d = 0:
+
+        p(d) = Γ((df + k) / 2) / (Γ(df / 2) (df π)^(k / 2)) (1 + |d|² / df)^(-(df + k) / 2).
+    """
+    df = _WIDE_DEGREES_OF_FREEDOM
+    k = len(changes)
+    power = (df + k) / 2
+    log_normaliser = math.lgamma(power) - math.lgamma(df / 2) - k / 2 * math.log(df * math.pi)
+    squared_lengths = np.einsum("ij,ij->j", changes, changes)
+    return log_normaliser - power * np.log1p(squared_lengths / df)
+
+
+def log_moment_prior_bayes_factors(changes: Floats, weights: Floats) -> Floats:
+    """The log Bayes factor of the moment prior against the wide prior, for each τ in `EFFECT_SCALES`, (scales,).
+
+    Two models that differ only in their priors have a ratio of evidences that is a posterior mean under either:
+
+        evidence(τ) / evidence(wide) = E[ Π_i p(d_i | τ) / p_wide(d) ].
+
+    So one sample under the wide prior serves every τ.
+
+    Args:
+        changes: Posterior draws of the log fold changes d under the wide prior, (changes, draws).
+        weights: The draws' weights, (draws,), which sum to 1.
+    """
     squares = np.square(changes)
-    common = weights * squares.prod(axis=0) * np.exp(-_log_wide_prior(changes))
-    falls = np.exp(np.maximum(np.outer(-0.5 / SCALES**2, squares.sum(axis=0)), -300.0))
-    return np.log(falls @ common + 1e-300) - len(changes) * np.log(SCALES**3 * math.sqrt(2 * math.pi))
-
-
-class Free:
-    """All three rates may differ. `z` is the midpoint and the difference of the sides' own `z`.
-
-    Its posterior gives the fold changes, and with the priors of `SCALES` on two of them it is the hypothesis `both`.
-    """
-
-    def __init__(self, model: Model, a: Cells, b: Cells) -> None:
-        self.model, self.sides = model, (OutlierMixture(model, a), OutlierMixture(model, b))
-
-    def guess(self) -> tuple[Floats, Floats]:
-        """With cells that may be strays, there is a mode with them and one without."""
-        guesses = [self._guess([side.cells for side in self.sides])]
-        if any(side.has_suspects for side in self.sides):
-            guesses.append(self._guess([side.bulk.cells for side in self.sides]))
-        return np.array([centre for centre, _ in guesses]), np.array([covariance for _, covariance in guesses])
-
-    def _guess(self, sides: list[Cells]) -> tuple[Floats, Floats]:
-        precision, pull = np.zeros((6, 6)), np.zeros(6)
-        for cells, rows in zip(sides, (_SIDES[:3], _SIDES[3:]), strict=True):
-            centre, covariance = guess_from_moments(cells, self.model.prior, self.model.copies)
-            own = rows.T @ np.linalg.inv(covariance)
-            precision += own @ rows
-            pull += own @ centre
-        precision[3:, 3:] += np.diag([0.3, 0.7, _KOFF_SD**-2])
-        covariance = np.linalg.inv(precision)
-        return covariance @ pull, covariance
-
-    def constrain(self, z: Floats) -> tuple[Floats, Floats]:
-        own = _SIDES @ z
-        (a, a_jacobian), (b, b_jacobian) = self.model.constrain(own[:3]), self.model.constrain(own[3:])
-        x = np.concatenate(((a + b) / 2, b - a))
-        log_koff_prior = -0.5 * np.square(x[5] / _KOFF_SD) - math.log(_KOFF_SD * math.sqrt(2 * math.pi))
-        log_prior = _log_baseline(self.model, x) + _log_wide_prior(x[3:5]) + log_koff_prior
-        return x, log_prior + a_jacobian + b_jacobian
-
-    def log_likelihood(self, x: Floats) -> Floats:
-        own = _SIDES @ x
-        return self.sides[0].log_likelihood(own[:3]) + self.sides[1].log_likelihood(own[3:])
-
-    def refine(self, x: Floats) -> bool:
-        own = _SIDES @ x
-        return self.sides[0].bulk.refine(own[:3]) | self.sides[1].bulk.refine(own[3:])
-
-    def log_folds(self, x: Floats) -> Floats:
-        """The logs of B over A for frequency, size and mean, (3, draws)."""
-        return np.array([x[3], x[4], _straightened(x)[3]])
-
-
-def _straightened(x: Floats) -> Floats:
-    """The reverse of `Free.constrain`."""
-    log_kon, log_size, log_koff = (_SIDES @ x).reshape(2, 3, -1).transpose(1, 0, 2)
-    switching = np.exp(log_kon) + np.exp(log_koff)
-    log_mean, log_phi = log_kon + log_size + log_koff - np.log(switching), log_koff - log_kon - np.log1p(switching)
-    own = np.array([log_mean, log_phi, log_koff])
-    return np.concatenate((own.mean(axis=1), own[:, 1] - own[:, 0]))
-
-
-@dataclass(frozen=True)
-class Outline:
-    """The free posterior as a Gaussian in its `z`, whose slices show where each narrower hypothesis lies."""
-
-    centre: Floats
-    precision: Floats
-    slopes: Floats
-    """Of one side's `z` against its log rates."""
-
-    @classmethod
-    def of(cls, x: Floats) -> "Outline":
-        """From equally weighted draws."""
-        z = _straightened(x)
-        kon, _, koff = np.exp(x[:3].mean(axis=1)).tolist()
-        on, relaxing = kon / (kon + koff), 1 + kon + koff
-        slopes = np.array([[1 - on, 1, on], [-1 - kon / relaxing, 0, 1 - koff / relaxing], [0, 0, 1]])
-        return cls(z.mean(axis=1), np.linalg.inv(np.cov(z) + 1e-12 * np.eye(6)), slopes)
-
-    def slice(self, cause: str | None) -> tuple[Floats, Floats]:
-        """A mean and covariance in the `z` of `Restricted`."""
-        basis = np.eye(6, 3 if cause is None else 4)
-        if cause is not None:
-            direction = self.slopes @ CAUSES[cause]
-            basis[3:, 3] = direction / direction[0]
-        covariance = np.linalg.inv(basis.T @ self.precision @ basis)
-        return covariance @ basis.T @ self.precision @ self.centre, covariance
-
-
-class Restricted:
-    """The sides differ by one of `CAUSES`, or not at all.
-
-    `z` is the midpoint's own, then roughly the change of log mean, which the data fix better than the change of a rate.
-    """
-
-    def __init__(self, free: Free, outline: Outline, cause: str | None) -> None:
-        self.model, self.log_likelihood, self.outline, self.cause = free.model, free.log_likelihood, outline, cause
-
-    def guess(self) -> tuple[Floats, Floats]:
-        return self.outline.slice(self.cause)
-
-    def constrain(self, z: Floats) -> tuple[Floats, Floats]:
-        x = np.zeros((6, z.shape[1]))
-        x[:3], log_jacobian = self.model.constrain(z[:3])
-        if self.cause is None:
-            return x, self.model.prior.log_density(x[:3]) + log_jacobian
-        change = z[3:]
-        if self.cause in ("kon", "koff"):
-            # Switching moves the mean only by the share of time spent OFF.
-            stretch = 1 + np.exp(np.minimum(x[0] - x[2], 50.0))
-            change, log_jacobian = change * stretch, log_jacobian + np.log(stretch)
-        x[3:] = np.array(CAUSES[self.cause])[:, None] * change
-        return x, _log_baseline(self.model, x) + _log_wide_prior(change) + log_jacobian
-
-    def refine(self, x: Floats) -> bool:
-        """The size levels were settled on the free posterior, which covers every hypothesis that stands a chance."""
-        return False
-
-    def changes(self, x: Floats) -> Floats:
-        """Of frequency or of size, whichever the cause moves, (1, draws)."""
-        return x[3:4] + x[4:5]
+    factors_without_scale = weights * squares.prod(axis=0) * np.exp(-log_wide_prior(changes))
+    exponents = np.outer(-0.5 / EFFECT_SCALES**2, squares.sum(axis=0))
+    gaussians = np.exp(np.maximum(exponents, LOG_FLOOR))
+    log_means = np.log(gaussians @ factors_without_scale + 1e-300)  # The 1e-300 avoids log 0.
+    log_normalisers = np.log(EFFECT_SCALES**3 * math.sqrt(2 * math.pi))
+    return log_means - len(changes) * log_normalisers

@@ -31,7 +31,7 @@ class DiffSettings(TableSettings, ClusterSettings):
 
     table_b: Annotated[
         Counts | None,
-        _comparing("Side B, where each side has a table of its own.", "[TABLE_B]", role=Role.INPUT, parsed_as=Path),
+        _comparing("Condition B, where each has a table of its own.", "[TABLE_B]", role=Role.INPUT, parsed_as=Path),
     ] = field(default=None, kw_only=False)
     groups: Annotated[
         Names | None,
@@ -55,6 +55,6 @@ class DiffSettings(TableSettings, ClusterSettings):
         super().check()
         if self.table_b is not None and (self.groups is not None or self.by is not None):
             raise UsageError(
-                f"Two tables are the two sides already. Leave out {option('by')} and {option('groups')}, "
+                f"Two tables are the two conditions already. Leave out {option('by')} and {option('groups')}, "
                 "or give one table."
             )

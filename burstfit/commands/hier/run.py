@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from burstfit.commands.driver import GeneAnalysis, Task
-from burstfit.commands.hier import report
+from burstfit.commands.hier import population_summary
 from burstfit.commands.hier.covariates import covariate_names, read_covariates
 from burstfit.commands.hier.gene import STARTS, FitAlone, GeneSummary, SampledGene
 from burstfit.commands.hier.selection import GeneSelection, select_genes
@@ -71,7 +71,7 @@ def run_hier(settings: HierSettings) -> Result:
     record = new_record("hier", settings, dataset.source, dataset.checksum, resolved)
     with open_run(record, settings) as run:
         result = run.earlier_result() or _compute(run, settings, genes, Population(model, genes.terms.features))
-    report.note_overall(result.tables, settings.draws)
+    population_summary.note_overall(result.tables, settings.draws)
     return note_statuses(result)
 
 
@@ -103,16 +103,18 @@ def _compute(run: Run, settings: HierSettings, genes: GeneSelection, population:
     summary = _gene_summary(settings, genes.dataset, population, chains)
     batches = _for_each_gene(run, genes, summary, sampled, "genes")
 
-    values = report.reported(population, genes.terms, chains.theta)
+    values = population_summary.in_reported_units(population, genes.terms, chains.theta)
     batches[0].variables.update(
-        report.population_variables(population, values, summary.saved_positions * chains.thinning)
+        population_summary.population_variables(population, values, summary.saved_positions * chains.thinning)
     )
     _add_covariates(batches, genes)
     rows = ResultTable.joined([batch.table for batch in batches])
     status = OK if summary.population_converged else UNCONVERGED
     tables = {
-        report.POPULATION: report.population_table(population, genes.terms, values, settings.ci),
-        report.OVERALL: report.overall_table(population, chains, values, status, rows),
+        population_summary.POPULATION: population_summary.population_table(
+            population, genes.terms, values, settings.ci
+        ),
+        population_summary.OVERALL: population_summary.overall_table(population, chains, values, status, rows),
     }
     return run.finish(batches, tables)
 

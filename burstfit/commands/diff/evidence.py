@@ -1,0 +1,101 @@
+"""One gene's fold changes, and the evidence (marginal likelihood) for each hypothesis about it."""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from burstfit.arrays import Floats
+from burstfit.commands.diff.hypotheses import (
+    BURST_CHANGES,
+    CAUSES,
+    EFFECT_SCALES,
+    HYPOTHESES,
+    log_moment_prior_bayes_factors,
+)
+from burstfit.commands.diff.targets import FullModel, GaussianApproximation, NestedModel, log_fold_changes
+from burstfit.data.cells import Cells
+from burstfit.inference import importance
+from burstfit.inference.posterior import Posterior
+from burstfit.inference.weights import systematic
+from burstfit.models.base import Model
+
+_NESTED_SHARE_OF_DRAWS = 0.2
+"""A nested model gives only its evidence, which needs fewer effective draws than the ends of an interval do."""
+_NEGLIGIBLE_LOG_BAYES_FACTOR = 20.0
+"""A hypothesis this far behind the best cannot change a call, so its sampler need not have converged."""
+_APPROXIMATION_DRAWS = 256
+"""Enough for a rough covariance in six dimensions."""
+
+
+class Comparison(NamedTuple):
+    """What one gene's own counts say about the difference between the conditions."""
+
+    fold_changes: Posterior
+    """Its `x` (3, draws) holds log2 of B over A for burst frequency, burst size and the mean."""
+    log_evidence: Floats
+    """log p(counts | hypothesis, τ), (hypotheses, effect scales). Differences of these are log Bayes factors."""
+
+
+def is_sampled_b_first(a: Cells, b: Cells) -> bool:
+    """Whether B comes before A in an arbitrary order that depends on the counts alone.
+
+    Sampling in that order uses the same random numbers if the user swaps the conditions, so that only signs change.
+    """
+    return a.counts.tobytes() > b.counts.tobytes()
+
+
+def compare_conditions(model: Model, a: Cells, b: Cells, draws: int, rng: np.random.Generator) -> Comparison | None:
+    """Estimate one gene's fold changes and each hypothesis's evidence, by importance sampling.
+
+    Args:
+        model: The telegraph model, with the prior on one condition's rates.
+        a: The gene's cells in condition A.
+        b: Those in condition B.
+        draws: The effective sample size to reach for the fold changes.
+        rng: The only source of randomness.
+
+    Returns:
+        None if the sampler did not converge for the full model, or for a hypothesis that is not negligible.
+    """
+    b_first = is_sampled_b_first(a, b)
+    full = FullModel(model, b, a) if b_first else FullModel(model, a, b)
+    posterior = importance.sample(full, draws, rng)
+    if not posterior.converged:
+        return None
+    log_evidence = _log_evidence(full, posterior, math.ceil(draws * _NESTED_SHARE_OF_DRAWS), rng)
+    if log_evidence is None:
+        return None
+    sign = -1 if b_first else 1
+    log2_fold_changes = log_fold_changes(posterior.x) * (sign / math.log(2))
+    return Comparison(replace(posterior, x=log2_fold_changes), log_evidence)
+
+
+def _log_evidence(full: FullModel, posterior: Posterior, draws: int, rng: np.random.Generator) -> Floats | None:
+    """The log evidence for each hypothesis at each effect scale τ, (hypotheses, effect scales).
+
+    `both` reuses the full model's `posterior`, and each other hypothesis is sampled to `draws` effective draws. All are
+    sampled under the wide prior, and then reweighted to each τ. `none` has no change, so its row is constant.
+
+    Returns None if a hypothesis that is not negligible did not converge.
+    """
+    log_evidence = np.empty((len(HYPOTHESES), len(EFFECT_SCALES)))
+    log_bayes_factors = log_moment_prior_bayes_factors(posterior.x[BURST_CHANGES], posterior.weights)
+    log_evidence[HYPOTHESES.index("both")] = posterior.log_evidence + log_bayes_factors
+
+    resampled = systematic(posterior.weights, _APPROXIMATION_DRAWS, 0.5)  # A fixed offset uses no random number.
+    approximation = GaussianApproximation.from_draws(posterior.x.take(resampled, axis=1))
+    best_unconverged = -math.inf
+    for cause in (None, *CAUSES):
+        nested = NestedModel(full, approximation, cause)
+        sample = importance.sample(nested, draws, rng)
+        row = HYPOTHESES.index(cause or "none")
+        log_evidence[row] = sample.log_evidence
+        if cause is not None:
+            log_evidence[row] += log_moment_prior_bayes_factors(nested.log_fold_change(sample.x), sample.weights)
+        if not sample.converged:
+            best_unconverged = max(best_unconverged, sample.log_evidence)
+    if best_unconverged > log_evidence.max() - _NEGLIGIBLE_LOG_BAYES_FACTOR:
+        return None
+    return log_evidence

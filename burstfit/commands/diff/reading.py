@@ -1,0 +1,155 @@
+"""From the user's tables to the two conditions: either two tables, or two groups of one."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from burstfit.arrays import Ints
+from burstfit.commands.diff.conditions import Conditions
+from burstfit.commands.diff.settings import DiffSettings
+from burstfit.commands.inputs import note_copies, require_snapshot
+from burstfit.errors import InputError, UsageError
+from burstfit.io import Dataset, read_dataset
+from burstfit.io.names import tidy
+from burstfit.io.request import genes_asked_for
+from burstfit.messages import note, option
+from burstfit.quoting import listing, quote, suggestion
+from burstfit.settings.reading import ReadSettings
+
+_SERIAL_NAME = re.compile(r"(cell|[a-p]|v|x)?[ _.-]?\d+", re.IGNORECASE)
+"""A name that unrelated experiments would share: `17`, `cell_17`, R's `V17` and `X17`, or a plate's well `B07`."""
+_MOST_NAMES_PER_CELL = 1.1
+"""Two tables of the same cells may each lack a few: together they have at most this many times the smaller's names."""
+
+
+def read_conditions(settings: DiffSettings) -> tuple[Conditions, list[str]]:
+    """Read the conditions, and name the genes to compare.
+
+    The conditions keep all of the tables' genes, even if only some are asked for, since depth is judged from all.
+    """
+    asked = genes_asked_for(settings)  # Once for both tables, since the list may be a pipe.
+    reading: dict[str, Any] = settings.reading_options() | {"gene": asked or None, "genes_file": None}
+    first = read_dataset(ReadSettings(settings.table, **reading), every_gene=True)
+    note_copies(settings.copies)
+    if settings.table_b is None:
+        conditions = _from_groups(first, settings.groups)
+    else:
+        second = read_dataset(ReadSettings(settings.table_b, **reading), every_gene=True)
+        conditions = _from_tables(first, second)
+    for dataset in conditions.datasets:
+        require_snapshot(dataset, "diff")
+    name_a, name_b = conditions.names
+    note(f"Fold changes are {quote(name_b)} over {quote(name_a)}.")
+    return conditions, conditions.genes_named(asked)
+
+
+def _from_tables(a: Dataset, b: Dataset) -> Conditions:
+    """Each table as one condition. Refuses a table with groups, and tables that share no gene."""
+    for dataset in (a, b):
+        if len(dataset.groups) > 1:
+            raise UsageError(
+                f"{dataset.source} has the groups {listing(dataset.groups)}, but each of two tables is one condition. "
+                f"Choose one with {option('count')} or {option('where')}, or give one table and compare its groups."
+            )
+    conditions = Conditions.from_datasets(a, b, _table_names(a.source, b.source), _pairs_by_name(a, b))
+    if not conditions.in_both(a.genes):
+        raise InputError(
+            f"{a.source} and {b.source} have no gene in common: the first has {listing(a.genes, 3)}, the second "
+            f"{listing(b.genes, 3)}. Give the genes the same names in both."
+        )
+    return conditions
+
+
+def _pairs_by_name(a: Dataset, b: Dataset) -> Ints | None:
+    """`Conditions.pairs` if the cells' names show that two tables count the same cells, as for alleles; else None."""
+    names_a, names_b = a.cells.index, b.cells.index
+    if not (names_a.is_unique and names_b.is_unique):
+        return None
+    pairs, distinct_names = names_a.append(names_b).factorize()
+    if len(distinct_names) > _MOST_NAMES_PER_CELL * min(len(names_a), len(names_b)):
+        return None
+    if all(_SERIAL_NAME.fullmatch(name) for name in distinct_names):
+        return None
+    note("The tables' cells have the same names, so they are taken as two counts of the same cells.")
+    return pairs
+
+
+def _table_names(source_a: str, source_b: str) -> list[str]:
+    """Names for two tables: the first that tell them apart of their files' stems, their paths, and A and B."""
+    paths = [source_a, source_b]
+    stems = [Path(path).name.partition(".")[0] for path in paths]
+    for names in (stems, paths):
+        if all(names) and names[0] != names[1]:
+            return names
+    return ["A", "B"]
+
+
+def _from_groups(dataset: Dataset, groups: str | Sequence[str] | None) -> Conditions:
+    """Two of a table's groups as the conditions. They are paired if they are two count columns of the same cells."""
+    names = _chosen_groups(dataset, groups)
+    a, level_a = _one_group(dataset, names[0])
+    b, level_b = _one_group(dataset, names[1])
+    pairs = np.tile(np.arange(len(a.cells)), 2) if level_a == level_b else None
+    return Conditions.from_datasets(a, b, names, pairs)
+
+
+def _one_group(dataset: Dataset, name: str) -> tuple[Dataset, int]:
+    """The dataset of one group alone, and which value of the column `by` its cells have.
+
+    A table has a group for each count column and each such value, with the values running fastest.
+    """
+    levels = len(dataset.groups) // len(dataset.stores)
+    count_column, level = divmod(dataset.groups.index(name), levels)
+    kept = np.flatnonzero(dataset.cell_groups == level)
+    store = dataset.stores[count_column].select(np.arange(len(dataset.genes)), kept)
+    cells = dataset.cells.iloc[kept]
+    return replace(dataset, groups=[name], cells=cells, stores=[store], cell_groups=np.zeros_like(kept)), level
+
+
+def _chosen_groups(dataset: Dataset, groups: str | Sequence[str] | None) -> list[str]:
+    """The names of A and B among the table's groups: those of the option `groups`, or else the only two there are."""
+    known = dataset.groups
+    if len(known) == 1:
+        found = f"only the group {quote(known[0])}" if known[0] else "no groups"
+        raise UsageError(
+            f"diff needs two conditions, and {dataset.source} has {found}. Give a second table, two "
+            f"{option('count')} columns, or {option('by')} a column with two values."
+        )
+    if groups is None:
+        if len(known) > 2:
+            raise UsageError(
+                f"{dataset.source} has {len(known):,} groups: {listing(known, 12)}. "
+                f"Choose two with {option('groups', 'A,B')}."
+            )
+        return known
+    names = _split_at_comma(groups, known) if isinstance(groups, str) else [tidy(str(name)) for name in groups]
+    if len(names) != 2 or names[0] == names[1]:
+        raise UsageError(f"{option('groups')} is {quote(','.join(names))}; name two different groups, as A,B.")
+    for name in names:
+        if name not in known:
+            raise InputError(f"{dataset.source}: no cell is in group {quote(name)}. {_group_hint(dataset, name)}")
+    return names
+
+
+def _split_at_comma(text: str, known: list[str]) -> list[str]:
+    """The names in `A,B`. A name may itself hold a comma, so a cut that gives two `known` groups is preferred."""
+    for comma in re.finditer(",", text):
+        names = [tidy(text[: comma.start()]), tidy(text[comma.end() :])]
+        if set(names) <= set(known):
+            return names
+    return [tidy(name) for name in text.split(",")]
+
+
+def _group_hint(dataset: Dataset, name: str) -> str:
+    """A sentence on what the user may have meant by `name`, which is none of the table's groups."""
+    lacks_count_column = len(dataset.stores) > 1 and any(group.endswith(f":{name}") for group in dataset.groups)
+    if lacks_count_column:
+        return (
+            f"With several count columns, the groups are {listing(dataset.groups)}. "
+            f"Name those, or give one {option('count')}."
+        )
+    return suggestion(name, dataset.groups, "groups")
