@@ -23,7 +23,7 @@ def ranks(rng, model, genes, cells):
     found |= {
         f"a gene's {name}": float((first[name] < value).mean()) for name, value in np.exp(log_rates.iloc[0]).items()
     }
-    return found, result.tables["overall.tsv"].column("status") == ["ok"]
+    return found, result.tables["overall.tsv"].labels("status") == ["ok"]
 
 
 def main():
