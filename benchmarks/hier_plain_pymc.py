@@ -1,7 +1,7 @@
 """Effective draws a second on the 24 fibroblast genes, beside plain PyMC: python benchmarks/hier_plain_pymc.py
 
 The baseline is the non-centred model with a JAX tridiagonal solve, cut at 90 molecules, and cubic interpolation over
-12 size levels. Both sides have one core and are timed in CPU seconds, with warm-up but without compilation; hier's
+12 size nodes. Both sides have one core and are timed in CPU seconds, with warm-up but without compilation; hier's
 time is that of the whole command. The full baseline is 4 chains of 1,000 after 1,000; --chains and --draws cut it.
 """
 
@@ -28,7 +28,7 @@ jax.config.update("jax_enable_x64", True)
 
 
 def cubic_weights():
-    """The size levels, and each gene's weights on (level, count)."""
+    """The size nodes, and each gene's weights on (level, count)."""
     rows = pd.read_csv(TABLE).query("phase == 'G1'")
     rows = rows.assign(size=np.log(rows["allelic_umis"] / rows["allelic_umis"].mean())).dropna(subset="c57")
     levels = np.linspace(rows["size"].min(), rows["size"].max(), LEVELS)

@@ -84,10 +84,10 @@ class Settings:
         for declared in declarations(type(self)):
             value = _plain(declared, getattr(self, declared.name))
             object.__setattr__(self, declared.name, value)
-            if value is not None and declared.option.choices:
-                require_choice(option(declared.name), value, declared.option.choices)
             if value is not None and declared.option.check is not None:
                 declared.option.check(option(declared.name), value)
+            if value is not None and declared.option.choices:
+                require_choice(option(declared.name), value, declared.option.choices)
         self.check()
 
     def check(self) -> None:

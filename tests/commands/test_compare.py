@@ -175,7 +175,7 @@ def test_the_api_refuses_nuts_and_times(counts):
     with pytest.raises(burstfit.UsageError, match="no evidence"):
         burstfit.compare(counts, sampler="nuts")
     with pytest.raises(burstfit.UsageError, match="belong to fit"):
-        burstfit.compare(counts, time=1.0, time_unit="lifetimes")
+        burstfit.compare(burstfit.read_counts(counts, time=1.0, time_unit="lifetimes"))
 
 
 def test_dync1h1_has_the_reference_scores(shared):

@@ -161,7 +161,7 @@ def test_the_saved_run_opens_in_arviz(tmp_path):
     table = long_table(beta_poisson(np.random.default_rng(9), (1, 80), 1, 2, 20)).assign(dish=["a/b", "=1+1"] * 40)
     result = burstfit.fit(table, by="dish", model="nb", out="run")
     assert {path.name for path in (tmp_path / "run").glob("[!.]*")} == {"run.json", "summary.tsv", "posterior.nc"}
-    assert json.loads((tmp_path / "run/run.json").read_text())["format_version"] == 1
+    assert json.loads((tmp_path / "run/run.json").read_text())["format_version"] == 2
     data = az.from_netcdf("run/posterior.nc")
     for _, row in result.table.iterrows():
         draws = data.posterior.sel(gene="g0", group=row.group)

@@ -79,5 +79,5 @@ def test_the_prior_is_the_stated_one():
 
 @pytest.mark.parametrize("text", ["koff", "koff=1", "koff=a,b", "koff=-1,1", "koff=1,0", "koff=nan,1", "ksyn=1,1"])
 def test_bad_priors_are_refused(text):
-    with pytest.raises(UsageError, match="--prior"):
+    with pytest.raises(UsageError, match="`prior`"):
         make_model("telegraph", parse_priors(text))

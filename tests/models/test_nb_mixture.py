@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 from scipy.special import expit, logsumexp
 
+import burstfit
 from burstfit.data.cells import Cells
 from burstfit.errors import UsageError
 from burstfit.inference import sample_posterior
@@ -97,8 +98,7 @@ def test_a_model_and_its_draws_come_back_from_what_is_saved(name, flat):
     "choices, message",
     [
         ({"name": "telegraph", "flat_prior": True}, "choose from nb, nb-mixture"),
-        ({"name": "nb", "r_max": 5}, "Add --flat-prior"),
-        ({"name": "nb", "flat_prior": True, "r_max": float("nan")}, "--r-max is nan"),
+        ({"name": "nb", "r_max": 5}, "Add flat_prior=True"),
         ({"name": "nb", "flat_prior": True, "priors": {"burst_size": (1, 1)}}, "keep one"),
         ({"name": "nb-mixture", "priors": {"koff": (1, 1)}}, "choose from burst_frequency, burst_size"),
     ],
@@ -106,6 +106,11 @@ def test_a_model_and_its_draws_come_back_from_what_is_saved(name, flat):
 def test_a_prior_that_the_model_cannot_take_is_refused(choices, message):
     with pytest.raises(UsageError, match=message):
         make_model(**choices)
+
+
+def test_the_flat_priors_bound_must_be_a_number():
+    with pytest.raises(UsageError, match="`r_max` is nan"):
+        burstfit.fit("counts.csv", model="nb", flat_prior=True, r_max=float("nan"))
 
 
 def test_modes_are_found_once_each_with_their_covariances():

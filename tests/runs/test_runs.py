@@ -240,5 +240,6 @@ def test_output_may_be_redirected_into_the_new_folder_and_other_streams_may_be_c
 
 def test_a_ctrl_c_that_lands_in_a_finaliser_still_ends_the_run():
     struck = "type('Struck', (), {'__del__': lambda self: signal.default_int_handler(2, None)})()"
-    process = start(["fit", "x"], f"import time; burstfit.fit = lambda *a, **k: [bool({struck}), time.sleep(0.5)]")
+    patch = f"import time, burstfit.commands.fit.run as run; run.run_fit = lambda _: [bool({struck}), time.sleep(5)]"
+    process = start(["fit", "x"], patch)
     assert "Traceback" not in process.communicate()[1] and process.returncode == 130

@@ -15,6 +15,11 @@ UNSIZED = ":unsized"
 """The ending of a model's label that leaves out the size factor."""
 
 
+def _refuse_nuts(subject: str, sampler: str) -> None:
+    if sampler == "nuts":
+        raise UsageError(f"{subject} is nuts, which gives no evidence; choose auto, importance or tempering.")
+
+
 @dataclass(frozen=True, kw_only=True)
 class CompareSettings(TableSettings, ShardSettings):
     """Say which model describes each gene: the odds between them, and how well each predicts.
@@ -36,6 +41,7 @@ class CompareSettings(TableSettings, ShardSettings):
         Option(
             "auto is the quickest that suits the models. NUTS gives no evidence.",
             choices=("auto", "importance", "tempering"),
+            check=_refuse_nuts,
         ),
     ] = "auto"
     copies: shared.Copies = None
