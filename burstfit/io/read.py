@@ -6,6 +6,7 @@ import pandas as pd
 from burstfit.arrays import Floats, Ints
 from burstfit.data.dataset import Dataset
 from burstfit.data.stores import Counts, Store
+from burstfit.data.time_units import HOURS_PER_UNIT
 from burstfit.errors import InputError, UsageError
 from burstfit.io.cell_metadata import CellMetadata, cell_groups, cell_times, join_cell_info, kept_cells, site_calls
 from burstfit.io.count_table import CountTable
@@ -35,11 +36,12 @@ def read_dataset(settings: ReadSettings, every_gene: bool = False) -> Dataset:
     whole = open_table(settings.table, request)
     names = unique_names(whole, request.genes)
     genes = select_genes(whole, names, [] if every_gene else request.genes)
-    facts = join_cell_info(whole, request.cell_info)
+    metadata = join_cell_info(whole, request.cell_info)
     totals = cell_totals(whole, names)
-    sizes = size_factors(facts, request.size_factor, kept_cells(facts, request), totals, len(names))
+    sizes = size_factors(metadata, request.size_factor, kept_cells(metadata, request), totals, len(names))
     kept = sizes.kept
-    groups, times = cell_groups(facts, request, kept), cell_times(facts, request, kept)
+    groups = cell_groups(metadata, request, kept)
+    times = cell_times(metadata, request, kept)
     cells = pd.DataFrame(
         {"size": sizes.normalised(times), "raw_size": sizes.raw, "total": totals[kept]},
         index=pd.Index(whole.cell_names, name="cell")[kept],
@@ -59,11 +61,11 @@ def read_dataset(settings: ReadSettings, every_gene: bool = False) -> Dataset:
         stores=[store.select(genes, kept) for store in whole.counts.values()],
         cell_groups=groups.codes,
         shares_cells=whole.shares_cells,
-        sites=_sites(facts, request, genes, kept),
+        sites=_sites(metadata, request, genes, kept),
         time_unit=request.time_unit,
         half_lives=_half_lives(whole, request, names, genes),
     )
-    describe(dataset, facts, request, kept, len(names))
+    describe(dataset, metadata, request, kept, len(names))
     return dataset
 
 
@@ -71,24 +73,29 @@ read_counts = python_function("read_counts", ReadSettings, read_dataset)
 
 
 def _group_names(columns: list[str], levels: list[str]) -> list[str]:
+    """Each count column crossed with each value of the column `by`, as `c57:G1`."""
     if len(columns) == 1:
         return levels
     return [f"{column}:{level}" if level else column for column in columns for level in levels]
 
 
-def _sites(facts: CellMetadata, request: Request, genes: Ints, kept: Ints) -> Store | Counts | None:
-    if facts.table.sites is not None:
-        return facts.table.sites.select(genes, kept)
-    return None if request.site is None else site_calls(facts.get(request.site, "site").take(kept))
+def _sites(metadata: CellMetadata, request: Request, genes: Ints, kept: Ints) -> Store | Counts | None:
+    """The kept cells' site calls: for each gene where the table is long, and otherwise one for each cell."""
+    if metadata.table.sites is not None:
+        return metadata.table.sites.select(genes, kept)
+    return None if request.site is None else site_calls(metadata.get(request.site, "site").take(kept))
 
 
 def _half_lives(table: CountTable, request: Request, names: list[str], genes: Ints) -> Floats | None:
+    """The chosen genes' half-lives in hours, if any are given. Times in real units need one for every gene."""
     if request.half_life is None:
         return None
     hours = half_lives(table, request.half_life, names, genes)
-    if request.time_unit in ("min", "h") and (lacking := [names[gene] for gene in genes[np.isnan(hours)]]):
+    lacking = [names[gene] for gene in genes[np.isnan(hours)]]
+    if lacking and request.time_unit in HOURS_PER_UNIT:
         raise InputError(
-            f"--half-life {request.half_life} gives none for {listing(lacking, 3)}, so times in {request.time_unit} "
-            "cannot be turned into lifetimes. Add the half-lives, or choose other genes with --gene or --genes-file."
+            f"{option('half_life', str(request.half_life))} gives none for {listing(lacking, 3)}, so times in "
+            f"{request.time_unit} cannot be turned into lifetimes. Add the half-lives, or choose other genes with "
+            f"{option('gene')} or {option('genes_file')}."
         )
     return hours

@@ -12,6 +12,7 @@ from burstfit.io.files import read_bytes, read_sheet, source_name
 from burstfit.io.names import tidy
 from burstfit.io.sheet import Column, Sheet
 from burstfit.io.vocabulary import names_genes
+from burstfit.messages import option
 from burstfit.quoting import quote
 from burstfit.settings import FilePath
 from burstfit.settings.reading import ReadSettings, TableSettings
@@ -21,6 +22,8 @@ TIME_IN_HEADERS = "columns"
 
 @dataclass(frozen=True)
 class Request:
+    """What the readers are asked for: the fields of `ReadSettings`, with lists as lists and side files read."""
+
     genes: list[str]
     count: list[str]
     where: dict[str, list[str]]
@@ -40,6 +43,7 @@ class Request:
 
     @property
     def has_time_headers(self) -> bool:
+        """Whether each column holds one gene at the time that its header gives."""
         return self.time == TIME_IN_HEADERS
 
     def selectors(self, sheet: Sheet) -> list[Column]:
@@ -52,14 +56,18 @@ class Request:
         return self.selectors(sheet) + _found(sheet, [size, self.site, self.weight])
 
     def gene_columns(self, sheet: Sheet) -> list[Column]:
+        """The sheet's columns that an option names as facts about genes."""
         return _found(sheet, [None if as_number(self.half_life) is not None else self.half_life])
 
 
 def _found(sheet: Sheet, names: list[Any]) -> list[Column]:
-    return [column for name in names if isinstance(name, str) and (column := sheet.find(name)) is not None]
+    """The sheet's columns with any of these names, of which only text counts."""
+    columns = [sheet.find(name) for name in names if isinstance(name, str)]
+    return [column for column in columns if column is not None]
 
 
 def as_number(value: Any) -> float | None:
+    """The value of an option that takes a number or a name, if it is a number."""
     try:
         return float(value)
     except (TypeError, ValueError):
@@ -92,17 +100,19 @@ def genes_asked_for(settings: TableSettings) -> list[str]:
 
 
 def _several(value: Any) -> list[Any]:
+    """The values of a repeatable option, which may be given just one."""
     return list(value) if isinstance(value, Iterable) and not isinstance(value, str | PathLike) else [value]
 
 
 def _conditions(where: Any) -> dict[str, list[str]]:
+    """The allowed values by column, from a mapping or from texts `COLUMN=VALUE`."""
     if isinstance(where, Mapping):
         return {str(name): [tidy(str(value)) for value in _several(values)] for name, values in where.items()}
     conditions: dict[str, list[str]] = {}
     for text in _several(where):
         name, equals, value = text.partition("=")
         if not (equals and tidy(name)) or name.endswith(("!", "<", ">")):
-            raise UsageError(f"--where is {quote(text)}; write it as COLUMN=VALUE, such as phase=G1.")
+            raise UsageError(f"{option('where')} is {quote(text)}; write it as COLUMN=VALUE, such as phase=G1.")
         conditions.setdefault(tidy(name), []).append(tidy(value))
     return conditions
 
