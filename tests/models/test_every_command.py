@@ -1,0 +1,79 @@
+"""Every model goes through every command. A pair works, or is refused with its reason."""
+
+from pathlib import Path
+
+import pytest
+
+import burstfit
+from burstfit.models import MODELS, model_class
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+FIT = f"fit {EXAMPLES}/counts.csv --gene Bursty --draws 100 --model MODEL"
+SIZE = "--cells 30 --replicates 2 --draws 100"
+TIMES = "--time minutes --time-unit min --half-life 1 --start off"
+
+COMMANDS = {
+    "fit": [f"{FIT} --copies 2 --half-life 2"],
+    "fit with sites": [f"fit {EXAMPLES}/sites.csv --site site --copies 2 --draws 100 --model MODEL"],
+    "fit with times": [f"fit {EXAMPLES}/time_course.csv {TIMES} --draws 100 --model MODEL"],
+    "fit with sensitivity": [f"{FIT} --sensitivity"],
+    "fit with a flat prior": [f"{FIT} --flat-prior"],
+    "fit by tempering": [f"{FIT} --sampler tempering"],
+    "fit by NUTS": [f"{FIT} --sampler nuts"],
+    "fit in words": [f"{FIT} --format table"],
+    "compare": [f"compare {EXAMPLES}/counts.csv --gene Bursty --draws 100 --models MODEL,poisson:unsized --out run"],
+    "hier": [f"hier {EXAMPLES}/population.csv --draws 100 --model MODEL"],
+    "diff": [f"diff {EXAMPLES}/control.csv {EXAMPLES}/treated.csv --model MODEL"],
+    "pmf": ["pmf --model MODEL RATES --vs-nb --plot pmf.png"],
+    "simulate": ["simulate --model MODEL RATES --cells 50 --truth truth.tsv"],
+    "design": [f"design --model MODEL RATES {SIZE}"],
+    "design from a fit": [f"{FIT} --out run", f"design --from run {SIZE} --out planned", "plot planned"],
+    "plot of one gene": [f"{FIT} --out run", "plot run"],
+    "plot of many genes": [f"fit {EXAMPLES}/counts.csv --draws 100 --model MODEL --out run", "plot run"],
+    "merge": [f"{FIT} --shard 1/1 --out run", "merge run"],
+}
+COMMANDS["compare"].append("plot run")
+
+
+def all_but(*names):
+    return set(MODELS) - set(names)
+
+
+NO_PROMOTER = {"nb", "poisson", "nb-mixture"}
+REFUSALS = {
+    "fit with sites": (NO_PROMOTER, "needs a promoter that switches"),
+    "fit with times": (NO_PROMOTER, "needs a promoter that switches"),
+    "fit with sensitivity": (NO_PROMOTER, "how long bursts last"),
+    "fit with a flat prior": (all_but("nb", "nb-mixture"), "has no flat prior"),
+    "fit by NUTS": (all_but("telegraph", "nb", "poisson"), "use importance or tempering"),
+    "hier": (all_but("telegraph", "nb"), "hier has no population of the rates of"),
+    "diff": (set(MODELS), "No such option"),
+    "design": ({"nb-mixture"}, "nb-mixture"),
+    "design from a fit": ({"nb-mixture"}, "nb-mixture"),
+}
+
+
+def typical_rates(name):
+    """The flags that give each parameter the median of its prior."""
+    flags = {"burst_frequency": "--kon ", "burst_size": "--burst-size ", "koff": "--koff "}
+    parameters = model_class(name).parameters
+    return " ".join(flags.get(own.name, f"--rate {own.name}=") + str((own.prior or [0.5])[0]) for own in parameters)
+
+
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("command", COMMANDS)
+def test_a_model_works_in_a_command_or_is_refused_with_the_reason(cli, command, model):
+    refused_models, reason = REFUSALS.get(command, ((), ""))
+    for line in COMMANDS[command]:
+        ran = cli(*line.replace("MODEL", model).replace("RATES", typical_rates(model)).split())
+        if ran.status:
+            break
+    if model in refused_models:
+        assert ran.status in (1, 2) and reason in ran.err and not ran.out
+        return
+    assert ran.status == 0, ran.err
+    assert len(ran.out.splitlines()) > 1 or list(Path().glob("*/figure.png"))
+    for saved in Path().glob("**/run.json"):
+        table = burstfit.load(saved.parent).table
+        if "status" in table:
+            assert model in set(table.model) and (table.status == "ok").any()
