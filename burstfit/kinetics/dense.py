@@ -22,7 +22,7 @@ def dense_grid(grid: Grid) -> tuple[Grid, Ints]:
         for entry in range(grid.starts[level], grid.starts[level + 1]):
             wanted[level, grid.sites[entry] - NO_SITE_CALL] = grid.counts[entry] + 1  # counts ascend
 
-    n_rows = wanted.sum()
+    n_rows = int(wanted.sum())
     starts = np.zeros(levels + 1, np.int64)
     counts = np.empty(n_rows, np.int64)
     sites = np.empty(n_rows, np.int64)

@@ -92,15 +92,15 @@ def _grid_without_interpolation(cells: Cells) -> Grid:
 def _candidate_positions(cells: Cells) -> Ints:
     """The positions of the cells that may be outliers, highest first.
 
-    The cells with the highest counts for their size are examined. One is a candidate if its count is likelier as an
-    outlier's than under a negative binomial that has the moments of the cells that are not examined.
+    Up to twelve cells with the highest count / (size + 1) are examined. One is a candidate if it is likelier as an
+    outlier than under a negative binomial that has the moments of the cells that are not examined.
     """
     number = max(len(cells) // _CELLS_PER_EXAMINED, _FEWEST_EXAMINED)
     number = min(number, _MOST_EXAMINED, len(cells) // _LEAST_CELLS_PER_EXAMINED)
     # The 1 stops a tiny cell with a molecule or two from coming first.
     descending = np.argsort(-cells.counts / (cells.sizes + 1), kind="stable")
     examined = descending[:number]
-    mean, shape = _negative_binomial_moments(cells.subset(descending[number:]))
+    mean, shape = _fit_negative_binomial(cells.subset(descending[number:]))
 
     log_as_outliers = log_outlier_probability(cells.counts[examined].astype(np.float64))
     log_as_ordinary = [
@@ -109,7 +109,7 @@ def _candidate_positions(cells: Cells) -> Ints:
     return examined[np.array(log_as_ordinary) < log_as_outliers]
 
 
-def _negative_binomial_moments(cells: Cells) -> tuple[float, float]:
+def _fit_negative_binomial(cells: Cells) -> tuple[float, float]:
     """A negative binomial's mean m at size factor 1 and its shape r, by the method of moments.
 
     At size factor s, E[n] = m s and E[n (n - 1)] = m² s² (1 + 1 / r). Half a molecule is added to keep m positive.

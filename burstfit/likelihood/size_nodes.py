@@ -119,7 +119,7 @@ class SizeNodes:
             doublings = resolution + 1 - len(_NODES_IN_ONE_PANEL)
             panels = _equal_panels(cells.log_sizes, 2.0**doublings)
             order = np.lexsort((cells.sites, cells.counts, panels, cells.times))
-        sizes, times, starts, counts, sites, weights, rows = _interpolate(*cells, order, panels, max_nodes, pointwise)
+        sizes, times, starts, counts, sites, weights, rows = _grid_arrays(*cells, order, panels, max_nodes, pointwise)
 
         # Each level hands its error on to the next and adds truncations of its own, and every cell bears that error.
         n_cells = len(order)
@@ -155,7 +155,7 @@ def _equal_panels(log_sizes: Floats, n_panels: float) -> Floats:
 
 
 @kernel
-def _interpolate(
+def _grid_arrays(
     counts: Ints,
     sites: Ints,
     log_sizes: Floats,
@@ -225,10 +225,10 @@ def _append_entries(
 
     Each of the panel's `members` gets that node's Lagrange weight. In a total, like cells share one entry.
     """
-    at_own_node = _zero_at_other_nodes(nodes[node], nodes, node)
+    at_own_node = _lagrange_numerator(nodes[node], nodes, node)
     end = start
     for cell in members:
-        weight = _zero_at_other_nodes(cells.log_sizes[cell], nodes, node) / at_own_node
+        weight = _lagrange_numerator(cells.log_sizes[cell], nodes, node) / at_own_node
         if weight == 0:
             continue
         count = cells.counts[cell]
@@ -246,7 +246,7 @@ def _append_entries(
 
 
 @part
-def _zero_at_other_nodes(log_size: float, nodes: Floats, node: int) -> float:
+def _lagrange_numerator(log_size: float, nodes: Floats, node: int) -> float:
     """The product of `log_size` - z over all the nodes z but number `node`: Lagrange's polynomial, up to a factor."""
     product = 1.0
     for other in range(len(nodes)):

@@ -170,10 +170,10 @@ def set_whitening(theta: Floats, whitening: Floats) -> float:
     """
     rho = math.tanh(theta[ATANH_RHO])
     # Knowing log kon narrows the distribution of log burst size by this factor.
-    narrowing = 1 / math.sqrt(1 - rho * rho)
+    stretch = 1 / math.sqrt(1 - rho * rho)
     whitening[LOG_KON, LOG_KON] = 1 / theta[SD_FREQUENCY]
-    whitening[LOG_SIZE, LOG_KON] = -rho * narrowing / theta[SD_FREQUENCY]
-    whitening[LOG_SIZE, LOG_SIZE] = narrowing / theta[SD_SIZE]
+    whitening[LOG_SIZE, LOG_KON] = -rho * stretch / theta[SD_FREQUENCY]
+    whitening[LOG_SIZE, LOG_SIZE] = stretch / theta[SD_SIZE]
     determinant = whitening[LOG_KON, LOG_KON] * whitening[LOG_SIZE, LOG_SIZE]
     if len(whitening) > LOG_KOFF:
         whitening[LOG_KOFF, LOG_KOFF] = 1 / theta[SD_KOFF]

@@ -146,7 +146,7 @@ def test_an_interrupted_run_goes_on_to_the_same_result(monkeypatch, caplog):
     whole = burstfit.hier(counts, model="nb")
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(gibbs, "CHECKPOINT_SECONDS", 0)
-        patch.setattr(gibbs, "length_shortfall", interrupt)
+        patch.setattr(gibbs, "needed_length_ratio", interrupt)
         burstfit.hier(counts, model="nb", out="run")
     caplog.set_level("INFO", "burstfit")
     assert burstfit.hier(counts, model="nb", out="run").tables == whole.tables

@@ -7,7 +7,7 @@ from benchmarks.hier_truth import TYPICAL, draw_counts, draw_genes
 from burstfit.data.cells import Cells
 from burstfit.inference import importance
 from burstfit.inference.diagnostics.convergence import plain_ess
-from burstfit.inference.hierarchy import CHAINS, PooledGenes, gibbs, length_shortfall, sweeps
+from burstfit.inference.hierarchy import CHAINS, PooledGenes, gibbs, needed_length_ratio, sweeps
 from burstfit.inference.hierarchy.centred import CentredMove
 from burstfit.inference.hierarchy.ensemble import Ensemble
 from burstfit.inference.hierarchy.hamiltonian import HamiltonianMove
@@ -162,7 +162,7 @@ def test_neither_threads_nor_a_restart_change_the_draws(monkeypatch):
 
 def test_convergence_needs_both_enough_draws_and_chains_that_agree():
     theta = np.random.default_rng(0).normal(size=(3, CHAINS, 500))
-    assert length_shortfall(theta, 400) < 1 < length_shortfall(theta, 4000)
+    assert needed_length_ratio(theta, 400) < 1 < needed_length_ratio(theta, 4000)
     theta[1, 0] += 0.5
-    assert length_shortfall(theta, 10) > 1
-    assert length_shortfall(np.ones((1, CHAINS, 500)), 10) > 1
+    assert needed_length_ratio(theta, 10) > 1
+    assert needed_length_ratio(np.ones((1, CHAINS, 500)), 10) > 1

@@ -90,7 +90,10 @@ def q_values(local_fdr: Floats) -> Floats:
 
 
 def _discoveries(local_fdr: Floats, among: Mask, fdr: float) -> Mask:
-    """For which genes a claim is made, (genes,), if its false-discovery rate is held at `fdr` within those `among`."""
+    """For which genes a claim is made, (genes,), if its false-discovery rate is held at `fdr` within those `among`.
+
+    A gene's claim must also be more probably true than false, so a small q-value alone is not enough.
+    """
     candidates = local_fdr[among]
     discovered = among.copy()
     discovered[among] = (q_values(candidates) <= fdr) & (candidates < _LOCAL_FDR_LIMIT)
@@ -113,7 +116,8 @@ def call_genes(probabilities: Floats, silent_in_one: Mask, fdr: float) -> dict[s
     Args:
         probabilities: Each gene's posterior probability of each of `HYPOTHESES`, (genes, hypotheses).
         silent_in_one: Whether the gene has no molecule in one of the conditions. It shows no bursts there, so only the
-            prior could name a cause, and none is named.
+            prior could name a cause, and none is named: its probabilities of the first two claims are capped at
+            one half, and its q-values follow from those.
         fdr: The false-discovery rate to hold.
     """
     none, kon, all_rates, ksyn, koff, both = probabilities.T
@@ -134,7 +138,7 @@ def call_genes(probabilities: Floats, silent_in_one: Mask, fdr: float) -> dict[s
         "unresolved": _discoveries(local_fdr["change"], ~(frequency_changed | size_changed), fdr),
     }
     columns = {"call": np.select(list(qualifies.values()), list(qualifies), "none")}  # The first that applies.
-    for claim, rates in local_fdr.items():
-        columns[f"{claim}_q"] = q_values(rates)
-        columns[f"{claim}_probability"] = np.maximum(1 - rates, 0.0)  # A rounded sum can pass 1.
+    for claim, own in local_fdr.items():
+        columns[f"{claim}_q"] = q_values(own)
+        columns[f"{claim}_probability"] = np.maximum(1 - own, 0.0)  # A rounded sum can pass 1.
     return columns

@@ -91,7 +91,7 @@ class Conditions:
 
     @property
     def entries_per_gene(self) -> int:
-        """How many counts an average gene has in A and B together, by which work is cut into chunks."""
+        """How many cells of A and B together have a count of an average gene, by which work is cut into chunks."""
         return sum(dataset.entries // len(dataset.genes) for dataset in self.datasets)
 
     @property

@@ -58,7 +58,8 @@ def on_one_scale(conditions: Conditions, two_tables: bool) -> Conditions:
     - there are many genes, and the size factors come from two tables or are totals, which changed genes distort; or
     - two small panels were normalised separately, and their genes differ as they would through depth.
 
-    All of the tables' genes are used, since those that a user selects may well have changed together.
+    Genes are sampled from all that the tables share, since those that a user selects may well have changed together.
+    Totals over genes that the tables hardly share are refused.
 
     Args:
         conditions: With their size factors as they were read.
@@ -126,7 +127,8 @@ def _centred(conditions: Conditions, ratios: LogRatios, two_tables: bool) -> Con
     If too few genes are well expressed, two tables are rescaled by their totals, and groups of one stay as they are.
     """
     if len(ratios.means) < _FEWEST_GENES_TO_CENTRE:
-        note("Too few genes are well expressed to centre the conditions on them, so their totals set the scale.")
+        scale = "totals" if two_tables else "size factors"
+        note(f"Too few genes are well expressed to centre the conditions on them, so their {scale} set the scale.")
         return conditions.rescaled(ratios.total) if two_tables else conditions
     centred = conditions.rescaled(trimmed_median(ratios.means))
     name_a, name_b = conditions.names

@@ -65,7 +65,7 @@ class GeneContrast(GeneAnalysis[None]):
         return LEADING_COLUMNS | _SAMPLE_COLUMNS | (_CORRELATION_COLUMNS if self.paired else {})
 
     def arrays(self) -> dict[str, GeneArray]:
-        """Draws of each fold change, and the log evidence by hypothesis and effect scale."""
+        """The names and shapes of each fold change's draws, and of the log evidence by hypothesis and effect scale."""
         draws = {f"posterior/{name}": GeneArray.of_draws(1, self.draws_to_save) for name in FOLD_CHANGES}
         log_evidence = GeneArray(("gene", "hypothesis", "scale"), (len(HYPOTHESES), len(EFFECT_SCALES)))
         return draws | {LOG_EVIDENCE: log_evidence}

@@ -62,7 +62,7 @@ def by_condition(draws: Floats) -> tuple[Floats, Floats]:
 
 
 def log_rate_prior(model: Model, x: Floats) -> Floats:
-    """The log prior density of a changed gene's overall rates, (draws,): log (p(A) + p(B)) / 2.
+    """The log prior density of a changed gene's overall rates, (draws,): log[(p(A) + p(B)) / 2].
 
     p is the model's prior on one condition's log rates. So one condition, either with equal odds, is an ordinary gene,
     and the other has moved away from it. With p on the midpoint, a large change would be spread over both causes.

@@ -45,11 +45,11 @@ class SeparateFits(GeneAnalysis[None]):
     by_group = False
 
     def arrays(self) -> dict[str, GeneArray]:
-        """The draws of log kon, log burst size and log koff."""
+        """The name and shape of the array of draws of log kon, log burst size and log koff."""
         return {_LOG_RATES: GeneArray(("gene", "side", "rate", "draw"), _SHAPE)}
 
     def analyse(self, units: Sequence[Unit], given: None) -> Outcome:
-        """Fit one gene in A and in B. Draws are NaN if the gene cannot be compared, or their fit did not converge."""
+        """Fit a gene in A and B, in either order. Draws are NaN if it cannot be compared, or they did not converge."""
         a, b = (unit.cells for unit in units)
         if reason_not_to_compare(a, b, self.settings.min_cells, self.model.max_count) is not None:
             return Outcome([])

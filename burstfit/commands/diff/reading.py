@@ -65,7 +65,10 @@ def _from_tables(a: Dataset, b: Dataset) -> Conditions:
 
 
 def _pairs_by_name(a: Dataset, b: Dataset) -> Ints | None:
-    """`Conditions.pairs` if the cells' names show that two tables count the same cells, as for alleles; else None."""
+    """`Conditions.pairs` if the cells' names show that two tables count the same cells, as for alleles; else None.
+
+    Up to a tenth of the names may lack a partner. Names that merely number the cells, such as `cell_17`, show nothing.
+    """
     names_a, names_b = a.cells.index, b.cells.index
     if not (names_a.is_unique and names_b.is_unique):
         return None
@@ -98,7 +101,7 @@ def _from_groups(dataset: Dataset, groups: str | Sequence[str] | None) -> Condit
 
 
 def _one_group(dataset: Dataset, name: str) -> tuple[Dataset, int]:
-    """The dataset of one group alone, and which value of the column `by` its cells have.
+    """The dataset of one group alone, and the index of its cells' value of the column `by`.
 
     A table has a group for each count column and each such value, with the values running fastest.
     """

@@ -16,7 +16,7 @@ from burstfit.commands.saving import SaveOptions
 from burstfit.commands.statuses import OK, UNCONVERGED, note_statuses
 from burstfit.data.dataset import Dataset
 from burstfit.errors import UsageError
-from burstfit.inference.hierarchy import CHAINS, Checkpoint, HierarchicalDraws, PooledGenes, gibbs, length_shortfall
+from burstfit.inference.hierarchy import CHAINS, Checkpoint, HierarchicalDraws, PooledGenes, gibbs, needed_length_ratio
 from burstfit.likelihood.gene_set import POOLED_MODELS
 from burstfit.messages import option
 from burstfit.models import make_model
@@ -157,7 +157,7 @@ def _gene_summary(
         settings=settings.for_workers(),
         model=population.model,
         size_factor=dataset.size_factor,
-        population_converged=length_shortfall(chains.theta, settings.draws) < 1,
+        population_converged=needed_length_ratio(chains.theta, settings.draws) < 1,
         saved_positions=np.linspace(0, kept - 1, min(kept, most_saved)).round().astype(np.int64),
         scored_draws=int(np.clip(_MOST_SCORED_DRAWS // population.genes, 400, 4000)),
         saving=SaveOptions.counts_of(dataset),

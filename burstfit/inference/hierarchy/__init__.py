@@ -85,7 +85,7 @@ class PooledGenes(NamedTuple):
     starts: Floats
     """Draws of the log rates from each gene's posterior when it is fitted alone, (rates, draws, genes)."""
     resolutions: Ints
-    """(genes,): a resolution of the size factors (see `size_grid`) at which the likelihood of `starts` is accurate."""
+    """(genes,): a resolution of the size nodes (see `size_grid`) at which the likelihood of `starts` is accurate."""
 
     @property
     def most_kept(self) -> int:
@@ -104,12 +104,12 @@ class HierarchicalDraws(NamedTuple):
     thinning: int
     """Draw `i` of `x` goes with draw `i * thinning` of `theta`."""
     resolutions: Ints
-    """(genes,): the resolution of the size factors at which each likelihood was evaluated."""
+    """(genes,): the resolution of the size nodes at which each likelihood was evaluated."""
     divergences: int | None = None
     """The number of divergent trajectories, which only NUTS counts."""
 
 
-def length_shortfall(theta: Floats, draws: int) -> float:
+def needed_length_ratio(theta: Floats, draws: int) -> float:
     """Roughly how many times their present length the chains need. Under 1, they have converged.
 
     It is the largest, over the hyperparameters, of draws / ESS and (R-hat - 1) / (MAX_R_HAT - 1). Both fall about in

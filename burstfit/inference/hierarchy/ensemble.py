@@ -137,7 +137,7 @@ class _Spread(NamedTuple):
     inverse_sd_size: float
     inverse_sd_koff: float
     rho: float
-    narrowing: float
+    inverse_residual_sd: float
     """1 / √(1 - ρ²)."""
 
 
@@ -167,7 +167,7 @@ def _log_total_weights(thetas: Floats, features: Floats, x: Floats, log_weights:
             inverse_sd_size=1 / theta[SD_SIZE],
             inverse_sd_koff=1 / theta[SD_KOFF],
             rho=math.tanh(theta[ATANH_RHO]),
-            narrowing=math.cosh(theta[ATANH_RHO]),
+            inverse_residual_sd=math.cosh(theta[ATANH_RHO]),
         )
         for column in range(0, genes, WIDTH):
             largest = splat(-np.inf)
@@ -204,14 +204,14 @@ def _population_scores(
     z_kon = kon_residual * spread.inverse_sd_kon
     z_size = size_residual * spread.inverse_sd_size
     z_koff = koff_residual * spread.inverse_sd_koff
-    r_kon = fma(z_size, -spread.rho, z_kon) * spread.narrowing**2
-    r_size = fma(z_kon, -spread.rho, z_size) * spread.narrowing**2
+    r_kon = fma(z_size, -spread.rho, z_kon) * spread.inverse_residual_sd**2
+    r_size = fma(z_kon, -spread.rho, z_size) * spread.inverse_residual_sd**2
     return (
         r_kon * spread.inverse_sd_kon,  # MU_FREQUENCY
         r_size * spread.inverse_sd_size,  # MU_SIZE
         fma(z_kon, r_kon, -1.0) * spread.inverse_sd_kon,  # SD_FREQUENCY
         fma(z_size, r_size, -1.0) * spread.inverse_sd_size,  # SD_SIZE
-        fma(r_kon * r_size, spread.narrowing**-2, spread.rho),  # ATANH_RHO
+        fma(r_kon * r_size, spread.inverse_residual_sd**-2, spread.rho),  # ATANH_RHO
         z_koff * spread.inverse_sd_koff,  # MU_KOFF
         fma(z_koff, z_koff, -1.0) * spread.inverse_sd_koff,  # SD_KOFF
     )

@@ -51,7 +51,7 @@ class GeneBlock:
     state: GeneState
     surrogate: Surrogate
     resolutions: Ints
-    """(genes,): the resolution of the size factors at which each likelihood is evaluated (see `size_grid`)."""
+    """(genes,): the resolution of the size nodes at which each likelihood is evaluated (see `size_grid`)."""
 
     _held_u: Floats
     """The non-centred coordinates that stay fixed while the population moves, (rates, CHAINS, genes)."""
@@ -179,7 +179,7 @@ class GeneBlock:
         return np.vstack([self._gene_set.log_likelihoods(batch.copy()) for batch in batches])
 
     def sum_over_genes(self, log_densities: Floats, shared_scores: Floats) -> LogDensity:
-        """The block's `LogDensity` from its genes', without the padding and with the effects' scores added.
+        """The block's `LogDensity`: the sum of its genes' log densities, and each gene's own scores, effects included.
 
         An effect shifts a gene's mean by its feature, so its score is the feature times the score of that mean.
 

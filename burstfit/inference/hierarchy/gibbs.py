@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from burstfit.arrays import Floats
-from burstfit.inference.hierarchy import Checkpoint, HierarchicalDraws, PooledGenes, length_shortfall
+from burstfit.inference.hierarchy import Checkpoint, HierarchicalDraws, PooledGenes, needed_length_ratio
 from burstfit.inference.hierarchy.hamiltonian import Phase
 from burstfit.inference.hierarchy.sweeps import FEW_GENES, Sweeper
 from burstfit.messages import note, progress
@@ -31,7 +31,7 @@ class _Window(NamedTuple):
     refits_surrogates: bool = False
     """Whether the surrogates are then fitted afresh, in the population that the chains have reached."""
     adds_koff_move: bool = False
-    """Whether `Sweeper.add_koff_move` follows."""
+    """Whether `Sweeper.add_second_move` follows."""
     repeats_until_stable: bool = False
     """Whether it is repeated until the chains stay at the reference population. The resolutions are then chosen."""
     stationary: bool = False
@@ -78,7 +78,8 @@ def sample(
         keep: Is handed a checkpoint about every `CHECKPOINT_SECONDS`.
 
     Returns:
-        The draws after warm-up. They may have hit `MOST_SWEEPS_PER_DRAW`: `length_shortfall` tells if they converged.
+        The draws after warm-up. They may have hit `MOST_SWEEPS_PER_DRAW`: `needed_length_ratio` tells
+        if they converged.
     """
     with ThreadPoolExecutor(threads) as pool:
         sweeper = Sweeper(pooled, seed, pool.map if threads > 1 else map)
@@ -158,7 +159,7 @@ class _Schedule:
         else:
             sweeper.adapt_scales(window.stationary)
         if window.adds_koff_move:
-            sweeper.add_koff_move()
+            sweeper.add_second_move()
 
     def sample(self, draws: int) -> HierarchicalDraws:
         """Run rounds until the chains have converged with `draws` effective draws, or have run out of sweeps."""
@@ -166,7 +167,7 @@ class _Schedule:
         with progress("effective draws", draws) as advance:
             while len(self._thetas) < MOST_SWEEPS_PER_DRAW * draws:
                 if len(self._thetas) >= _LEAST_SWEEPS * self._lengthening:
-                    shortfall = length_shortfall(np.transpose(self._thetas), draws)
+                    shortfall = needed_length_ratio(np.transpose(self._thetas), draws)
                     if shortfall < 1:
                         break
                     draws_reached = max(int(draws / shortfall), draws_shown)

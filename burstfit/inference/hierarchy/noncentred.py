@@ -6,7 +6,8 @@ The map depends on the population `theta`. It standardises the posterior that th
     u[LOG_KOFF] = the log odds that log koff is lower than it is, under its marginal posterior
     u[PAIR]     = the z-scores of (log kon, log mean), under their Gaussian posterior at that log koff
 
-With a perfect surrogate the first would be standard logistic and the others standard normal, whatever `theta` is. So
+With a perfect surrogate the first would be standard logistic and the others standard normal, near the `theta` of
+the reference population. So
 when `theta` moves and `u` is held, a rate stays put where the counts fix it, and follows the population where they do
 not. A flat surrogate gives the fully non-centred parameterisation. A poor one gives a map that is just as valid, since
 its Jacobian is exact.
@@ -213,10 +214,12 @@ def _koff_populations_differ(theta: Floats, other: Floats) -> bool:
 
 @part
 def _tabulate_koff(surrogate: Surrogate, column: int, theta: Floats, table: Floats) -> _Nodes:
-    """Write the marginal posterior of log koff to a `piecewise` table, for the `WIDTH` genes from `column` on.
+    """Write an approximate posterior of log koff to a `piecewise` table, for the `WIDTH` genes from `column` on.
 
-    It is the surrogate's mass, interpolated between the knots, times the normal density of log koff in the population
-    `theta`. The nodes, which are returned, cover the range that both the gene's counts and the population allow.
+    It is the surrogate's mass in the reference population, interpolated between the knots, times the normal density of
+    log koff in the population `theta`. Only that second factor follows `theta`.
+
+    The nodes, which are returned, cover the range that both the gene's counts and the population allow.
     """
     mean = theta[MU_KOFF]
     sd = theta[SD_KOFF]

@@ -10,7 +10,7 @@ import numpy as np
 
 from burstfit.arrays import Floats
 from burstfit.inference import chains, named_rng
-from burstfit.inference.hierarchy import CHAINS, HierarchicalDraws, PooledGenes, length_shortfall
+from burstfit.inference.hierarchy import CHAINS, HierarchicalDraws, PooledGenes, needed_length_ratio
 from burstfit.inference.pymc import quietly
 from burstfit.inference.pymc.likelihoods import log_likelihood
 from burstfit.kinetics.grid import Grid
@@ -48,7 +48,7 @@ def sample(pooled: PooledGenes, draws: int, seed: int, threads: int) -> Hierarch
         threads: How many chains to run at once.
 
     Returns:
-        The draws after tuning. They may have hit `_MOST_RUNS`: `length_shortfall` tells if they converged.
+        The draws after tuning. They may have hit `_MOST_RUNS`: `needed_length_ratio` tells if they converged.
     """
     note("Compiling the model for NUTS.")
     nuts = chains.Nuts.compile(pymc_model(pooled), pooled.population.model.backend, ("theta", "x"))
@@ -60,7 +60,7 @@ def sample(pooled: PooledGenes, draws: int, seed: int, threads: int) -> Hierarch
         with progress("NUTS", CHAINS * (_TUNING_DRAWS + length)) as advance:
             runs.append(nuts.run(length, rng, _TUNING_DRAWS, cores=threads, advance=advance))
         theta: Floats = np.hstack([run.draws["theta"] for run in runs]).transpose(2, 0, 1)
-        shortfall = length_shortfall(theta, draws)
+        shortfall = needed_length_ratio(theta, draws)
         if shortfall < 1:
             break
         length = math.ceil(theta.shape[2] * min(_LENGTH_MARGIN * shortfall - 1, _MOST_GROWTH))
@@ -119,7 +119,7 @@ def _log_rates(population: Population, theta: Any, sds: Any, rho: Any, z: Any) -
 
 
 def _group_by_levels(grids: list[Grid]) -> dict[int, list[int]]:
-    """The genes' indices, in groups with about as many size levels. A key is the group's most levels, in units.
+    """The genes' indices, in groups with about as many size nodes. The keys only tell the groups apart.
 
     JAX solves as many levels for every gene of a group as for its finest, so unlike genes are best kept apart.
     """

@@ -122,7 +122,9 @@ def refit_surrogate(genes: GeneSet, theta: Floats, features: Floats, previous: S
 
 
 def _move_knots(knots: _Knots, log_masses: Floats, theta: Floats) -> _Knots:
-    """New knots, over the range where the posterior of log koff is not negligible and one old knot more each way.
+    """New knots, over the range where the posterior of log koff is not negligible, and a little beyond it.
+
+    That is one old knot more each way, or three where the old ones end too soon. The population's sd is widened by 1.
 
     `log_masses` (KNOTS, genes) are those of the old knots in the population `theta`.
     """
@@ -217,6 +219,8 @@ def _kl_divergence(q: Gaussians, p: Gaussians) -> Floats:
 
 def _fit_quadratics(genes: GeneSet, gaussians: Gaussians, log_koffs: Floats | None) -> Floats:
     """At each knot, the quadratic in w that is closest to the log-likelihood in mean square under the Gaussian.
+
+    Any upward curvature is then set to zero.
 
     It is fitted in the Gaussian's z-scores, z = Lᵀ (w - centre), and then rewritten in w. The line that stands for log
     burst size - log mean is fitted at the same points. `log_koffs` is (knots, genes), or None for `nb`.

@@ -75,14 +75,20 @@ class Sweeper:
         self._interweaving_period = 1
 
     def begin_round(self, name: str) -> None:
-        """Start random streams that depend only on the seed and `name`, so that a checkpoint need not hold any."""
+        """Start random streams that depend only on the seed and `name`, so that a checkpoint need not hold any.
+
+        It also restarts the count of sweeps, by which some moves take turns.
+        """
         self._sweeps_in_round = 0
         self._rng = named_rng(self._seed, f"population {name}")
         for block, rng in zip(self.blocks, self._rng.spawn(len(self.blocks)), strict=True):
             block.rng = rng
 
     def start(self) -> None:
-        """Start the genes at their separate fits and `theta` to match, and set up the partially non-centred move."""
+        """Start the genes at their separate fits and `theta` to match, and set up the partially non-centred move.
+
+        The chains' mean and sd of log koff are spread apart on purpose, so that R-hat can tell whether they mix.
+        """
         self.begin_round("start")
         self._each_block(GeneBlock.start)
         statistics = np.sum(self._each_block(GeneBlock.statistics), axis=0)
@@ -167,7 +173,7 @@ class Sweeper:
         for move in self._moves.values():
             move.adapt_scale(stationary)
 
-    def add_koff_move(self) -> None:
+    def add_second_move(self) -> None:
         """Add a second Hamiltonian move if the genes have a koff, whose population is the slowest to mix.
 
         Many genes get the ensemble move, which needs the chains to stay near the reference population. Few genes let
