@@ -31,6 +31,7 @@ MODELS = {
     "nb": Listed("nb", "NegativeBinomialModel", "instant bursts"),
     "poisson": Listed("poisson", "PoissonModel", "no bursts"),
     "nb-mixture": Listed("nb_mixture", "NbMixtureModel", "two kinds of cell"),
+    "leaky": Listed("leaky", "LeakyModel", "some mRNA while OFF too"),
 }
 
 
