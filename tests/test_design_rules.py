@@ -10,7 +10,19 @@ import pytest
 
 PACKAGE = Path(__file__).parents[1] / "burstfit"
 FILES = sorted(PACKAGE.rglob("*.py"))
-LAYERS = ["simd", "data", "kinetics", "models", "settings", "likelihood", "io", "runs", "inference", "commands"]
+LAYERS = [
+    "simd",
+    "data",
+    "kinetics",
+    "models",
+    "settings",
+    "likelihood",
+    "noise",
+    "io",
+    "runs",
+    "inference",
+    "commands",
+]
 LAYERS += ["report", "plots", "cli"]
 
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from burstfit.arrays import Floats
 from burstfit.commands.saving import SaveOptions, add_counts, add_pointwise, group_dims
-from burstfit.data.cells import Block, Unit
+from burstfit.data.cells import Block, Cells, Unit
+from burstfit.noise import Noise
 from burstfit.runs.batch import Batch, Variable
 from burstfit.runs.table import Columns, ResultTable, Row
 
@@ -21,6 +22,12 @@ class Task[Given](NamedTuple):
     block: Block
     given: Sequence[Given] | None = None
     """For each gene, whatever an earlier stage of the command found out about it."""
+    noise: Noise = Noise()
+
+    @staticmethod
+    def of(block: Block, noise: Noise) -> "Task[None]":
+        """The task of a block whose genes need nothing besides their share of the table's noise."""
+        return Task(block, noise=noise.for_genes(block.genes))
 
 
 class GeneArray(NamedTuple):
@@ -87,7 +94,10 @@ class GeneAnalysis[Given](ABC):
         block = task.block
         given: Sequence[Any] = [None] * len(block.genes) if task.given is None else task.given
         outcomes = []
-        for units, known in zip(block.by_gene(), given, strict=True):
+        all_units = []
+        for as_read, known in zip(block.by_gene(), given, strict=True):
+            units = [task.noise.applied(unit) for unit in as_read]
+            all_units += units
             subjects = [[unit] for unit in units] if self.by_group else [units]
             outcomes += [self.analyse(subject, known) for subject in subjects]
 
@@ -96,6 +106,7 @@ class GeneAnalysis[Given](ABC):
         labels = {"gene": block.genes, "group": block.groups} | self.labels()
         batch = Batch(ResultTable.from_rows(self.columns(block), rows), variables, labels)
         if self.saving.counts:
+            block = replace(block, entries=Cells.joined([unit.cells for unit in all_units]))  # with their exposures
             add_counts(batch, block)
         if self.saving.cell_names is not None:
             pointwise = [outcome.pointwise for outcome in outcomes]

@@ -12,6 +12,9 @@ from burstfit.models.base import Model
 from burstfit.models.quantities import STANDARD_ESTIMATES, Quantity
 from burstfit.runs.table import ESTIMATE_ENDINGS, Columns, Row, estimate_columns
 
+NOISE_COLUMNS: Columns = {"extrinsic_share": "real", "technical_fano": "real", "outliers": "real"}
+"""What besides bursting made a gene's counts vary. Each is empty where it was not allowed for."""
+
 
 def unit_facts(unit: Unit) -> Row:
     """What a row says without any model: names, the number of cells, and the plain counts' mean and Fano factor."""
@@ -23,6 +26,8 @@ def unit_facts(unit: Unit) -> Row:
         "missing": unit.missing,
         "half_life_h": unit.half_life,
     }
+    row["extrinsic_share"] = unit.noise.extrinsic_share
+    row["technical_fano"] = unit.cells.measurement.technical_fano or None
     molecules = int(unit.cells.counts.sum())
     if cells:
         row["observed_mean"] = molecules / cells

@@ -3,7 +3,8 @@
 Worker processes import this module, so it needs only NumPy.
 """
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple, Self
 
@@ -27,13 +28,22 @@ class Storage(NamedTuple):
     """Whether the model predicts the field, as it does a count, or takes it as given, like a size factor."""
 
 
+class Measurement(NamedTuple):
+    """How a gene's counts differ from the molecules that were detected. By default they do not."""
+
+    technical_fano: float = 0.0
+    """What overcounting adds to the Fano factor; see `likelihood.overcounting`."""
+    outlier_share: float = 0.0
+    """The most that the share of outlying cells is expected to be; see `likelihood.outliers`."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Cells:
-    """What is known of one gene in each of some cells. Every field has an entry for each cell, or is None.
+    """What is known of one gene in each of some cells. Every array has an entry for each cell, or is None.
 
     The entries belong to the gene, so two genes may give one cell different values of any field.
 
-    Derive one record from another with `subset`, `without`, `followed_by` or `dataclasses.replace`. Those carry every
+    Derive one record from another with `subset`, `without`, `joined` or `dataclasses.replace`. Those carry every
     field, and saving follows the fields too. A further fact about cells, such as their gene copies or a second count,
     is then one more field here.
     """
@@ -41,36 +51,51 @@ class Cells:
     counts: Ints = field(metadata={"storage": Storage("count", np.int32, observed=True)})
     """The molecules detected."""
     sizes: Floats = field(metadata={"storage": Storage("size_factor", np.float32)})
-    """The gene's exposure: the factor by which the cell's size or sequencing depth multiplies the synthesis rate."""
+    """The size factor, by which the cell's size or sequencing depth multiplies the synthesis rate."""
     sites: Ints | None = field(default=None, metadata={"storage": Storage("site", np.int8, observed=True)})
     """The number of active transcription sites, or `NO_SITE_CALL`."""
     times: Floats | None = field(default=None, metadata={"storage": Storage("time", np.float64)})
     """The time since induction or labelling began, in mRNA lifetimes. None at steady state."""
+    extrinsic: Floats | None = field(default=None, metadata={"storage": Storage("extrinsic_factor", np.float32)})
+    """The factor by which the cell's type, state or batch multiplies this gene's synthesis rate. None is 1."""
+    measurement: Measurement = field(default_factory=Measurement)
+    """One for all the cells."""
 
     def __len__(self) -> int:
         return len(self.counts)
 
+    @property
+    def exposures(self) -> Floats:
+        """All that multiplies the gene's synthesis rate in each cell: the size factor, and any extrinsic factor."""
+        return self.sizes if self.extrinsic is None else self.sizes * self.extrinsic
+
+    @property
+    def steady_exposures(self) -> Floats:
+        """What each cell's mean count is roughly in proportion to: in a time course, exposure × (1 - e^-t)."""
+        return self.exposures if self.times is None else self.exposures * np.maximum(-np.expm1(-self.times), 1e-12)
+
     @classmethod
     def storage(cls) -> dict[str, Storage]:
-        """How each field is saved, by the field's name."""
-        return {own.name: own.metadata["storage"] for own in fields(cls)}
+        """How each array is saved, by the field's name."""
+        return {own.name: own.metadata["storage"] for own in fields(cls) if "storage" in own.metadata}
 
     def arrays(self) -> dict[str, NDArray[Any]]:
-        """The fields that are not None, by name."""
-        return {name: values for name, values in vars(self).items() if values is not None}
+        """The arrays that are not None, by name."""
+        return {name: values for name, values in vars(self).items() if isinstance(values, np.ndarray)}
 
     def subset(self, kept: slice | Mask | Ints) -> Self:
         """The record of the cells that `kept` selects, as it would from a NumPy array."""
-        return type(self)(**{name: values[kept] for name, values in self.arrays().items()})
+        return self._with({name: values[kept] for name, values in self.arrays().items()})
 
     def without(self, dropped: slice | Ints) -> Self:
         """The record of all cells but those at these positions."""
         return self.subset(np.delete(np.arange(len(self)), dropped))
 
-    def followed_by(self, other: Self) -> Self:
-        """The record of these cells and then the `other` ones, which must have the same fields."""
-        others = other.arrays()
-        return type(self)(**{name: np.concatenate([values, others[name]]) for name, values in self.arrays().items()})
+    @staticmethod
+    def joined[C: Cells](records: Sequence[C]) -> C:
+        """The cells of records that have the same arrays, one record after another, with the first's measurement."""
+        first = records[0]
+        return first._with({name: np.concatenate([vars(own)[name] for own in records]) for name in first.arrays()})
 
     def distinct(self) -> tuple[Self, Ints]:
         """One cell for each set of cells that agree in every field, and each cell's position among those."""
@@ -84,6 +109,19 @@ class Cells:
         positions = np.empty(len(self), np.int64)
         positions[order] = np.cumsum(is_new) - 1
         return self.subset(order[is_new]), positions
+
+    def _with(self, arrays: dict[str, NDArray[Any]]) -> Self:
+        fields_by_name: dict[str, Any] = vars(self) | arrays
+        return type(self)(**fields_by_name)
+
+
+class NoiseFound(NamedTuple):
+    """What the rest of the table says of one gene's noise, beyond what its `Cells` hold."""
+
+    extrinsic_share: float = math.nan
+    """The share of its variance beyond Poisson and size that factors and covariates explain. NaN if none was sought."""
+    cautions: tuple[str, ...] = ()
+    """Why no rate of it should be called identified, as the column `caution` has it."""
 
 
 class Unit(NamedTuple):
@@ -99,6 +137,7 @@ class Unit(NamedTuple):
     """The share of the group's cells that were left out for want of a count."""
     half_life: float | None
     """The mRNA's half-life in hours. NaN where the source of half-lives lacks the gene, None where none was given."""
+    noise: NoiseFound = NoiseFound()
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -61,9 +62,23 @@ class Dataset:
     """Of `cells["time"]`: `lifetimes`, `min` or `h`. None at steady state."""
     half_lives: Floats | None
     """Per gene: the mRNA's half-life in hours, or NaN if it is not known."""
+    whole: "Dataset | None" = None
+    """The same cells with all of the file's genes, where only some were chosen. `all_genes` is the way to it."""
+    read_cell_columns: Callable[[], pd.DataFrame] = pd.DataFrame
+    """Makes `cell_columns`, which few runs need."""
 
     def __repr__(self) -> str:
         return f"Dataset({self.source!r}, genes={len(self.genes)}, cells={len(self.cells)}, groups={self.groups})"
+
+    @property
+    def all_genes(self) -> "Dataset":
+        """The same cells with all of the file's genes. What is learned across genes comes from this."""
+        return self.whole or self
+
+    @cached_property
+    def cell_columns(self) -> pd.DataFrame:
+        """The file's other columns about the cells, in the order of `cells`: floats, or categories of text."""
+        return self.read_cell_columns()
 
     @property
     def has_sites(self) -> bool:
@@ -129,6 +144,8 @@ class Dataset:
             stores=[store.select(genes, cells)],
             cell_groups=np.zeros_like(cells),
             sites=sites,
+            whole=self.whole and self.whole.select_group(group),
+            read_cell_columns=lambda: self.cell_columns.iloc[cells].reset_index(drop=True),
         )
 
     def block(self, genes: slice | Ints) -> Block:

@@ -1,5 +1,8 @@
 """`read_counts`: open a table, apply the options, and say how it was read."""
 
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
@@ -8,6 +11,7 @@ from burstfit.data.dataset import Dataset
 from burstfit.data.stores import Counts, Store
 from burstfit.data.time_units import HOURS_PER_UNIT
 from burstfit.errors import InputError, UsageError
+from burstfit.io.cell_columns import usable_cell_columns
 from burstfit.io.cell_metadata import CellMetadata, cell_groups, cell_times, join_cell_info, kept_cells, site_calls
 from burstfit.io.count_table import CountTable
 from burstfit.io.formats import open_table
@@ -64,7 +68,14 @@ def read_dataset(settings: ReadSettings, every_gene: bool = False) -> Dataset:
         sites=_sites(metadata, request, genes, kept),
         time_unit=request.time_unit,
         half_lives=_half_lives(whole, request, names, genes),
+        read_cell_columns=partial(usable_cell_columns, metadata, kept),
     )
+    if not np.array_equal(genes, np.arange(len(names))):
+        stores = [store.select(np.arange(len(names)), kept) for store in whole.counts.values()]
+        every = replace(
+            dataset, genes=names, written_names=whole.gene_names, stores=stores, sites=None, half_lives=None
+        )
+        dataset = replace(dataset, whole=every)
     describe(dataset, metadata, request, kept, len(names))
     return dataset
 

@@ -10,6 +10,7 @@ Three words recur wherever a grid is used:
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -54,6 +55,10 @@ class Grid(NamedTuple):
     """A bound on the relative error that each truncation of an infinite sum may cause in a probability."""
     floor: float
     """A draw under which some entry's log probability is below this may get -inf throughout, to save time."""
+
+
+type Distribution = Callable[[Floats, Grid], Floats]
+"""Answers a grid: from parameters (parameters, draws) to the grid's sums (rows, draws)."""
 
 
 def table_grid(

@@ -1,13 +1,27 @@
 """A model joined to one gene's cells, which is what the samplers take."""
 
+import math
+from functools import cached_property
+from typing import NamedTuple
+
 import numpy as np
 
-from burstfit.arrays import Floats
-from burstfit.data.cells import Cells
-from burstfit.kinetics.grid import Grid
+from burstfit.arrays import Floats, Ints
+from burstfit.data.cells import Cells, Measurement
+from burstfit.kinetics.grid import Distribution, Grid
+from burstfit.likelihood.measured import MeasuredGrid
+from burstfit.likelihood.outliers import (
+    Outliers,
+    find_suspects,
+    log_wide_pmf,
+    mixture_total,
+    outlier_posterior,
+    with_outliers,
+)
 from burstfit.likelihood.size_nodes import SizeNodes, finer
 from burstfit.models.base import Model
 from burstfit.models.modes import find_modes
+from burstfit.simd.lanes import padded
 
 TOLERANCE = 0.007
 """The largest estimated error in the total log-likelihood that `refine` accepts."""
@@ -15,15 +29,30 @@ _FINEST = 44
 """The highest resolution of the size nodes."""
 _SEARCH_RESOLUTION = 8
 """For the search for modes, which has no posterior yet to check a coarser one on."""
+_OUTLIER_DRAWS = 64
 _MODE_WIDENING = 1.5
 """The factor on a mode's covariance, since Laplace's approximation is often too narrow."""
+
+
+class OutliersFound(NamedTuple):
+    """What a posterior says of a gene's outlying cells."""
+
+    expected: float
+    """Their expected number."""
+    cells: Ints
+    """The positions of the cells that are more probably outliers than not."""
+    measurement: Measurement
+    """The cells' own, with the posterior mean of the outliers' share in place of its upper bound."""
 
 
 class Likelihood:
     """The likelihood of one gene's counts under a model, with the model's prior: a sampler's `Target`.
 
-    The distribution is solved at a few size nodes and interpolated to each cell's own size factor. The nodes start
-    coarse, and a sampler calls `refine` once it knows where the posterior lies.
+    A count's probability is built in one order. The model gives the distribution of molecules at the cell's exposure;
+    then come any overcounting, and any outliers, as `Cells.measurement` says.
+
+    The distribution is solved at a few size nodes and interpolated to each cell's own exposure. The nodes start coarse,
+    and a sampler calls `refine` once it knows where the posterior lies.
 
     Example:
         likelihood = Likelihood(make_model("telegraph"), Cells(counts=counts, sizes=sizes))
@@ -35,24 +64,49 @@ class Likelihood:
         self.cells = cells
         self.resolution = 0
         """How fine the size nodes are, from 0."""
+        self.outliers: Outliers | None = None
+        """None where the measurement allows for none."""
+        rows = np.zeros(len(cells), np.int64)
+        if cells.measurement.outlier_share:
+            self.outliers = find_suspects(cells, model.copies)
+            rows[self.outliers.suspects] = 1 + np.arange(len(self.outliers.suspects))
+        self._rows = rows
         self._nodes = SizeNodes(cells)
-        self._grids: dict[int, Grid] = {}
+        self._grids: dict[int, MeasuredGrid] = {}
+
+    @property
+    def measured(self) -> MeasuredGrid:
+        """The request for the log-likelihood at the present resolution: row 0, and a row for each suspected outlier."""
+        return self._grid_at(self.resolution)
 
     @property
     def grid(self) -> Grid:
-        """The request for the total log-likelihood, at the present resolution."""
-        return self._grid_at(self.resolution)
+        """The grid of `measured`."""
+        return self.measured.grid
+
+    @cached_property
+    def usual_cells(self) -> Cells:
+        """The cells without any that look like outliers before the model is fitted."""
+        if self.outliers is None or not len(self.outliers.likely):
+            return self.cells
+        return self.cells.without(self.outliers.likely)
 
     def guess(self) -> tuple[Floats, Floats]:
         """Rough means and covariances of the posterior in `z`: the model's guesses, or the modes that they lead to."""
         centres, covariances = self.model.guess(self.cells)
+        if self.usual_cells is not self.cells:
+            # There may be a mode in which those cells are bursts, and another in which they are outliers.
+            other_centres, other_covariances = self.model.guess(self.usual_cells)
+            dimensions = centres.shape[-1]
+            centres = np.vstack([centres, other_centres])
+            covariances = np.array([covariances, other_covariances]).reshape(-1, dimensions, dimensions)
         if not self.model.multimodal:
             return centres, covariances
-        grid = self._grid_at(_SEARCH_RESOLUTION)
 
         def log_posterior(z: Floats) -> Floats:
             x, log_jacobian = self.model.constrain(z)
-            return self.model.log_pmf(x, grid)[0] + self.model.prior.log_density(x) + log_jacobian
+            log_likelihood = self._total(self.model.log_pmf, x, _SEARCH_RESOLUTION)
+            return log_likelihood + self.model.prior.log_density(x) + log_jacobian
 
         centres, covariances = find_modes(log_posterior, centres)
         return centres, covariances * _MODE_WIDENING
@@ -64,11 +118,37 @@ class Likelihood:
 
     def log_likelihood(self, x: Floats) -> Floats:
         """The log-likelihood of all the cells, (draws,), at `x` (parameters, draws)."""
-        return self.model.log_pmf(x, self.grid)[0]
+        return self._total(self.model.log_pmf, x, self.resolution)
 
-    def pointwise(self, x: Floats) -> Floats:
-        """Each cell's log-likelihood, (cells, draws). It uses finer nodes, since errors cancel only in a total."""
-        return self.model.log_pmf(x, self._nodes.grid(finer(self.resolution), pointwise=True))
+    def log_likelihood_under(self, distribution: Distribution, x: Floats) -> Floats:
+        """As `log_likelihood`, where molecules have another distribution, whose parameters are `x`."""
+        return self._total(distribution, x, self.resolution)
+
+    def outliers_found(self, x: Floats) -> OutliersFound:
+        """From equally weighted posterior draws `x`, of which a few dozen, evenly spaced, are used."""
+        if self.outliers is None:
+            return OutliersFound(0.0, np.zeros(0, np.int64), self.cells.measurement)
+        x = np.ascontiguousarray(x[:, :: math.ceil(x.shape[1] / _OUTLIER_DRAWS)])
+        share, probabilities = outlier_posterior(self.outliers, self.measured.sums(self.model.log_pmf, x)[1:])
+        measurement = self.cells.measurement._replace(outlier_share=share)
+        return OutliersFound(float(probabilities.sum()), self.outliers.suspects[probabilities > 0.5], measurement)
+
+    def pointwise(self, x: Floats, cells: Cells | None = None) -> Floats:
+        """Each cell's log-likelihood, (cells, draws), at equally weighted posterior draws `x`.
+
+        It uses finer size nodes, since errors cancel only in a total, and the outliers' share that these draws show.
+        `cells` may be some of the gene's; by default they are all.
+        """
+        nodes = self._nodes if cells is None else SizeNodes(cells)
+        cells = self.cells if cells is None else cells
+        grid = nodes.grid(finer(self.resolution), np.arange(len(cells)))
+        log_pmf = MeasuredGrid.of(grid, cells.measurement.technical_fano).sums(self.model.log_pmf, x)
+        share = self.outliers_found(x).measurement.outlier_share
+        return with_outliers(log_pmf, log_wide_pmf(cells.counts, cells.sites, self.model.copies), share)
+
+    def node_errors(self, x: Floats) -> Floats:
+        """By how much finer size nodes would move the log-likelihood, at each draw of `x`."""
+        return self._total(self.model.log_pmf, x, finer(self.resolution)) - self.log_likelihood(x)
 
     def refine(self, x: Floats) -> bool:
         """Add size nodes until finer ones no longer move the log-likelihood at the draws `x`.
@@ -80,7 +160,7 @@ class Likelihood:
         def total(resolution: int) -> Floats:
             if resolution not in totals:
                 # The floor gives no error to a draw that is impossible at both resolutions.
-                totals[resolution] = np.maximum(self.model.log_pmf(x, self._grid_at(resolution))[0], -1e300)
+                totals[resolution] = np.maximum(self._total(self.model.log_pmf, x, resolution), -1e300)
             return totals[resolution]
 
         def error_over_tolerance() -> float:
@@ -94,7 +174,16 @@ class Likelihood:
             self.resolution = finer(self.resolution) if far_off else self.resolution + 1
         return True
 
-    def _grid_at(self, resolution: int) -> Grid:
+    def _total(self, distribution: Distribution, x: Floats, resolution: int) -> Floats:
+        measured = self._grid_at(resolution)
+        if self.outliers is None:
+            return measured.sums(distribution, x)[0]
+        sums = np.ascontiguousarray(measured.sums(distribution, padded(x)))
+        outliers = self.outliers
+        return mixture_total(sums, outliers.log_wide, outliers.shares, outliers.log_constants)[: x.shape[1]]
+
+    def _grid_at(self, resolution: int) -> MeasuredGrid:
         if resolution not in self._grids:
-            self._grids[resolution] = self._nodes.grid(resolution)
+            grid = self._nodes.grid(resolution, self._rows)
+            self._grids[resolution] = MeasuredGrid.of(grid, self.cells.measurement.technical_fano)
         return self._grids[resolution]

@@ -1,127 +1,190 @@
-"""A likelihood in which one cell in a thousand is an outlier, whose count has nothing to do with the gene's rates.
+"""Outlying cells, such as doublets and cells of another type, whose counts have nothing to do with the gene's rates.
 
-Real tables hold doublets and cells of other types. One of them with 200 molecules of a nearly silent gene would
-otherwise be overwhelming evidence for rare and large bursts.
+A share ε of the cells draw their count from a wide distribution f, under which log(n + 1) is uniform:
+
+    P′(n) = (1 - ε) P(n) + ε f(n)
+
+Without that, one cell with three times the largest count would be overwhelming evidence for rare, large bursts. But a
+fixed ε would take a large table's real, rare bursts for outliers. So the user's share is an upper bound, and the
+likelihood is averaged over it and a few smaller ones, down to less than one cell in the table.
+
+The mixture is computed at every draw only for the *suspects*: the few cells that stand furthest from the rest. For the
+others ε f is small beside P, and what it adds hardly depends on the rates, so it is worked out once.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from burstfit.arrays import Floats, Ints
-from burstfit.data.cells import MAX_FITTED_COUNT, Cells
-from burstfit.kinetics.grid import Grid
-from burstfit.likelihood.gene import Likelihood
-from burstfit.likelihood.size_nodes import size_grid
-from burstfit.models.base import Model
+from burstfit.data.cells import MAX_FITTED_COUNT, NO_SITE_CALL, Cells
+from burstfit.simd.compiler import kernel, part
+from burstfit.simd.elementary import log_add_exp
+from burstfit.simd.lanes import WIDTH, Lanes, load, maximum, padded, splat, store
 
-OUTLIER_SHARE = 1e-3
-"""ε, the prior probability that a cell is an outlier."""
-
-_CELLS_PER_EXAMINED = 50
-"""The highest 2% of cells are examined as possible outliers, within the next three limits."""
-_FEWEST_EXAMINED = 2
-_MOST_EXAMINED = 12
-"""Each candidate costs a solution of the model at its own size factor."""
-_LEAST_CELLS_PER_EXAMINED = 4
-"""At most a quarter are examined, so that enough remain to judge them by."""
+_LOG_RANGE = math.log(MAX_FITTED_COUNT + 2)
+_SHARE_STEP = 4.0
+"""Each share that is tried is this many times smaller than the last."""
+_FEWEST_EXPECTED = 0.4
+"""Shares are tried until one expects no more outliers than this in the whole table."""
+_SUSPICIOUS = 0.1
+"""A cell is a suspect if ε f exceeds this share of its probability under a negative binomial fitted to the others."""
 _LEAST_DISPERSION = 0.01
-"""Keeps the screening distribution a negative binomial where counts vary no more than Poisson ones."""
+"""Of that negative binomial: its squared coefficient of variation beyond Poisson."""
+_IMPOSSIBLE = -1e300
+"""Stands for a log probability of -inf, of which no difference can be taken."""
 
 
-def log_outlier_probability(counts: Floats) -> Floats:
-    """The log probability that a cell is an outlier and has the count n, log ε q(n), for each of `counts`.
+class Outliers(NamedTuple):
+    """What turns the log probabilities of a gene's suspects into its log-likelihood under the mixture."""
 
-    An outlier's n + 1 is uniform on the log scale, up to the largest count N that is fitted:
-
-        q(n) = log((n + 2) / (n + 1)) / log(N + 2).
-    """
-    return np.log(np.log1p(1 / (counts + 1)) * (OUTLIER_SHARE / math.log(MAX_FITTED_COUNT + 2)))
-
-
-class OutlierMixture:
-    """The likelihood of one gene's counts, where a cell has the probability p(n | rates) + ε q(n).
-
-    p is the model's distribution, and ε q(n) is the outliers' (`log_outlier_probability`). The factor 1 - ε on p is
-    left out, being within a thousandth of 1. The sum is computed only for the `candidates`, a few cells that stand far
-    above the rest. For the others, the `bulk`, ε q(n) adds little and p is used alone.
-
-    Example:
-        mixture = OutlierMixture(make_model("telegraph"), Cells(counts=counts, sizes=sizes))
-        mixture.log_likelihood(np.log([[0.5], [10.0], [20.0]]))  # at this kon, burst size and koff
-    """
-
-    def __init__(self, model: Model, cells: Cells) -> None:
-        self.model = model
-        self.cells = cells
-        positions = _candidate_positions(cells)
-        self.candidates = cells.subset(positions)
-        self.bulk = Likelihood(model, cells.without(positions))
-        if self.has_candidates:
-            self._candidate_grid = _grid_without_interpolation(self.candidates)
-            self._log_as_outliers = log_outlier_probability(self.candidates.counts.astype(np.float64))[:, None]
-
-    @property
-    def has_candidates(self) -> bool:
-        """Whether any cell may be an outlier. If none may, this is the plain likelihood."""
-        return len(self.candidates) > 0
-
-    def log_likelihood(self, x: Floats) -> Floats:
-        """The log-likelihood of all the cells, (draws,), at the model's `x` (parameters, draws)."""
-        of_bulk = self.bulk.log_likelihood(x)
-        if not self.has_candidates:
-            return of_bulk
-        log_as_ordinary = self.model.log_pmf(x, self._candidate_grid)  # (candidates, draws)
-        return of_bulk + np.logaddexp(log_as_ordinary, self._log_as_outliers).sum(axis=0)
-
-    def refine(self, x: Floats) -> bool:
-        """Add size nodes for the bulk as the draws `x` need, and return whether any were. Candidates need none."""
-        return self.bulk.refine(x)
+    suspects: Ints
+    """Their positions among the gene's cells."""
+    log_wide: Floats
+    """Per suspect: log f of its count."""
+    shares: Floats
+    """The values of ε, which are equally probable beforehand."""
+    log_constants: Floats
+    """Per share: the log of its prior probability, plus what the mixture adds to the other cells' log-likelihood."""
+    likely: Ints
+    """The positions of the suspects that look more like outliers than not, before any model is fitted."""
 
 
-def _grid_without_interpolation(cells: Cells) -> Grid:
-    """The coarsest request for each cell's own log-likelihood in which every cell lies on a size node."""
-    resolution = 0
-    while True:
-        grid = size_grid(cells, resolution, pointwise=True)
-        if len(grid.counts) == len(cells):
-            return grid
-        resolution += 1
+def log_wide_pmf(counts: Ints, sites: Ints | None, copies: int) -> Floats:
+    """log f(n) for each count. An outlier's number of active sites, where it was counted, is uniform."""
+    log_f = np.log(np.log1p(1 / (counts + 1.0)) / _LOG_RANGE)
+    return log_f if sites is None else log_f - (sites != NO_SITE_CALL) * math.log(copies + 1)
 
 
-def _candidate_positions(cells: Cells) -> Ints:
-    """The positions of the cells that may be outliers, highest first.
+def find_suspects(cells: Cells, copies: int) -> Outliers:
+    """Choose the suspects among cells whose `measurement` allows for outliers. The choice depends on no model."""
+    largest_share = cells.measurement.outlier_share
+    shares = [largest_share]
+    while shares[-1] * len(cells) > _FEWEST_EXPECTED:
+        shares.append(shares[-1] / _SHARE_STEP)
+    # These many of the highest cells are always suspects. A model's tail may be far lighter than the screen's.
+    highest = min(2 + int(3 * largest_share * len(cells)), len(cells) // 4)
+    log_odds, is_highest = _screen(cells.counts, cells.steady_exposures, highest)
+    log_odds += math.log(largest_share)
 
-    Up to twelve cells with the highest count / (size + 1) are examined. One is a candidate if it is likelier as an
-    outlier than under a negative binomial that has the moments of the cells that are not examined.
-    """
-    number = max(len(cells) // _CELLS_PER_EXAMINED, _FEWEST_EXAMINED)
-    number = min(number, _MOST_EXAMINED, len(cells) // _LEAST_CELLS_PER_EXAMINED)
-    # The 1 stops a tiny cell with a molecule or two from coming first.
-    descending = np.argsort(-cells.counts / (cells.sizes + 1), kind="stable")
-    examined = descending[:number]
-    mean, shape = _fit_negative_binomial(cells.subset(descending[number:]))
-
-    log_as_outliers = log_outlier_probability(cells.counts[examined].astype(np.float64))
-    log_as_ordinary = [
-        _negative_binomial_log_pmf(cells.counts[cell], mean * cells.sizes[cell], shape) for cell in examined.tolist()
+    is_suspect = is_highest | (log_odds > math.log(_SUSPICIOUS))
+    suspects = np.flatnonzero(is_suspect)
+    most = 4 * highest + 8
+    if len(suspects) > most:  # the screen fits badly, which is no sign of outliers
+        suspects = np.sort(np.argsort(np.where(is_highest, -np.inf, -log_odds), kind="stable")[:most])
+        is_suspect[:] = False
+        is_suspect[suspects] = True
+    odds_of_others = np.exp(np.minimum(log_odds[~is_suspect], math.log(_SUSPICIOUS))).sum()
+    others = len(cells) - len(suspects)
+    log_constants = [
+        others * math.log1p(-share) + odds_of_others * share / largest_share - math.log(len(shares)) for share in shares
     ]
-    return examined[np.array(log_as_ordinary) < log_as_outliers]
+    log_wide = log_wide_pmf(cells.counts[suspects], None if cells.sites is None else cells.sites[suspects], copies)
+    return Outliers(suspects, log_wide, np.array(shares), np.array(log_constants), suspects[log_odds[suspects] > 0])
 
 
-def _fit_negative_binomial(cells: Cells) -> tuple[float, float]:
-    """A negative binomial's mean m at size factor 1 and its shape r, by the method of moments.
+@kernel
+def _screen(counts: Ints, exposures: Floats, highest: int) -> tuple[Floats, np.ndarray]:
+    """Each cell's log(f / P) under a negative binomial, and whether it is among the `highest` that this leaves out.
 
-    At size factor s, E[n] = m s and E[n (n - 1)] = m² s² (1 + 1 / r). Half a molecule is added to keep m positive.
+    The negative binomial has the first two moments of the other cells, with a mean in proportion to the exposure.
     """
-    counts, sizes = cells.counts, cells.sizes
-    mean = (counts.sum() + 0.5) / sizes.sum()
-    dispersion = float(counts @ (counts - 1) / (mean**2 * (sizes @ sizes))) - 1
-    return mean, 1 / max(dispersion, _LEAST_DISPERSION)
+    rough_mean = (counts.sum() + 0.5) / exposures.sum()
+    heights = np.empty(len(counts))  # about the Pearson residual
+    for cell in range(len(counts)):
+        expected = rough_mean * exposures[cell]
+        heights[cell] = (counts[cell] - expected) / math.sqrt(expected * (1 + expected) + 0.1)
+    is_highest = np.zeros(len(counts), np.bool_)
+    for _ in range(highest):
+        cell = int(heights.argmax())
+        is_highest[cell] = True
+        heights[cell] = -math.inf
+
+    molecules = pairs = exposure = squared_exposure = 0.0
+    for cell in range(len(counts)):
+        if not is_highest[cell]:
+            molecules += counts[cell]
+            pairs += counts[cell] * (counts[cell] - 1.0)
+            exposure += exposures[cell]
+            squared_exposure += exposures[cell] ** 2
+    mean = (molecules + 0.5) / exposure
+    shape = 1 / max(pairs / (mean**2 * squared_exposure) - 1, _LEAST_DISPERSION)
+
+    by_count = np.full(counts.max() + 1, math.nan)  # log f less the negative binomial's log coefficient
+    log_ratios = np.empty(len(counts))
+    for cell in range(len(counts)):
+        count = counts[cell]
+        if math.isnan(by_count[count]):
+            log_coefficient = math.lgamma(count + shape) - math.lgamma(shape) - math.lgamma(count + 1)
+            by_count[count] = math.log(math.log1p(1 / (count + 1)) / _LOG_RANGE) - log_coefficient
+        burst = mean * exposures[cell] / shape
+        log_ratios[cell] = by_count[count] + (count + shape) * math.log1p(burst)
+        if count:
+            log_ratios[cell] -= count * math.log(burst)
+    return log_ratios, is_highest
 
 
-def _negative_binomial_log_pmf(count: int, mean: float, shape: float) -> float:
-    """log [Γ(n + r) / (Γ(r) n!) bⁿ / (1 + b)^(n + r)], for the count n, the shape r and the scale b = mean / r."""
-    scale = mean / shape
-    log_coefficient = math.lgamma(count + shape) - math.lgamma(shape) - math.lgamma(count + 1)
-    return log_coefficient + count * math.log(scale) - (count + shape) * math.log1p(scale)
+@kernel
+def mixture_total(sums: Floats, log_wide: Floats, shares: Floats, log_constants: Floats) -> Floats:
+    """The gene's log-likelihood under the mixture, (draws,), averaged over the shares.
+
+    Row 0 of `sums` is the plain log-likelihood of the cells that are no suspects, and row 1 + i that of suspect i. The
+    draws must fill their lanes. The other arguments are fields of `Outliers`.
+    """
+    totals = np.empty(sums.shape[1])
+    for column in range(0, len(totals), WIDTH):
+        suspects = _at_share(sums, column, log_wide, shares[0]) + log_constants[0]
+        for step in range(1, len(shares)):
+            suspects = log_add_exp(suspects, _at_share(sums, column, log_wide, shares[step]) + log_constants[step])
+        store(totals, 0, column, load(sums, 0, column) + suspects)
+    return totals
+
+
+@part
+def _at_share(sums: Floats, column: int, log_wide: Floats, share: float) -> Lanes:
+    """Σ log((1 - ε) P + ε f) over the suspects, at one ε."""
+    log_share = math.log(share)
+    log_rest = math.log1p(-share)
+    total = splat(0.0)
+    for suspect in range(len(log_wide)):
+        total += _mixed(load(sums, 1 + suspect, column), log_wide[suspect], log_share, log_rest)
+    return total
+
+
+@part
+def _mixed(log_p: Lanes, log_f: float, log_share: float, log_rest: float) -> Lanes:
+    """log((1 - ε) P + ε f), given the logs of ε and of 1 - ε."""
+    return log_add_exp(maximum(log_p, _IMPOSSIBLE) + log_rest, splat(log_f + log_share))
+
+
+def with_outliers(log_pmf: Floats, log_wide: Floats, share: float) -> Floats:
+    """log((1 - ε) P + ε f) at ε = `share`, (cells, draws), from log P (cells, draws) and log f (cells,)."""
+    if not share:
+        return log_pmf
+    return _with_outliers(padded(log_pmf), log_wide, share)[:, : log_pmf.shape[1]]
+
+
+@kernel
+def _with_outliers(log_pmf: Floats, log_wide: Floats, share: float) -> Floats:
+    log_share = math.log(share)
+    log_rest = math.log1p(-share)
+    mixed = np.empty(log_pmf.shape)
+    for cell in range(len(log_pmf)):
+        for column in range(0, log_pmf.shape[1], WIDTH):
+            store(mixed, cell, column, _mixed(load(log_pmf, cell, column), log_wide[cell], log_share, log_rest))
+    return mixed
+
+
+def outlier_posterior(outliers: Outliers, log_pmf: Floats) -> tuple[float, Floats]:
+    """The posterior mean of ε, and each suspect's probability of being an outlier.
+
+    `log_pmf` is log P of each suspect at equally weighted posterior draws, (suspects, draws).
+    """
+    shares = outliers.shares[:, None, None]
+    as_outlier = np.log(shares) + outliers.log_wide[:, None]
+    mixed = np.logaddexp(np.log1p(-shares) + log_pmf, as_outlier)  # (shares, suspects, draws)
+    log_weights = mixed.sum(axis=1) + outliers.log_constants[:, None]
+    weights = np.exp(log_weights - log_weights.max(axis=0))
+    weights /= weights.sum(axis=0) * log_pmf.shape[1]
+    return float(outliers.shares @ weights.sum(axis=1)), np.einsum("jsd,jd->s", np.exp(as_outlier - mixed), weights)

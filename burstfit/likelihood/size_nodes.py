@@ -102,13 +102,13 @@ class SizeNodes:
         self._cells = _CellArrays(
             counts=cells.counts,
             sites=np.full(len(cells.counts), NO_SITE_CALL) if cells.sites is None else cells.sites,
-            log_sizes=np.log(cells.sizes),
+            log_sizes=np.log(cells.exposures),
             times=np.full(len(cells.counts), STEADY) if cells.times is None else cells.times,
         )
         self._order = np.lexsort((self._cells.sites, self._cells.counts, self._cells.times))
 
-    def grid(self, resolution: int, pointwise: bool = False) -> Grid:
-        """The grid whose sums are the cells' log-likelihood. `size_grid` explains the arguments."""
+    def grid(self, resolution: int, cell_rows: Ints) -> Grid:
+        """The grid that adds each cell's log-likelihood to its own one of `cell_rows`, at `size_grid`'s resolution."""
         cells = self._cells
         if resolution < len(_NODES_IN_ONE_PANEL):
             max_nodes = _NODES_IN_ONE_PANEL[resolution]
@@ -119,13 +119,13 @@ class SizeNodes:
             doublings = resolution + 1 - len(_NODES_IN_ONE_PANEL)
             panels = _equal_panels(cells.log_sizes, 2.0**doublings)
             order = np.lexsort((cells.sites, cells.counts, panels, cells.times))
-        sizes, times, starts, counts, sites, weights, rows = _grid_arrays(*cells, order, panels, max_nodes, pointwise)
+        sizes, times, starts, counts, sites, weights, rows = _grid_arrays(*cells, order, panels, max_nodes, cell_rows)
 
         # Each level hands its error on to the next and adds truncations of its own, and every cell bears that error.
         n_cells = len(order)
         truncations = _TRUNCATIONS_PER_LEVEL * n_cells * (len(sizes) + 1)
         tolerance = max(_TRUNCATION_BUDGET / truncations, EXACT)
-        n_rows = n_cells if pointwise else 1
+        n_rows = int(cell_rows.max()) + 1
         return Grid(sizes, times, starts, counts, sites, weights, rows, n_rows, tolerance, _FLOOR)
 
 
@@ -144,7 +144,7 @@ def size_grid(cells: Cells, resolution: int, pointwise: bool = False) -> Grid:
         >>> size_grid(cells, resolution=0).sizes.round(2)
         array([0.58, 1.  , 1.72])
     """
-    return SizeNodes(cells).grid(resolution, pointwise)
+    return SizeNodes(cells).grid(resolution, np.arange(len(cells)) if pointwise else np.zeros(len(cells), np.int64))
 
 
 def _equal_panels(log_sizes: Floats, n_panels: float) -> Floats:
@@ -163,7 +163,7 @@ def _grid_arrays(
     order: Ints,
     panels: Floats,
     max_nodes: int,
-    pointwise: bool,
+    cell_rows: Ints,
 ) -> tuple[Floats, Floats, Ints, Ints, Ints, Floats, Ints]:
     """The arrays of a `Grid`, in the order of its fields, with up to `max_nodes` size nodes in each panel.
 
@@ -192,7 +192,7 @@ def _grid_arrays(
             level_sizes[n_levels] = math.exp(nodes[node])
             level_times[n_levels] = times[members[0]]
             starts[n_levels] = n_entries
-            n_entries = _append_entries(cells, members, nodes[:n_nodes], node, pointwise, entries, n_entries)
+            n_entries = _append_entries(cells, members, nodes[:n_nodes], node, cell_rows, entries, n_entries)
             n_levels += 1
         first = end
     starts[n_levels] = n_entries
@@ -219,11 +219,11 @@ def _end_of_panel(order: Ints, first: int, panels: Floats, times: Floats) -> int
 
 @part
 def _append_entries(
-    cells: _CellArrays, members: Ints, nodes: Floats, node: int, pointwise: bool, entries: _Entries, start: int
+    cells: _CellArrays, members: Ints, nodes: Floats, node: int, cell_rows: Ints, entries: _Entries, start: int
 ) -> int:
     """Write the entries of a panel's size node number `node`, from the place `start` on. Returns where they end.
 
-    Each of the panel's `members` gets that node's Lagrange weight. In a total, like cells share one entry.
+    Each of the panel's `members` gets that node's Lagrange weight. Like cells of one row share an entry.
     """
     at_own_node = _lagrange_numerator(nodes[node], nodes, node)
     end = start
@@ -233,14 +233,14 @@ def _append_entries(
             continue
         count = cells.counts[cell]
         sites = cells.sites[cell]
-        may_share = not pointwise and end > start
+        may_share = end > start and entries.rows[end - 1] == cell_rows[cell]
         if may_share and entries.counts[end - 1] == count and entries.sites[end - 1] == sites:
             entries.weights[end - 1] += weight
         else:
             entries.counts[end] = count
             entries.sites[end] = sites
             entries.weights[end] = weight
-            entries.rows[end] = cell if pointwise else 0
+            entries.rows[end] = cell_rows[cell]
             end += 1
     return end
 

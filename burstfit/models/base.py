@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,6 +15,7 @@ from burstfit.errors import UsageError
 from burstfit.kinetics.grid import STEADY, Grid
 from burstfit.kinetics.promoter import Promoter
 from burstfit.messages import option
+from burstfit.models.nulls import BestFit, Null
 from burstfit.models.priors import LogNormal, Prior
 from burstfit.models.quantities import BURST_FREQUENCY, BURST_SIZE, MEAN, Parameter, Quantity
 
@@ -22,19 +23,6 @@ type RateValues = Mapping[str, float]
 """One gene's value of each parameter, by name. Beside a burst size and koff there is always their product, ksyn."""
 type CopySampler = Callable[[Promoter, Floats, Floats, str, np.random.Generator], tuple[Ints, Ints]]
 """Draws one copy's count and state in each cell, as `Promoter.sample` does."""
-
-
-class Null(NamedTuple):
-    """A limit of a model in which some parameters no longer matter, such as a promoter that never switches.
-
-    Counts that the limit describes as well as the model does hold no information on those parameters, however narrow
-    the prior's tails make their posterior.
-    """
-
-    parameters: tuple[str, ...]
-    """The names of those parameters."""
-    best_log_likelihood: Callable[[], float]
-    """Finds the highest log-likelihood in the limit. It is called only where the answer is needed."""
 
 
 @dataclass(frozen=True)
@@ -154,13 +142,8 @@ class Model[P: Prior](ABC):
         """
 
     @abstractmethod
-    def nulls(self, grid: Grid, best: Floats) -> list[Null]:
-        """The limits that the counts must rule out before `identified` lists a parameter.
-
-        Args:
-            grid: The request for the gene's total log-likelihood.
-            best: The draw of `x` with the highest likelihood, (parameters,).
-        """
+    def nulls(self, fit: BestFit) -> list[Null]:
+        """The limits that the counts must rule out before `identified` lists a parameter."""
 
     @property
     def nested(self) -> "Model | None":

@@ -11,8 +11,9 @@ from burstfit.kinetics.dense import dense_grid
 from burstfit.kinetics.grid import Grid
 from burstfit.kinetics.promoter import Promoter
 from burstfit.kinetics.sums import add_entry, last_count
-from burstfit.models.base import Null, RateValues
+from burstfit.models.base import RateValues
 from burstfit.models.modes import highest
+from burstfit.models.nulls import BestFit, Null
 from burstfit.models.priors import LogNormal
 from burstfit.models.quantities import BURST_FREQUENCY, BURST_SIZE, KOFF, KSYN, MEAN, PER_LIFETIME, InHours, Parameter
 from burstfit.models.telegraph import TelegraphModel
@@ -98,24 +99,24 @@ class LeakyModel(TelegraphModel):
         all_covariances[:, 3, 3] = np.repeat([self.prior.sds[3] ** 2, 1.0], len(centres))
         return np.column_stack([np.tile(centres, (2, 1)), log_odds]), all_covariances
 
-    def nulls(self, grid: Grid, best: Floats) -> list[Null]:
-        """Copies that are ON or OFF for good, which for one copy is a mixture of two Poissons; and no leak."""
+    def nulls(self, fit: BestFit) -> list[Null]:
+        """Copies that are ON or OFF for good, which for one is a mixture of two Poissons; instant bursts; no leak."""
 
         def frozen(free: Floats) -> Floats:
             log_odds_on, log_ksyn, log_leak = free
             log_koff = _LOG_FROZEN - np.logaddexp(0, log_odds_on)
-            return self.log_pmf(np.array([log_koff + log_odds_on, log_ksyn - log_koff, log_koff, log_leak]), grid)[0]
+            x = np.array([log_koff + log_odds_on, log_ksyn - log_koff, log_koff, log_leak])
+            return fit.log_likelihood(self.log_pmf, x)
 
-        def tight(x: Floats) -> Floats:
-            return self.without_leak.log_pmf(x, grid)[0]
-
-        log_kon, log_size, log_koff, log_leak = best
-        log_mean = self.log_estimates(best[:, None])[-1, 0] - math.log(self.copies)
+        log_kon, log_size, log_koff, log_leak = fit.x
+        log_mean = math.log(fit.means[-1] / self.copies)
         same_rates = [log_kon - log_koff, log_size + log_koff, log_leak]
         even_halves = [0.0, log_mean, log_mean - math.log(2)]
+        tight = fit._replace(x=fit.x[:3])
         return [
             Null(self.parameter_names[:3], lambda: highest(frozen, np.array([same_rates, even_halves]))),
-            Null((LEAK.name,), lambda: highest(tight, best[None, :3])),
+            self.instant_bursts(fit),
+            Null((LEAK.name,), lambda: tight.highest_with(self.without_leak.log_pmf, {})),
         ]
 
 

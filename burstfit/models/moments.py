@@ -29,8 +29,7 @@ def guess_from_moments(cells: Cells, prior: LogNormal, copies: int, mostly_on: b
         copies: The number of gene copies behind each count.
         mostly_on: Whether to guess for a promoter that is mostly ON, rather than for short bursts.
     """
-    exposures = cells.sizes if cells.times is None else cells.sizes * -np.expm1(-cells.times)
-    return _update(cells.counts, exposures, copies, *_prior_of_moments(prior, mostly_on))
+    return _update(cells.counts, cells.steady_exposures, copies, *_prior_of_moments(prior, mostly_on))
 
 
 @kernel

@@ -9,9 +9,9 @@ from burstfit.data.cells import Cells
 from burstfit.kinetics.closed_forms import nb_log_pmf
 from burstfit.kinetics.count_bounds import ORDERS, bound_from_moments
 from burstfit.kinetics.grid import STEADY, Grid
-from burstfit.kinetics.telegraph.frozen import frozen_log_likelihood
-from burstfit.models.base import Model, Null, RateValues
+from burstfit.models.base import Model, RateValues
 from burstfit.models.moments import guess_from_moments
+from burstfit.models.nulls import BestFit, Null, never_switching
 from burstfit.models.priors import Flat, LogNormal
 from burstfit.models.quantities import BURST_FREQUENCY, BURST_SIZE, MEAN
 
@@ -54,9 +54,9 @@ class NegativeBinomialModel(Model[LogNormal | Flat]):
         stretch = np.array([1, min(phi / excess, 1 / log_phi_sd)])
         return np.array([centre[0], math.log(excess)]), covariance * np.outer(stretch, stretch)
 
-    def nulls(self, grid: Grid, best: Floats) -> list[Null]:
+    def nulls(self, fit: BestFit) -> list[Null]:
         """Copies that are each ON or OFF for good."""
-        return [Null(self.parameter_names, lambda: frozen_log_likelihood(grid, self.copies))]
+        return [never_switching(self.parameter_names, fit, self.copies)]
 
     def simulate(self, rates: RateValues, sizes: Floats, times: Floats, rng: np.random.Generator) -> tuple[Ints, None]:
         """A negative binomial count is Poisson about a gamma-distributed mean."""

@@ -10,10 +10,10 @@ import numpy as np
 from burstfit.arrays import Floats, Ints
 from burstfit.data.cells import Cells
 from burstfit.kinetics.grid import STEADY, Grid
-from burstfit.kinetics.telegraph.frozen import frozen_log_likelihood
-from burstfit.models.base import Model, Null, RateValues
+from burstfit.models.base import Model, RateValues
 from burstfit.models.modes import highest
 from burstfit.models.nb import NegativeBinomialModel
+from burstfit.models.nulls import BestFit, Null, never_switching
 from burstfit.models.priors import Flat, LogNormal, OrderedPair, in_order
 from burstfit.models.quantities import BURST_FREQUENCY, BURST_SIZE, MEAN, InHours, Parameter, Transform
 from burstfit.simd.compiler import kernel
@@ -126,7 +126,7 @@ class NbMixtureModel(Model[OrderedPair]):
 
     def guess(self, cells: Cells) -> tuple[Floats, Floats]:
         """A guess for each of several ways to divide the cells in two."""
-        order = np.argsort((cells.counts + 0.1) / cells.sizes)
+        order = np.argsort((cells.counts + 0.1) / cells.exposures)
         whole = self.component.guess(cells)[0]
 
         def guess_kind(members: Ints) -> Floats:
@@ -143,26 +143,26 @@ class NbMixtureModel(Model[OrderedPair]):
             centres.append([commoner[0] + share * gap, commoner[1], gap, rarer[1], math.log(-math.log1p(-2 * share))])
         return np.array(centres), np.tile(np.eye(5), (len(centres), 1, 1))
 
-    def nulls(self, grid: Grid, best: Floats) -> list[Null]:
+    def nulls(self, fit: BestFit) -> list[Null]:
         """Copies that are each ON or OFF for good; and for each kind, a mixture in which that kind is Poisson."""
         names = self.parameter_names
         return [
-            Null(names, lambda: frozen_log_likelihood(grid, self.copies)),
-            Null(names[0:2], partial(self._best_with_poisson_kind, grid, best, 0)),
-            Null(names[2:4], partial(self._best_with_poisson_kind, grid, best, 2)),
+            never_switching(names, fit, self.copies),
+            Null(names[0:2], partial(self._best_with_poisson_kind, fit, 0)),
+            Null(names[2:4], partial(self._best_with_poisson_kind, fit, 2)),
         ]
 
-    def _best_with_poisson_kind(self, grid: Grid, near: Floats, shape_row: int) -> float:
-        """The highest log-likelihood near this `x`, where the kind whose log shape is in `shape_row` is Poisson."""
+    def _best_with_poisson_kind(self, fit: BestFit, shape_row: int) -> float:
+        """The highest log-likelihood near the fit's, where the kind whose log shape is in `shape_row` is Poisson."""
 
         def log_likelihood(free: Floats) -> Floats:
             """`free` is `x` with the kind's log mean in place of its two rows."""
             x = np.insert(free, shape_row, _LOG_POISSON_SHAPE, axis=0)
             x[shape_row + 1] -= _LOG_POISSON_SHAPE
-            return self.log_pmf(x, grid)[0]
+            return fit.log_likelihood(self.log_pmf, x)
 
-        start = np.delete(near, shape_row)
-        start[shape_row] += near[shape_row]
+        start = np.delete(fit.x, shape_row)
+        start[shape_row] += fit.x[shape_row]
         return highest(log_likelihood, start[None])
 
     def simulate(self, rates: RateValues, sizes: Floats, times: Floats, rng: np.random.Generator) -> tuple[Ints, None]:

@@ -10,7 +10,8 @@ from burstfit.kinetics.closed_forms import poisson_log_pmf
 from burstfit.kinetics.count_bounds import ORDERS, bound_from_moments
 from burstfit.kinetics.grid import STEADY, Grid
 from burstfit.kinetics.promoter import POISSON_SHAPE
-from burstfit.models.base import Model, Null, RateValues
+from burstfit.models.base import Model, RateValues
+from burstfit.models.nulls import BestFit, Null
 from burstfit.models.priors import LogNormal
 from burstfit.models.quantities import MEAN
 
@@ -38,11 +39,11 @@ class PoissonModel(Model[LogNormal]):
         """The observed log mean, whose precision is the number of molecules, averaged with the prior's."""
         molecules = cells.counts.sum() + 0.5
         prior_precision = self.prior.sds[0] ** -2
-        weighted_sum = molecules * math.log(molecules / cells.sizes.sum()) + prior_precision * self.prior.means[0]
+        weighted_sum = molecules * math.log(molecules / cells.exposures.sum()) + prior_precision * self.prior.means[0]
         variance = 1 / (molecules + prior_precision)
         return np.array([weighted_sum * variance]), np.array([[variance]])
 
-    def nulls(self, grid: Grid, best: Floats) -> list[Null]:
+    def nulls(self, fit: BestFit) -> list[Null]:
         """None, since no parameter describes bursting."""
         return []
 

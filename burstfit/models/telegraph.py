@@ -15,17 +15,19 @@ from burstfit.errors import UsageError
 from burstfit.kinetics.grid import Grid
 from burstfit.kinetics.promoter import Promoter
 from burstfit.kinetics.telegraph import recursion
-from burstfit.kinetics.telegraph.frozen import frozen_log_likelihood
 from burstfit.kinetics.telegraph.promoter import TelegraphPromoter
 from burstfit.messages import option
-from burstfit.models.base import Model, Null, RateValues
+from burstfit.models.base import Model, RateValues
 from burstfit.models.moments import guess_from_moments
+from burstfit.models.nulls import BestFit, Null, never_switching
 from burstfit.models.priors import LogNormal
 from burstfit.models.quantities import BURST_FREQUENCY, BURST_SIZE, KOFF, KSYN, MEAN, Parameter, Quantity
 from burstfit.simd.compiler import kernel
 from burstfit.simd.elementary import exp, log, log_add_exp
 from burstfit.simd.lanes import WIDTH, load, padded, sqrt, store
 
+_LOG_INSTANT_KOFF = 14.0
+"""Bursts that end this fast are as good as instant."""
 _PRIOR_REACH = 4.0
 """A time course's solver must cover a prior out to this many standard deviations."""
 
@@ -96,9 +98,18 @@ class TelegraphModel(Model[LogNormal]):
         on_centre, on_covariance = guess_from_moments(cells, self.prior, self.copies, mostly_on=True)
         return np.array([centre, centre, on_centre]), np.array([covariance, covariance, on_covariance])
 
-    def nulls(self, grid: Grid, best: Floats) -> list[Null]:
-        """Copies that are each ON or OFF for good."""
-        return [Null(self.parameter_names, lambda: frozen_log_likelihood(grid, self.copies))]
+    def nulls(self, fit: BestFit) -> list[Null]:
+        """Copies that are each ON or OFF for good; and instant bursts, so that koff must be bounded on both sides."""
+        return [never_switching(self.parameter_names, fit, self.copies), self.instant_bursts(fit)]
+
+    def instant_bursts(self, fit: BestFit) -> Null:
+        """The null of an infinite koff. Its search sets out from the bursts that have the fit's mean and variance."""
+        log_kon, log_size, log_koff = fit.x[:3]
+        log_switching = np.logaddexp(log_kon, log_koff)
+        log_mean = log_kon + log_size + log_koff - log_switching
+        log_shape = log_kon + np.logaddexp(0, log_switching) - log_koff
+        matched = fit._replace(x=np.array([log_shape, log_mean - log_shape, *fit.x[2:]]))
+        return Null((KOFF.name,), lambda: matched.highest_with(self.log_pmf, {2: _LOG_INSTANT_KOFF}))
 
     def promoter(self, rates: RateValues) -> Promoter:
         return TelegraphPromoter(rates[BURST_FREQUENCY.name], rates[KOFF.name], rates[KSYN.name])

@@ -33,6 +33,7 @@ class Panel(StrEnum):
     COMPARING = "Comparing"
     READING = "Reading the table"
     MODEL = "Model"
+    NOISE = "What else makes counts vary"
     RATES = "Rates, per mRNA lifetime"
     CELLS = "Cells"
     DISTRIBUTION = "The distribution"

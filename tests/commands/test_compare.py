@@ -180,14 +180,14 @@ def test_the_api_refuses_nuts_and_times(counts):
 
 def test_dync1h1_has_the_reference_scores(shared):
     path, models = shared / "data" / "larsson_fibroblasts.csv", "telegraph,nb,telegraph:unsized,poisson"
-    table = burstfit.compare(path, gene="Dync1h1", count="c57", where="phase=G1", models=models).table
+    table = burstfit.compare(path, gene="Dync1h1", count="c57", where="phase=G1", models=models, plain=True).table
     np.testing.assert_allclose(table.elpd_loo, [-454.2, -458.1, -500.7, -554.3], atol=0.5)
     np.testing.assert_allclose(table.log_evidence, [-458.824, -461.716, -506.479, -556.279], atol=0.1)
 
 
 def test_singers_genes_have_the_reference_evidences(shared):
     path = shared / "data" / "singer_smfish.csv"
-    table = burstfit.compare(path, models="nb,nb-mixture", flat_prior=True, jobs=1).table
+    table = burstfit.compare(path, models="nb,nb-mixture", flat_prior=True, plain=True, jobs=1).table
     found = table.pivot(index="gene", columns="model", values="log_evidence").loc[["Rex1", "Nanog", "Prdm14"]]
     np.testing.assert_allclose(found, [[-1649.39, -1605.75], [-1535.56, -1528.85], [-721.89, -722.58]], atol=0.15)
 

@@ -6,9 +6,8 @@ from scipy.special import logsumexp
 from burstfit.commands.diff.evidence import compare_conditions
 from burstfit.commands.diff.hypotheses import EFFECT_SCALES, HYPOTHESES
 from burstfit.commands.diff.targets import FullModel
-from burstfit.data.cells import MAX_FITTED_COUNT, Cells
+from burstfit.data.cells import Cells
 from burstfit.likelihood.gene import Likelihood
-from burstfit.likelihood.outliers import OutlierMixture, log_outlier_probability
 from burstfit.models import make_model
 
 PRIOR = {"burst_frequency": (1.0, 0.5), "burst_size": (3.0, 0.5), "koff": (4.0, 0.7)}
@@ -48,18 +47,3 @@ def test_the_posterior_density_does_not_depend_on_which_condition_is_first():
         x, log_prior = full.constrain(own)
         densities.append(log_prior + full.log_likelihood(x))
     np.testing.assert_allclose(*densities, rtol=1e-9)
-
-
-def test_an_outlier_is_one_cell_in_a_thousand():
-    assert np.exp(log_outlier_probability(np.arange(MAX_FITTED_COUNT + 1.0))).sum() == pytest.approx(1e-3)
-
-
-def test_candidates_alone_stand_for_the_mixture_over_all_cells():
-    rng = np.random.default_rng(2)
-    data, x = cells(rng, number=200), np.log([[1.0, 1.3], [3.0, 2.5], [4.0, 4.0]])
-    data.counts[:2] = 300, 40
-    whole = np.logaddexp(
-        Likelihood(MODEL, data).pointwise(x), log_outlier_probability(data.counts.astype(float))[:, None]
-    )
-    assert sorted(OutlierMixture(MODEL, data).candidates.counts)[-2:] == [40, 300]
-    np.testing.assert_allclose(OutlierMixture(MODEL, data).log_likelihood(x), whole.sum(axis=0), atol=0.1)

@@ -7,11 +7,12 @@ from scipy import optimize, stats
 
 import burstfit
 from burstfit.inference import importance
+from burstfit.inference.diagnostics.identified import observed_means
 from burstfit.inference.diagnostics.predictive import expected_histograms
 from burstfit.kinetics.grid import table_grid
-from burstfit.kinetics.telegraph.frozen import frozen_log_likelihood
-from burstfit.likelihood.size_nodes import size_grid
+from burstfit.likelihood.gene import Likelihood
 from burstfit.models import make_model
+from burstfit.models.nulls import BestFit, never_switching
 from tests.oracles import disagreement, simulated_cells
 
 DYNC1H1 = {"gene": "Dync1h1", "count": "c57", "where": {"phase": "G1"}}
@@ -36,7 +37,7 @@ def beta_poisson(rng, shape, kon, koff, ksyn):
 
 def test_agrees_with_every_reference_row(shared, cli):
     for _, expected in pd.read_csv(shared / "reference/posteriors.tsv", sep="\t").iterrows():
-        arguments = [shared / "data" / expected.file, "--gene", expected.gene, "--model", expected.model]
+        arguments = [shared / "data" / expected.file, "--gene", expected.gene, "--model", expected.model, "--plain"]
         found = cli("fit", *arguments, *expected.options.split(), "--draws", 4000, "--no-save").table.iloc[0]
         assert found.cells == expected.cells
         assert found.log_evidence == pytest.approx(expected.log_evidence, abs=0.1)
@@ -44,6 +45,16 @@ def test_agrees_with_every_reference_row(shared, cli):
             if not np.isnan(expected[name]):
                 allowed = [0.1, 0.25, 0.25] if name == "koff" else 0.1
                 assert (disagreement(ends(found, name), ends(expected, name)) < allowed).all(), (expected.gene, name)
+
+
+def test_dync1h1_agrees_with_the_reference_by_default_too(shared):
+    rows = pd.read_csv(shared / "reference/posteriors.tsv", sep="\t").query(
+        "gene == 'Dync1h1' and model == 'telegraph'"
+    )
+    expected = rows.iloc[0]
+    found = burstfit.fit(shared / "data/larsson_fibroblasts.csv", draws=4000, **DYNC1H1).table.iloc[0]
+    for name, allowed in {"mean": 0.1, "burst_frequency": 0.1, "burst_size": 0.1, "koff": [0.1, 0.25, 0.25]}.items():
+        assert (disagreement(ends(found, name), ends(expected, name)) < allowed).all(), name
 
 
 def test_sensitivity_on_dync1h1(shared):
@@ -89,7 +100,10 @@ def test_the_frozen_promoter_is_fitted_to_its_optimum(rates, copies):
         return -np.log((shares * stats.poisson.pmf(cells.counts, on * np.exp(point[1]) * cells.sizes)).sum(0)).sum()
 
     best = -optimize.minimize(cost, [0, np.log(cells.counts.mean())], method="Nelder-Mead").fun
-    assert frozen_log_likelihood(size_grid(cells, 20), copies) == pytest.approx(best, abs=0.05)
+    likelihood = Likelihood(make_model("telegraph", copies=copies), cells)
+    likelihood.resolution = 9
+    fit = BestFit(np.zeros(3), observed_means(likelihood), likelihood.log_likelihood_under)
+    assert never_switching((), fit, copies).best_log_likelihood() == pytest.approx(best, abs=0.05)
 
 
 def test_fit_p_is_rarely_small_under_the_model_and_catches_dropout():
@@ -159,7 +173,7 @@ def test_the_saved_run_opens_in_arviz(tmp_path):
     import arviz as az
 
     table = long_table(beta_poisson(np.random.default_rng(9), (1, 80), 1, 2, 20)).assign(dish=["a/b", "=1+1"] * 40)
-    result = burstfit.fit(table, by="dish", model="nb", out="run")
+    result = burstfit.fit(table, by="dish", model="nb", plain=True, out="run")
     assert {path.name for path in (tmp_path / "run").glob("[!.]*")} == {"run.json", "summary.tsv", "posterior.nc"}
     assert json.loads((tmp_path / "run/run.json").read_text())["format_version"] == 2
     data = az.from_netcdf("run/posterior.nc")

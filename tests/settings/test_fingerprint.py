@@ -69,6 +69,8 @@ MAY_CHANGE_THE_RESULT = {
     "prior_from": (SAVED / "hier", {}),
     "flat_prior": (True, {"model": "nb", "models": "nb"}),
     "r_max": (5, {"model": "nb", "models": "nb", "flat_prior": True}),
+    "outliers": (0.01, {}),
+    "plain": (True, {}),
     "sensitivity": (True, {}),
     "draws": (500, {}),
     "backend": ("jax", {"designs": "snapshot"}),

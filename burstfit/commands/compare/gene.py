@@ -12,7 +12,7 @@ from burstfit.arrays import Floats
 from burstfit.commands.compare.settings import UNSIZED, CompareSettings
 from burstfit.commands.driver import GeneAnalysis, GeneArray, Outcome
 from burstfit.commands.statuses import OK, UNCONVERGED, reason_not_to_fit
-from burstfit.commands.summaries import unit_facts
+from burstfit.commands.summaries import NOISE_COLUMNS, unit_facts
 from burstfit.data.cells import Block, Cells, Unit
 from burstfit.inference import named_rng, sample_posterior, sampler_named
 from burstfit.inference.diagnostics.loo import Loo, good_k, loo
@@ -31,8 +31,8 @@ def draws_name(label: str, parameter: str) -> str:
 
 
 def cells_for(label: str, cells: Cells) -> Cells:
-    """The cells as the model with this label sees them: all of one size, if it is unsized."""
-    return replace(cells, sizes=np.ones(len(cells))) if label.endswith(UNSIZED) else cells
+    """The cells as the model with this label sees them: all of one exposure, if it is unsized."""
+    return replace(cells, sizes=np.ones(len(cells)), extrinsic=None) if label.endswith(UNSIZED) else cells
 
 
 class Scored(NamedTuple):
@@ -61,6 +61,7 @@ class GeneComparison(GeneAnalysis[None]):
         columns |= dict.fromkeys(_SCORES, "real")
         columns |= {"high_k": "whole", "cells": "whole", "missing": "real", "observed_mean": "real"}
         columns |= sampler_named(self.sampler).DIAGNOSTICS
+        columns |= NOISE_COLUMNS
         if block.half_lives is not None:
             columns["half_life_h"] = "real"
         return columns
@@ -113,6 +114,8 @@ class GeneComparison(GeneAnalysis[None]):
         scores = cell_scores(likelihood, x)
         row |= {"status": OK, "log_evidence": posterior.log_evidence, "log_evidence_se": posterior.log_evidence_se}
         row |= {"elpd_loo": scores.elpd.sum(), "p_loo": scores.p_loo.sum()}
+        if likelihood.outliers is not None:
+            row["outliers"] = likelihood.outliers_found(x).expected
         row["high_k"] = np.count_nonzero(scores.pareto_k > good_k(x.shape[1]))
         by_chain = x.reshape(len(x), self.chains, -1)
         return Scored(row, likelihood, by_chain[:, :, : self.draws_to_save // self.chains].copy(), scores.elpd)
@@ -141,9 +144,6 @@ def cell_scores(likelihood: Likelihood, x: Floats) -> Loo:
     distinct, positions = likelihood.cells.distinct()  # cells that are alike have the same scores
     if len(distinct) == len(likelihood.cells) <= step:
         return loo(likelihood.pointwise(x))
-    parts = []
-    for start in range(0, len(distinct), step):
-        part = Likelihood(likelihood.model, distinct.subset(slice(start, start + step)))
-        part.resolution = likelihood.resolution
-        parts.append(loo(part.pointwise(x)))
+    spans = [slice(start, start + step) for start in range(0, len(distinct), step)]
+    parts = [loo(likelihood.pointwise(x, distinct.subset(span))) for span in spans]
     return Loo(*np.concatenate(parts, axis=1)[:, positions])

@@ -13,6 +13,7 @@ from burstfit.messages import counted, note, option
 from burstfit.models import make_model, model_class
 from burstfit.models.base import Model
 from burstfit.models.priors import parse_priors
+from burstfit.noise.learn import learn_noise
 from burstfit.runs.chunks import gene_chunks
 from burstfit.runs.record import new_record
 from burstfit.runs.result import Result
@@ -35,6 +36,7 @@ def run_compare(settings: CompareSettings) -> Result:
     require_snapshot(dataset, "compare")
     _require_distinct(settings.labels, dataset)
 
+    noise = learn_noise(dataset, settings)
     genes = len(dataset.genes)
     draws_to_save = saved_draws(settings.draws, genes, _DRAWS_FOR_FIGURES)
     analysis = GeneComparison(
@@ -48,8 +50,8 @@ def run_compare(settings: CompareSettings) -> Result:
     sampling = sampler_named(sampler).SECONDS_PER_DRAW * cost * genes * len(dataset.groups)
     scoring = _LOO_SECONDS * len(models) * dataset.entries
     seconds = settings.draws * (sampling + scoring)
-    chunks = gene_chunks(genes, dataset.entries, lambda span: Task[None](dataset.block(span)), seconds)
-    resolved = {
+    chunks = gene_chunks(genes, dataset.entries, lambda span: Task.of(dataset.block(span), noise), seconds)
+    resolved = noise.describe() | {
         "models": [{"label": label} | model.describe() for label, model in models.items()],  # in the rows' order
         "prior": parse_priors(settings.prior),
         "copies": settings.copies or 1,

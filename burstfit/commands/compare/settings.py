@@ -8,7 +8,8 @@ from burstfit.messages import option
 from burstfit.models import MODELS
 from burstfit.settings import Option
 from burstfit.settings import sampling as shared
-from burstfit.settings.reading import HalfLife, Names, TableSettings
+from burstfit.settings.noise import NoiseSettings
+from burstfit.settings.reading import HalfLife, Names
 from burstfit.settings.running import ShardSettings
 
 UNSIZED = ":unsized"
@@ -21,7 +22,7 @@ def _refuse_nuts(subject: str, sampler: str) -> None:
 
 
 @dataclass(frozen=True, kw_only=True)
-class CompareSettings(TableSettings, ShardSettings):
+class CompareSettings(NoiseSettings, ShardSettings):
     """Say which model describes each gene: the odds between them, and how well each predicts.
 
     Returns:

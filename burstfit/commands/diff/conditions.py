@@ -130,7 +130,7 @@ class Conditions:
         units = 2 * np.concatenate([first.genes, second.genes]) + self.labels[cells]
         cell_index = cells if self.pairs is None else self.pairs[cells]
         order = np.argsort(units * len(self.labels) + cell_index, kind="stable")  # by unit, and then by cell
-        record = replace(first.record.followed_by(second.record), sizes=self.sizes[cells])
+        record = replace(Cells.joined([first.record, second.record]), sizes=self.sizes[cells])
 
         counted_cells = np.bincount(units, minlength=2 * len(genes))
         expected_cells = np.tile(np.bincount(self.labels, minlength=2), len(genes))

@@ -7,10 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
+from burstfit.commands.cautions import claims_that_stand
 from burstfit.commands.driver import GeneAnalysis, GeneArray, Outcome
 from burstfit.commands.fit.settings import FitSettings
 from burstfit.commands.statuses import OK, UNCONVERGED, reason_not_to_fit
-from burstfit.commands.summaries import hour_columns, in_hours, intervals, reported_estimates, unit_facts
+from burstfit.commands.summaries import NOISE_COLUMNS, hour_columns, in_hours, intervals, reported_estimates, unit_facts
 from burstfit.data.cells import Block, Cells, Unit
 from burstfit.inference import named_rng, sample_posterior, sampler_named
 from burstfit.inference.diagnostics.identified import identified
@@ -52,6 +53,7 @@ class GeneFit(GeneAnalysis[None]):
         columns |= {"identified": "text", "fit_p": "real", "log_evidence": "real", "log_evidence_se": "real"}
         columns |= sampler_named(self.sampler).DIAGNOSTICS
         columns |= {"copies": "whole", "size_factor": "text", "observed_mean": "real", "observed_fano": "real"}
+        columns |= {"caution": "text", **NOISE_COLUMNS}
         if block.half_lives is not None:
             columns |= hour_columns(estimates)
         if self.settings.sensitivity:
@@ -85,6 +87,7 @@ class GeneFit(GeneAnalysis[None]):
         if not posterior.converged:
             return Outcome([row | {"status": UNCONVERGED}])
         row |= self._summary(likelihood, posterior, rng)
+        row |= claims_that_stand(row, unit)
         if unit.half_life is not None:
             row |= in_hours(row, self.model.estimates, unit.half_life)
 
@@ -100,7 +103,10 @@ class GeneFit(GeneAnalysis[None]):
         model = self.model
         row = intervals(model.estimate_names, model.log_estimates(posterior.x), posterior.weights, self.settings.ci)
         row |= {"status": OK, "log_evidence": posterior.log_evidence, "log_evidence_se": posterior.log_evidence_se}
-        row["fit_p"] = fit_p(model, likelihood.cells, posterior.resample(CHECK_DRAWS, rng))
+        x = posterior.resample(CHECK_DRAWS, rng)
+        outliers = likelihood.outliers_found(x)
+        row["outliers"] = None if likelihood.outliers is None else outliers.expected
+        row["fit_p"] = fit_p(model, replace(likelihood.cells, measurement=outliers.measurement), x)
         row["identified"] = ",".join(self._identified(likelihood, posterior, rng))
         if model.multimodal:
             row["misleading_medians"] = ",".join(misleading_medians(model, posterior))

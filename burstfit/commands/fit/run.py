@@ -13,6 +13,7 @@ from burstfit.messages import option
 from burstfit.models import make_model
 from burstfit.models.base import Model
 from burstfit.models.priors import parse_priors
+from burstfit.noise.learn import learn_noise
 from burstfit.runs.chunks import gene_chunks
 from burstfit.runs.record import new_record
 from burstfit.runs.result import Result
@@ -28,6 +29,7 @@ def run_fit(settings: FitSettings) -> Result:
     note_copies(settings.copies)
     model = for_observations(model, sampler, dataset, settings.start)
 
+    noise = learn_noise(dataset, settings)
     genes = len(dataset.genes)
     draws_to_save = saved_draws(settings.draws, genes)
     analysis = GeneFit(
@@ -40,8 +42,8 @@ def run_fit(settings: FitSettings) -> Result:
     )
     seconds_per_fit = sampler_named(sampler).SECONDS_PER_DRAW * settings.draws * model.relative_cost
     seconds = seconds_per_fit * genes * len(dataset.groups)
-    chunks = gene_chunks(genes, dataset.entries, lambda span: Task[None](dataset.block(span)), seconds)
-    resolved = model.describe() | {"sampler": sampler, "size_factor": dataset.size_factor}
+    chunks = gene_chunks(genes, dataset.entries, lambda span: Task.of(dataset.block(span), noise), seconds)
+    resolved = model.describe() | noise.describe() | {"sampler": sampler, "size_factor": dataset.size_factor}
     record = new_record("fit", settings, dataset.source, dataset.checksum, resolved)
     return note_statuses(run_chunks(record, settings, analysis, chunks))
 

@@ -6,13 +6,14 @@ from typing import Annotated
 
 from burstfit.settings import Option, Panel, Role
 from burstfit.settings import sampling as shared
+from burstfit.settings.noise import NoiseSettings
 from burstfit.settings.rates import STARTS
 from burstfit.settings.reading import ReadSettings
 from burstfit.settings.running import SavedRun, ShardSettings
 
 
 @dataclass(frozen=True, kw_only=True)
-class FitSettings(ReadSettings, ShardSettings):
+class FitSettings(ReadSettings, NoiseSettings, ShardSettings):
     """Estimate each gene's burst frequency, size and duration, with intervals.
 
     Returns:

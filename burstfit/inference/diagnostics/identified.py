@@ -6,6 +6,7 @@ from burstfit.inference import importance
 from burstfit.inference.posterior import Posterior
 from burstfit.likelihood.gene import Likelihood
 from burstfit.models.base import Model
+from burstfit.models.nulls import BestFit
 
 _MARGIN = 2.0
 """By how much the model must beat a simpler account of the counts, in log-likelihood or log evidence."""
@@ -26,7 +27,8 @@ def identified(likelihood: Likelihood, posterior: Posterior) -> list[str]:
     if not names:
         return []
     best = np.nanargmax(posterior.log_likelihood)
-    for null in model.nulls(likelihood.grid, posterior.x[:, best]):
+    fit = BestFit(posterior.x[:, best], observed_means(likelihood), likelihood.log_likelihood_under)
+    for null in model.nulls(fit):
         at_stake = any(name in null.parameters for name in names)
         if at_stake and posterior.log_likelihood[best] <= null.best_log_likelihood() + _MARGIN:
             names = [name for name in names if name not in null.parameters]
@@ -36,6 +38,14 @@ def identified(likelihood: Likelihood, posterior: Posterior) -> list[str]:
         if posterior.log_evidence <= rival.log_evidence + _MARGIN:
             return []
     return names
+
+
+def observed_means(likelihood: Likelihood) -> list[float]:
+    """The mean count at exposure 1 of all the cells, and of those that do not look like outliers if any do."""
+    records = (
+        [likelihood.cells] if likelihood.usual_cells is likelihood.cells else [likelihood.cells, likelihood.usual_cells]
+    )
+    return [max(float(cells.counts.sum()), 0.5) / cells.steady_exposures.sum() for cells in records]
 
 
 def _narrowed(model: Model, posterior: Posterior) -> list[str]:

@@ -8,6 +8,7 @@ import numpy as np
 from burstfit.arrays import Floats, Ints
 from burstfit.data.cells import NO_SITE_CALL, Cells
 from burstfit.kinetics.grid import STEADY, table_grid
+from burstfit.likelihood.measured import measured_log_pmf
 from burstfit.models.base import Model
 from burstfit.simd.compiler import kernel, part
 from burstfit.simd.elementary import exp
@@ -54,7 +55,7 @@ def expected_histograms(model: Model, cells: Cells, x: Floats, max_count: int, s
     for start in range(0, len(sizes), batch_size):
         batch = slice(start, start + batch_size)
         grid = table_grid(max_count, sizes[batch], times[batch], sites, tolerance=_PROBABILITY_TOLERANCE)
-        log_pmf = np.ascontiguousarray(model.log_pmf(padded_x, grid))
+        log_pmf = np.ascontiguousarray(measured_log_pmf(model, padded_x, grid, cells.measurement))
         _add_expected(log_pmf, weights[batch], expected)
     return expected[:, :draws]
 
@@ -132,12 +133,12 @@ def _representative_cells(cells: Cells) -> tuple[Floats, Floats, Floats]:
     """
     noise = _coefficient_of_variation(cells)
     if cells.times is None:
-        sizes, weights = _representative_sizes(cells.sizes, min(noise, _WIDEST_SIZE_BIN))
+        sizes, weights = _representative_sizes(cells.exposures, min(noise, _WIDEST_SIZE_BIN))
         times = np.full(len(sizes), STEADY)
     else:
         bin_width = min(noise, _WIDEST_SIZE_BIN_IN_TIME_COURSE)
         distinct_times = np.unique(cells.times)
-        by_time = [_representative_sizes(cells.sizes[cells.times == time], bin_width) for time in distinct_times]
+        by_time = [_representative_sizes(cells.exposures[cells.times == time], bin_width) for time in distinct_times]
         sizes, weights = np.concatenate(by_time, axis=1)
         times = np.repeat(distinct_times, [len(own_sizes) for own_sizes, _ in by_time])
     order = np.lexsort((sizes, times))
@@ -146,10 +147,10 @@ def _representative_cells(cells: Cells) -> tuple[Floats, Floats, Floats]:
 
 def _coefficient_of_variation(cells: Cells) -> float:
     """√(Σ (n - m)² / Σ m²), where a cell's count n has a mean m in proportion to its size. 1 if all counts are zero."""
-    mean_at_unit_size = cells.counts.sum() / cells.sizes.sum()
+    mean_at_unit_size = cells.counts.sum() / cells.exposures.sum()
     if not mean_at_unit_size:
         return 1.0
-    means = mean_at_unit_size * cells.sizes
+    means = mean_at_unit_size * cells.exposures
     return math.sqrt(np.square(cells.counts - means).sum() / np.square(means).sum())
 
 

@@ -1,0 +1,32 @@
+"""What makes counts vary besides bursting and cell size, and would otherwise pass for bursting.
+
+`learn.learn_noise` looks at the whole table once, in the main process. The `Noise` that it returns goes to the workers,
+where `Noise.applied` gives each gene's cells their exposures and their measurement. The likelihood does the rest.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from burstfit.data.cells import Measurement, Unit
+
+
+@dataclass(frozen=True, kw_only=True)
+class Noise:
+    """What was learned of a table's noise. By default there is none, which is the textbook model."""
+
+    outlier_share: float = 0.0
+    """The most that the share of outlying cells is expected to be."""
+
+    def for_genes(self, genes: Sequence[str]) -> Self:
+        """As much of it as a worker needs for these genes."""
+        return self
+
+    def applied(self, unit: Unit) -> Unit:
+        """One gene in one group, with all that the likelihood and its row need to know of the noise."""
+        measurement = Measurement(outlier_share=self.outlier_share)
+        return unit._replace(cells=replace(unit.cells, measurement=measurement))
+
+    def describe(self) -> dict[str, Any]:
+        """The settings as they were resolved, for `run.json` and the run's fingerprint."""
+        return {"outliers": self.outlier_share}
