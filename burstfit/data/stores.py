@@ -110,9 +110,14 @@ class Dense:
         missing = (values == MISSING).sum(axis=0)
         return (sums - MISSING * missing).astype(np.float64)
 
+    @property
+    def entry_count(self) -> int:
+        """The (gene, cell) pairs that have an entry, even if it is `MISSING`."""
+        return self.values.size
+
     def tally(self) -> Tally:
         """The number of entries, and of those that hold a count."""
-        return Tally(entries=self.values.size, counts=int(np.count_nonzero(self.values != MISSING)))
+        return Tally(entries=self.entry_count, counts=int(np.count_nonzero(self.values != MISSING)))
 
     def arrays(self) -> list[np.ndarray]:
         """The content for a checksum: in 16 bits where it fits, since that halves the bytes to digest."""
@@ -168,12 +173,16 @@ class Sparse:
             totals += np.bincount(piece.cells, weights=counts, minlength=len(totals))
         return totals
 
+    @property
+    def entry_count(self) -> int:
+        """The (gene, cell) pairs that have an entry, even if it is `MISSING`."""
+        genes, cells = self.matrix.shape
+        return self.matrix.nnz if self.fill is None else genes * cells
+
     def tally(self) -> Tally:
         """The number of entries, and of those that hold a count."""
-        genes, cells = self.matrix.shape
-        entries = self.matrix.nnz if self.fill is None else genes * cells
         missing = int(np.count_nonzero(self.matrix.data == MISSING))
-        return Tally(entries=entries, counts=entries - missing)
+        return Tally(entries=self.entry_count, counts=self.entry_count - missing)
 
     def arrays(self) -> list[np.ndarray]:
         """The content for a checksum, in the same types whichever SciPy chose for the indices."""

@@ -41,6 +41,8 @@ class CountTable:
     """Per cell, in the unit that was asked for, where the layout itself gives times."""
     set_aside: list[Column] = field(default_factory=list)
     """The columns that were read neither as counts nor as names."""
+    outside_totals: list[int] = field(default_factory=list)
+    """The positions of the genes that are no part of the cells' totals."""
 
     def per_cell(self, column: Column) -> Column:
         """One of `cell_columns`, with a row for each cell. In a long table, all rows of a cell must agree in it."""

@@ -9,7 +9,7 @@ import pandas as pd
 from burstfit.errors import InputError, UsageError
 from burstfit.io.count_table import CountTable
 from burstfit.io.files import IN_MEMORY, is_hdf5, is_stdin, opening, read_sheet
-from burstfit.io.histogram import expand_histogram
+from burstfit.io.histogram import expand_histogram, expand_single_column
 from burstfit.io.long import is_long, read_long
 from burstfit.io.request import Request
 from burstfit.io.summary_rows import drop_summary_rows
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 type Source = FilePath | pd.DataFrame | AnnData
 
-_SHEET_OPTIONS = ("count", "weight", "sheet", "genes_in")
+_SHEET_OPTIONS = ("count", "weight", "histogram", "sheet", "genes_in")
 """The options that say how to read a sheet. A format that fixes its own layout has no use for them."""
 
 
@@ -75,6 +75,8 @@ def _open_sheet(table: FilePath | pd.DataFrame, request: Request) -> CountTable:
     if not sheet.height:
         raise InputError(f"{sheet.source} is empty. Check the step that wrote it.")
     sheet = drop_summary_rows(sheet)
+    if request.histogram:
+        sheet = expand_single_column(sheet, request)
     if request.weight is not None:
         sheet = expand_histogram(sheet, request.weight)
     if is_long(sheet, request):

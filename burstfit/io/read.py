@@ -14,9 +14,11 @@ from burstfit.errors import InputError, UsageError
 from burstfit.io.cell_columns import usable_cell_columns
 from burstfit.io.cell_metadata import CellMetadata, cell_groups, cell_times, join_cell_info, kept_cells, site_calls
 from burstfit.io.count_table import CountTable
+from burstfit.io.empty_cells import cells_with_molecules
 from burstfit.io.formats import open_table
 from burstfit.io.gene_info import half_lives
 from burstfit.io.gene_names import select_genes, unique_names
+from burstfit.io.other_features import without_other_features
 from burstfit.io.reading_notes import describe
 from burstfit.io.request import Request, make_request
 from burstfit.io.size_factors import cell_totals, size_factors
@@ -37,12 +39,13 @@ def read_dataset(settings: ReadSettings, every_gene: bool = False) -> Dataset:
                 raise UsageError(f"The table has been read already; give {option(name)} to read_counts.")
         return settings.table
     request = make_request(settings)
-    whole = open_table(settings.table, request)
+    whole = without_other_features(open_table(settings.table, request), request.genes)
     names = unique_names(whole, request.genes)
     genes = select_genes(whole, names, [] if every_gene else request.genes)
     metadata = join_cell_info(whole, request.cell_info)
     totals = cell_totals(whole, names)
-    sizes = size_factors(metadata, request.size_factor, kept_cells(metadata, request), totals, len(names))
+    candidates = cells_with_molecules(whole, request, kept_cells(metadata, request), totals)
+    sizes = size_factors(metadata, request.size_factor, candidates, totals)
     kept = sizes.kept
     groups = cell_groups(metadata, request, kept)
     times = cell_times(metadata, request, kept)

@@ -37,6 +37,8 @@ class Request:
     layer: str | None = None
     sheet: str | None = None
     weight: str | None = None
+    histogram: bool = False
+    min_total: int | None = None
     site: str | None = None
     time: str | float | None = None
     time_unit: str | None = None

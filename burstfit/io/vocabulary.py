@@ -27,7 +27,9 @@ _WEIGHT = re.compile(r"(n|num|number|numberof|no|noof)?cells|cellcounts?|freq|fr
 _INDEX = re.compile(r"|unnamed\d+|index|idx|id|row(id|names?|number)?|no|nr|level0|indexlevel0|column1")
 _SUMMARY = re.compile(r"(grand|sub|col|column)?(totals?|sums?)(counts?|umis?|reads)?|mean|average|median|summe|gesamt")
 _PHASE = re.compile(r"(cellcycle|cc|cycle)?phase|cellcycle")
-_TIME_COLUMN = re.compile(r"time(point)?(min|h)?")
+_TIME_COLUMN = re.compile(
+    rf"time(point)?s?(in)?({'|'.join(_UNITS.values())})?|t(sec|min|hr)|(second|minute|hour|day)s?|hp[fi]"
+)
 _CONTROL = re.compile(r"control|ctrl|untreated|vehicle|dmso|mock|wt|wildtype")
 _CONTROL_PROBES = re.compile(r"(controlprobe|genomiccontrol|[a-z]+codeword)counts?")
 STATISTICS = ("sd", "std", "stdev", "sem", "se", "var", "variance", "cv", "fano", "min", "max", "n", "count")
@@ -39,10 +41,12 @@ _ABOUT_CELLS_OR_GENES = (
     "|remarks?|comments?|pct|percent|fraction"
 )
 _DESIGN = re.compile(
-    r"\b(time|timepoint|hours?|minutes?|days?|date|slide|coverslip|dish|well|plate|lane|batch|run|replicate|rep|repeat"
+    r"\b(times?|timepoints?|hours?|minutes?|days?|date|slide|coverslip|dish|well|plate|lane|batch|run|rep|repeat"
+    r"|replicates?|replicas?|conc|doses|drug"
     r"|experiment|sample|donor|patient|mouse|animal|embryo|condition|treatment|dose|concentration|genotype|strain|group"
     r"|clusters?|leiden|louvain|ident|label|phase|stage|age|sex|fov|field|image|frame|position|pos|roi|tile|allele)\b"
 )
+_SIZE = re.compile(r"\b(area|volume|vol)\b|^(cell )?size$")
 _ONE_OF_A_KIND = re.compile(r"^\d| (\d+|[a-g])$")
 """The number or letter in `24 hours`, `day 3` or `group b`."""
 _ABOUT_CELLS = re.compile(
@@ -126,7 +130,12 @@ def names_phase(header: str) -> bool:
 
 def names_times(header: str) -> bool:
     """Whether the header is that of each cell's time: `time`, `timepoint_min`."""
-    return bool(_TIME_COLUMN.fullmatch(key(header)))
+    return header == "t" or bool(_TIME_COLUMN.fullmatch(key(header)))
+
+
+def names_size(header: str) -> bool:
+    """Whether the header is that of a measured size of the cell or its nucleus: `AreaNormed`, `volume_um3`."""
+    return bool(_SIZE.search(words(header)))
 
 
 def is_time(header: str) -> bool:

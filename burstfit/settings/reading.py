@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from burstfit.errors import UsageError
 from burstfit.messages import option
-from burstfit.settings.base import FilePath, Option, Panel, Role, Settings
+from burstfit.settings.base import FilePath, Option, Panel, Role, Settings, between
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -81,11 +81,16 @@ class TableSettings(Settings):
     layer: Annotated[str | None, _reading("The h5ad layer that holds the counts.", "NAME")] = None
     sheet: Annotated[str | None, _reading("The workbook's sheet.", "NAME")] = None
     weight: Annotated[str | None, _reading("For a histogram: the column with the number of cells.", "COL")] = None
+    histogram: Annotated[bool, _reading("The one column holds the numbers of cells with 0, 1, 2… molecules.")] = False
+    min_total: Annotated[
+        int | None,
+        _reading("Leave out cells with fewer molecules, such as empty droplets.", "N", check=between(0, 10**9)),
+    ] = None
 
     def reading_options(self) -> dict[str, Any]:
         """The reading options that were given, by keyword."""
         given = {own.name: getattr(self, own.name, None) for own in fields(ReadSettings) if own.name != "table"}
-        return {name: value for name, value in given.items() if value is not None}
+        return {name: value for name, value in given.items() if value is not None and value is not False}
 
 
 def _check_half_life(subject: str, value: object) -> None:

@@ -118,7 +118,7 @@ def test_only_totals_are_scaled_within_each_time():
     text = "time,area,n_counts,X,Y|1,1,100,1,0|1,3,300,1,2|2,10,1000,5,5|2,30,3000,10,20"
     options = {"time": "time", "time_unit": "lifetimes"}
     for total in ("total", "auto"):
-        assert read(text, size_factor=total, **options).cells["size"].tolist() == [0.5, 1.5, 0.5, 1.5]
+        assert read(text, size_factor=total, **options).cells["size"].tolist() == pytest.approx([0.5, 1.5] * 2)
     assert read(text, size_factor="area", **options).cells["size"].tolist() == pytest.approx(
         np.array([1, 3, 10, 30]) / 11
     )

@@ -55,6 +55,8 @@ MAY_CHANGE_THE_RESULT = {
     "layer": ("second", only("layers.h5ad")),
     "sheet": ("second", only("book.xlsx", sheet="first")),
     "weight": ("cells_b", only("histogram.csv", weight="cells_a", count="count")),
+    "histogram": (True, only("column.csv")),
+    "min_total": (50, {}),
     "half_life": (3, {}),
     "site": ("lit", {}),
     "time": (2.0, TIMED),
@@ -141,6 +143,7 @@ def files(tmp_path_factory):
     with pd.ExcelWriter(folder / "book.xlsx") as book:
         for sheet in ("first", "second"):
             pd.DataFrame(counts(40, 12), CELLS, GENES).to_excel(book, sheet_name=sheet, index_label="cell")
+    pd.DataFrame({"g0": counts(40) + 1}).to_csv(folder / "column.csv", index=False)
     histogram = {"gene": np.repeat(GENES, 6), "count": list(range(6)) * 12}
     pd.DataFrame(histogram | {"cells_a": counts(72) + 2, "cells_b": counts(72) + 2}).to_csv(
         folder / "histogram.csv", index=False
@@ -180,6 +183,10 @@ def fingerprint(files, monkeypatch):
 def test_a_setting_changes_the_fingerprint_exactly_when_it_may_change_the_result(fingerprint, command, setting):
     if setting in CANNOT_CHANGE_THE_RESULT:
         assert fingerprint(command, {setting: CANNOT_CHANGE_THE_RESULT[setting]}) == fingerprint(command, {})
+        return
+    if (command, setting) == ("hier", "histogram"):  # A single column is one gene, and no population.
+        with pytest.raises(burstfit.InputError, match="at least 3 genes"):
+            fingerprint(command, only("column.csv", histogram=True))
         return
     value, both, *besides = MAY_CHANGE_THE_RESULT.get(f"{command}.{setting}") or MAY_CHANGE_THE_RESULT[setting]
     assert fingerprint(command, both | {setting: value} | dict(*besides)) != fingerprint(command, both)
