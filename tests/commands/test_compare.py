@@ -71,7 +71,7 @@ def test_loo_is_exact_leave_one_out(counts):
     pointwise = stats.poisson.logpmf(gene[["count"]], gene[["size_factor"]].to_numpy() * np.exp(log_means))
     joint = pointwise.sum(axis=0) + stats.norm.logpdf(log_means, 1, 1.5)
     exact = np.sum(logsumexp(joint) - logsumexp(joint - pointwise, axis=1))
-    row = burstfit.compare(counts, models="poisson", gene="steady", draws=4000).table.iloc[0]
+    row = burstfit.compare(counts, models="poisson", gene="steady", draws=4000, plain=True).table.iloc[0]
     assert row.elpd_loo == pytest.approx(exact, abs=0.1)
 
 
@@ -91,7 +91,7 @@ def test_arviz_takes_a_single_genes_run_and_gives_the_same_scores(counts):
 @pytest.mark.filterwarnings("ignore:Estimated shape")
 def test_an_outlier_is_counted_in_high_k():
     data = pd.DataFrame({"cell": range(21), "gene": "g", "count": [1, 2] * 10 + [400]})
-    result = burstfit.compare(data, models="poisson")
+    result = burstfit.compare(data, models="poisson", plain=True)
     assert result.table.high_k[0] == (az.loo(result.posterior, pointwise=True).pareto_k > 2 / 3).sum() == 1
 
 

@@ -38,7 +38,9 @@ def test_the_suspects_stand_for_the_mixture_over_all_cells_and_shares(number, st
     np.testing.assert_allclose(mixed.log_likelihood(x), logsumexp(by_share, axis=0) - np.log(len(shares)), atol=0.06)
     found = mixed.outliers_found(x)
     assert found.cells.tolist() == list(range(len(strays)))
-    assert found.expected == pytest.approx(len(strays), abs=0.1)
+    as_outlier = np.log(found.measurement.outlier_share) + log_wide
+    by_bayes = np.exp(as_outlier - np.logaddexp(by_cell, as_outlier))[mixed.outliers.suspects].mean(axis=1)
+    assert found.expected == pytest.approx(by_bayes.sum(), abs=0.01)
 
 
 def test_overcounting_is_the_sum_over_the_molecules():
