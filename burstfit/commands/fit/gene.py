@@ -16,7 +16,7 @@ from burstfit.data.cells import Block, Cells, Unit
 from burstfit.inference import named_rng, sample_posterior, sampler_named
 from burstfit.inference.diagnostics.identified import identified
 from burstfit.inference.diagnostics.misleading import misleading_medians
-from burstfit.inference.diagnostics.predictive import CHECK_DRAWS, fit_p
+from burstfit.inference.diagnostics.predictive import CHECK_DRAWS, ROUGH_DRAWS, check_fit
 from burstfit.inference.posterior import Posterior
 from burstfit.likelihood.gene import Likelihood
 from burstfit.models.base import Model
@@ -50,7 +50,8 @@ class GeneFit(GeneAnalysis[None]):
         columns |= {"status": "text", **estimate_columns(*(quantity.name for quantity in estimates))}
         if self.model.multimodal:
             columns["misleading_medians"] = "text"
-        columns |= {"identified": "text", "fit_p": "real", "log_evidence": "real", "log_evidence_se": "real"}
+        columns |= {"identified": "text", "fit_p": "real", "fit_gap": "real"}
+        columns |= {"log_evidence": "real", "log_evidence_se": "real"}
         columns |= sampler_named(self.sampler).DIAGNOSTICS
         columns |= {"copies": "whole", "size_factor": "text", "observed_mean": "real", "observed_fano": "real"}
         columns |= {"caution": "text", **NOISE_COLUMNS}
@@ -104,9 +105,9 @@ class GeneFit(GeneAnalysis[None]):
         row = intervals(model.estimate_names, model.log_estimates(posterior.x), posterior.weights, self.settings.ci)
         row |= {"status": OK, "log_evidence": posterior.log_evidence, "log_evidence_se": posterior.log_evidence_se}
         x = posterior.resample(CHECK_DRAWS, rng)
-        outliers = likelihood.outliers_found(x)
+        outliers = likelihood.outliers_found(x[:, :ROUGH_DRAWS])
         row["outliers"] = None if likelihood.outliers is None else outliers.expected
-        row["fit_p"] = fit_p(model, replace(likelihood.cells, measurement=outliers.measurement), x)
+        row |= check_fit(model, replace(likelihood.cells, measurement=outliers.measurement), x)._asdict()
         row["identified"] = ",".join(self._identified(likelihood, posterior, rng))
         if model.multimodal:
             row["misleading_medians"] = ",".join(misleading_medians(model, posterior))

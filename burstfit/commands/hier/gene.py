@@ -18,7 +18,7 @@ from burstfit.inference import importance, named_rng
 from burstfit.inference.diagnostics.convergence import ess, r_hat
 from burstfit.inference.diagnostics.identified import identified
 from burstfit.inference.diagnostics.loo import good_k, loo
-from burstfit.inference.diagnostics.predictive import CHECK_DRAWS, fit_p
+from burstfit.inference.diagnostics.predictive import CHECK_DRAWS, ROUGH_DRAWS, check_fit
 from burstfit.inference.hierarchy import CHAINS
 from burstfit.likelihood.gene import Likelihood
 from burstfit.models.base import Model
@@ -98,7 +98,8 @@ class GeneSummary(GeneAnalysis[SampledGene]):
         estimates = reported_estimates(self.model)
         columns: Columns = {"gene": "text", "group": "text", "model": "text", "cells": "whole", "missing": "real"}
         columns |= {"status": "text", **estimate_columns(*(quantity.name for quantity in estimates))}
-        columns |= {"identified": "text", "fit_p": "real", "log_evidence": "real", "ess": "whole", "r_hat": "real"}
+        columns |= {"identified": "text", "fit_p": "real", "fit_gap": "real"}
+        columns |= {"log_evidence": "real", "ess": "whole", "r_hat": "real"}
         columns |= {"elpd_loo": "real", "elpd_loo_se": "real", "p_loo": "real", "high_k": "whole"}
         columns |= {"copies": "whole", "size_factor": "text", "observed_mean": "real", "observed_fano": "real"}
         return columns if block.half_lives is None else columns | hour_columns(estimates)
@@ -135,18 +136,18 @@ class GeneSummary(GeneAnalysis[SampledGene]):
         return Outcome([row], {f"posterior/{name}": own for name, own in zip(model.estimate_names, saved, strict=True)})
 
     def _scores(self, likelihood: Likelihood, shuffled: Floats) -> tuple[Row, float]:
-        """Cross-validation and `fit_p` from shuffled draws; and the sd over them of the size nodes' error."""
+        """Cross-validation and `check_fit` from shuffled draws; and the sd over them of the size nodes' error."""
         fitting_in_memory = _MOST_POINTWISE // len(likelihood.cells)
         x = shuffled[:, : max(min(self.scored_draws, fitting_in_memory), 100)]
         pointwise = likelihood.pointwise(x)
-        checked = x[:, :CHECK_DRAWS]
-        node_error = np.std(pointwise[:, :CHECK_DRAWS].sum(axis=0) - likelihood.log_likelihood(checked))
+        checked = x[:, :ROUGH_DRAWS]
+        node_error = np.std(pointwise[:, :ROUGH_DRAWS].sum(axis=0) - likelihood.log_likelihood(checked))
         by_cell = loo(pointwise)
         scores = {
             "elpd_loo": by_cell.elpd.sum(),
             "elpd_loo_se": math.sqrt(len(by_cell.elpd) * by_cell.elpd.var()),
             "p_loo": by_cell.p_loo.sum(),
             "high_k": np.count_nonzero(by_cell.pareto_k > good_k(x.shape[1])),
-            "fit_p": fit_p(self.model, likelihood.cells, checked),
+            **check_fit(self.model, likelihood.cells, shuffled[:, :CHECK_DRAWS])._asdict(),
         }
         return scores, float(node_error)

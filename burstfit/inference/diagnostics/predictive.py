@@ -1,37 +1,48 @@
-"""What a posterior predicts for the histogram of counts, and `fit_p`, which holds the data against that."""
+"""What a posterior predicts for the histogram of counts, and how far the data lie from that."""
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from burstfit.arrays import Floats, Ints
 from burstfit.data.cells import NO_SITE_CALL, Cells
-from burstfit.kinetics.grid import STEADY, table_grid
+from burstfit.inference.diagnostics.representatives import representative_cells
+from burstfit.kinetics.grid import table_grid
 from burstfit.likelihood.measured import measured_log_pmf
 from burstfit.models.base import Model
 from burstfit.simd.compiler import kernel, part
 from burstfit.simd.elementary import exp
 from burstfit.simd.lanes import WIDTH, fma, load, padded, store
 
-CHECK_DRAWS = 32
-"""How many posterior draws to give `fit_p`."""
+CHECK_DRAWS = 512
+"""How many posterior draws to give `check_fit`."""
+ROUGH_DRAWS = 32
+"""Enough for a mean over the posterior that need not be precise."""
 
-_LEAST_EXPECTED = 5
-"""The fewest cells that a bin may expect, by the usual rule for a chi-square test."""
+_NEEDS_ALL_DRAWS = (1e-10, 0.05)
+"""A small `fit_p` rests on the few draws that fit best. Outside this range, `ROUGH_DRAWS` settle the verdict."""
+_FEWEST_IN_BIN = 5
+"""The fewest cells in a bin of counts, by the usual rule for a chi-square test."""
 _MOST_COUNT_BINS = 10
-"""A bin must expect a tenth of the cells, since many small bins would blunt the test."""
+"""A bin must hold a tenth of the cells, since many small bins would blunt the test."""
 _MOST_TIMES = 16
 """With more distinct times than this, too few cells share one, and they are tested in `_TIME_SPANS` spans."""
 _TIME_SPANS = 4
-_WIDEST_SIZE_BIN = 0.7
-"""In log size factor: a twofold range."""
-_WIDEST_SIZE_BIN_IN_TIME_COURSE = 0.3
-_MOST_SIZE_BINS = 256
 _MOST_PROBABILITIES = 1 << 22
 """How many are held at once, which is 32 MB."""
 _PROBABILITY_TOLERANCE = 1e-6
 """The relative error allowed in a probability, far below what a histogram can show."""
+
+
+class FitCheck(NamedTuple):
+    """How well a fitted model describes a gene's histogram. The fields are named as the table's columns are."""
+
+    fit_p: float
+    """The chance that counts from the model lie this far from its prediction. It shrinks as cells are added."""
+    fit_gap: float
+    """The largest difference between the observed and the predicted cumulative share of cells: the misfit's size."""
 
 
 def expected_histograms(model: Model, cells: Cells, x: Floats, max_count: int, sites: int = NO_SITE_CALL) -> Floats:
@@ -47,7 +58,7 @@ def expected_histograms(model: Model, cells: Cells, x: Floats, max_count: int, s
         max_count: The last count in the histogram. Cells expected above it are left out.
         sites: If given, only cells with this many active transcription sites are counted.
     """
-    sizes, times, weights = _representative_cells(cells)
+    sizes, times, weights = representative_cells(cells)
     draws = x.shape[1]
     padded_x = padded(x)
     expected = np.zeros((max_count + 1, padded_x.shape[1]))
@@ -60,28 +71,47 @@ def expected_histograms(model: Model, cells: Cells, x: Floats, max_count: int, s
     return expected[:, :draws]
 
 
-def fit_p(model: Model, cells: Cells, x: Floats) -> float:
-    """A posterior predictive p-value (Gelman, Meng and Stern 1996). It is near 0 if the model misses the histogram.
+def check_fit(model: Model, cells: Cells, x: Floats) -> FitCheck:
+    """Hold a gene's histogram against those that the posterior predicts.
 
-    Counts are binned, and each draw gets Pearson's statistic X² = Σ (observed - expected)² / expected. Data simulated
-    from that draw would give a chi-square variable with one degree of freedom fewer than there are bins. The result is
-    the chance that this exceeds X², averaged over the draws. Strata of cells have bins of their own, and add up.
+    `fit_p` is a posterior predictive p-value (Gelman, Meng and Stern 1996). Counts are binned, and each draw gets the
+    deviance G = 2 Σ observed × log(observed / expected). Data simulated from that draw would give a chi-square variable
+    with one degree of freedom fewer than there are bins. The result is the chance that this exceeds G, averaged over
+    the draws. The bins follow from the counts alone, so they do not move with the seed.
+
+    `fit_gap` is the Kolmogorov-Smirnov distance from the mean of the draws' histograms.
+
+    Each of the `_strata` is checked apart. Their G and degrees of freedom add up, and their gaps are averaged by cells.
 
     Args:
         model: The model that was fitted.
         cells: The cells that it was fitted to.
-        x: Equally weighted posterior draws of its log parameters, (parameters, draws). `CHECK_DRAWS` are enough.
+        x: Equally weighted posterior draws in random order, (parameters, draws). `CHECK_DRAWS` are enough.
 
     Returns:
-        The p-value, or NaN if no stratum has cells enough for two bins.
+        Both numbers, which are NaN if no stratum has cells enough for two bins.
+
+    Example:
+        check_fit(model, cells, posterior.resample(CHECK_DRAWS, rng)).fit_gap
     """
-    statistics = np.zeros(x.shape[1])
+    strata = [stratum for stratum in _strata(cells) if len(stratum) >= 2 * _FEWEST_IN_BIN]
+    if not strata:
+        return FitCheck(math.nan, math.nan)
+    rough = _check_strata(model, strata, x[:, :ROUGH_DRAWS])
+    lowest, highest = _NEEDS_ALL_DRAWS
+    return _check_strata(model, strata, x) if lowest < rough.fit_p < highest else rough
+
+
+def _check_strata(model: Model, strata: list[Cells], x: Floats) -> FitCheck:
+    """`check_fit` with every one of these draws."""
+    deviances = np.zeros(x.shape[1])
     degrees_of_freedom = 0
-    for stratum in _strata(cells):
-        if len(stratum.counts) >= 2 * _LEAST_EXPECTED:
-            observed, expected = _histograms(model, stratum, x)
-            degrees_of_freedom += _add_chi_square(observed, expected, statistics)
-    return _mean_chi_square_tail(statistics, degrees_of_freedom) if degrees_of_freedom else math.nan
+    gaps_in_cells = 0.0
+    for stratum in strata:
+        observed, expected = _histograms(model, stratum, x)
+        degrees_of_freedom += _add_deviance(observed, expected, len(stratum), deviances)
+        gaps_in_cells += float(np.abs((observed - expected.mean(axis=1)).cumsum()).max())
+    return FitCheck(_mean_chi_square_tail(deviances, degrees_of_freedom), gaps_in_cells / sum(map(len, strata)))
 
 
 def _strata(cells: Cells) -> Iterator[Cells]:
@@ -104,93 +134,33 @@ def _strata(cells: Cells) -> Iterator[Cells]:
 
 
 def _histograms(model: Model, cells: Cells, x: Floats) -> tuple[Ints, Floats]:
-    """One stratum's observed cells in each class, (classes + 1,), and those that each draw expects, (classes, draws).
+    """One stratum's observed cells in each class, (classes,), and those that each draw expects, (classes, draws).
 
-    A class is a count; with site calls, the counts run once for each number of sites. The extra observed class holds
-    the cells whose counts lie above them all.
+    A class is a count; with site calls, the counts run once for each number of sites. A few cells may lie above all
+    the classes.
     """
-    # The last bin is open and expects five cells, so classes need not reach far past the fifth largest count.
-    # Otherwise a lone outlier would stretch the table.
-    partitioned = np.partition(cells.counts, (-_LEAST_EXPECTED, -1))
-    max_count = int(min(partitioned[-1], 2 * partitioned[-_LEAST_EXPECTED] + 10))
+    max_count = _last_count_checked(cells.counts)
     if cells.sites is None or cells.sites[0] == NO_SITE_CALL:
-        classes = cells.counts
-        expected = np.ascontiguousarray(expected_histograms(model, cells, x, max_count))
+        counts_by_sites = {NO_SITE_CALL: cells.counts}
     else:
-        classes = cells.sites * (max_count + 1) + cells.counts
-        by_sites = [expected_histograms(model, cells, x, max_count, sites) for sites in range(model.copies + 1)]
-        expected = np.concatenate(by_sites)
-    extra_class = len(expected)
-    classes = np.where(cells.counts > max_count, extra_class, classes)
-    return np.bincount(classes, minlength=extra_class + 1), expected
-
-
-def _representative_cells(cells: Cells) -> tuple[Floats, Floats, Floats]:
-    """A few cells that stand for all: their size factors, their times, and how many cells each stands for.
-
-    Cells of one time are taken together if their sizes differ by less than the counts' own noise, which hides the
-    difference. The result is sorted by time and then by size, as a `Grid` requires.
-    """
-    noise = _coefficient_of_variation(cells)
-    if cells.times is None:
-        sizes, weights = _representative_sizes(cells.exposures, min(noise, _WIDEST_SIZE_BIN))
-        times = np.full(len(sizes), STEADY)
-    else:
-        bin_width = min(noise, _WIDEST_SIZE_BIN_IN_TIME_COURSE)
-        distinct_times = np.unique(cells.times)
-        by_time = [_representative_sizes(cells.exposures[cells.times == time], bin_width) for time in distinct_times]
-        sizes, weights = np.concatenate(by_time, axis=1)
-        times = np.repeat(distinct_times, [len(own_sizes) for own_sizes, _ in by_time])
-    order = np.lexsort((sizes, times))
-    return sizes[order], times[order], weights[order]
-
-
-def _coefficient_of_variation(cells: Cells) -> float:
-    """√(Σ (n - m)² / Σ m²), where a cell's count n has a mean m in proportion to its size. 1 if all counts are zero."""
-    mean_at_unit_size = cells.counts.sum() / cells.exposures.sum()
-    if not mean_at_unit_size:
-        return 1.0
-    means = mean_at_unit_size * cells.exposures
-    return math.sqrt(np.square(cells.counts - means).sum() / np.square(means).sum())
+        counts_by_sites = {sites: cells.counts[cells.sites == sites] for sites in range(model.copies + 1)}
+    observed = [np.bincount(counts, minlength=max_count + 1)[: max_count + 1] for counts in counts_by_sites.values()]
+    expected = [expected_histograms(model, cells, x, max_count, sites) for sites in counts_by_sites]
+    return np.concatenate(observed), np.concatenate(expected)
 
 
 @kernel
-def _representative_sizes(sizes: Floats, bin_width: float) -> tuple[Floats, Floats]:
-    """A few size factors that stand for all `sizes`, and how many cells each stands for.
-
-    Log sizes are put in bins of `bin_width`. A bin's cells are replaced by two halves, at their mean plus and minus
-    their SD, which keeps both; or by one size, if they are all alike.
-    """
-    smallest = math.inf
-    largest = -math.inf
-    for size in sizes:
-        smallest = min(smallest, size)
-        largest = max(largest, size)
-    log_range = math.log(largest / smallest)
-    bin_width = max(bin_width, log_range / _MOST_SIZE_BINS, 1e-9)  # Never zero, even for equal sizes and counts.
-    bins = int(log_range / bin_width) + 1
-
-    power_sums = np.zeros((bins, 3))  # Of each bin's log sizes, to the powers 0, 1 and 2.
-    for size in sizes:
-        log_size = math.log(size / smallest)
-        for power in range(3):
-            power_sums[int(log_size / bin_width), power] += log_size**power
-
-    representatives = np.empty(2 * bins)
-    weights = np.empty(2 * bins)
-    used = 0
-    for index in range(bins):
-        cells = power_sums[index, 0]
-        if cells > 0:
-            mean = power_sums[index, 1] / cells
-            sd = math.sqrt(max(power_sums[index, 2] / cells - mean * mean, 0.0))
-            points = 2 if sd > 1e-6 else 1  # A smaller SD is only rounding.
-            for point in range(points):
-                side = 1 if point else -1
-                representatives[used] = smallest * math.exp(mean + side * sd)
-                weights[used] = cells / points
-                used += 1
-    return representatives[:used], weights[:used]
+def _last_count_checked(counts: Ints) -> int:
+    """The largest count, unless it lies far past the fifth largest: a lone outlier must not stretch the table."""
+    largest = np.zeros(_FEWEST_IN_BIN, np.int64)  # Ascending.
+    for count in counts:
+        place = 0
+        while place < _FEWEST_IN_BIN and count > largest[place]:
+            if place > 0:
+                largest[place - 1] = largest[place]
+            largest[place] = count
+            place += 1
+    return int(min(largest[-1], 2 * largest[0] + 10))
 
 
 @kernel
@@ -208,52 +178,42 @@ def _add_expected(log_pmf: Floats, weights: Floats, expected: Floats) -> None:
 
 
 @kernel
-def _add_chi_square(observed: Ints, expected: Floats, statistics: Floats) -> int:
-    """Add a stratum's Pearson X² to each draw's entry of `statistics`. Returns its degrees of freedom, bins - 1.
+def _add_deviance(observed: Ints, expected: Floats, cells: int, deviances: Floats) -> int:
+    """Add a stratum's G to each draw's entry of `deviances`. Returns its degrees of freedom, bins - 1.
 
-    `observed` and `expected` are those of `_histograms`. Neighbouring classes are merged into bins, the same for all
-    draws. A bin is closed once it expects, on average over the draws, five cells and a tenth of all, provided that
-    five are left. The last bin takes all that remains.
+    `observed` and `expected` are those of `_histograms`, for this many `cells`. Neighbouring classes are merged into
+    bins. A bin is closed once it holds five cells and a tenth of all, provided that five are left or that it is the
+    first. The last bin takes all that remains.
     """
     draws = expected.shape[1]
-    cells = 0
-    for number in observed:
-        cells += number
-    least_in_bin = max(_LEAST_EXPECTED, cells / _MOST_COUNT_BINS)
-
-    # For the bin being filled, and for all that is in no closed bin: the cells that are observed, that each draw
-    # expects, and that the draws expect on average.
+    fewest_in_bin = max(_FEWEST_IN_BIN, cells / _MOST_COUNT_BINS)
+    closed_bins = 0
     observed_in_bin = 0
     expected_in_bin = np.zeros(draws)
-    mean_in_bin = 0.0
-    observed_left = cells
+    observed_left = cells  # In no closed bin.
     expected_left = np.full(draws, float(cells))
-    mean_left = float(cells)
-    closed_bins = 0
     for index in range(len(expected)):
         observed_in_bin += observed[index]
         for draw in range(draws):
             expected_in_bin[draw] += expected[index, draw]
-            mean_in_bin += expected[index, draw] / draws
-        if mean_in_bin >= least_in_bin and mean_left - mean_in_bin >= _LEAST_EXPECTED:
+        may_close = closed_bins == 0 or observed_left - observed_in_bin >= _FEWEST_IN_BIN
+        if observed_in_bin >= fewest_in_bin and may_close:
             for draw in range(draws):
-                statistics[draw] += _pearson_term(observed_in_bin, expected_in_bin[draw])
+                deviances[draw] += _deviance_term(observed_in_bin, expected_in_bin[draw])
                 expected_left[draw] -= expected_in_bin[draw]
                 expected_in_bin[draw] = 0.0
             observed_left -= observed_in_bin
             observed_in_bin = 0
-            mean_left -= mean_in_bin
-            mean_in_bin = 0.0
             closed_bins += 1
     for draw in range(draws):
-        statistics[draw] += _pearson_term(observed_left, expected_left[draw])
+        deviances[draw] += _deviance_term(observed_left, expected_left[draw])
     return closed_bins
 
 
 @part
-def _pearson_term(observed: int, expected: float) -> float:
-    """(observed - expected)² / expected, which stays finite for a draw that expects no cells."""
-    return (observed - expected) ** 2 / max(expected, 1e-12)
+def _deviance_term(observed: int, expected: float) -> float:
+    """2 × observed × log(observed / expected), which stays finite for a draw that expects no cells."""
+    return 2 * observed * math.log(observed / max(expected, 1e-12)) if observed else 0.0
 
 
 @kernel
@@ -261,7 +221,7 @@ def _mean_chi_square_tail(statistics: Floats, degrees_of_freedom: int) -> float:
     """The mean over `statistics` of the chance that a chi-square variable is greater."""
     mean = 0.0
     for statistic in statistics:
-        mean += _chi_square_tail(statistic, degrees_of_freedom) / len(statistics)
+        mean += _chi_square_tail(max(statistic, 0.0), degrees_of_freedom) / len(statistics)  # Rounding can pass 0.
     return mean
 
 
