@@ -1,39 +1,74 @@
 """The two decorators that all compiled code uses: `kernel` for what Python calls, and `part` for its pieces."""
 
-import hashlib
 import sys
 from collections.abc import Callable
+from enum import Enum
 from functools import cache
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numba
-from llvmlite.binding import get_host_cpu_name
+import numpy as np
 from numba.core import event
 
 from burstfit.messages import note
 from burstfit.simd.cache import cache_folder
+from burstfit.simd.machine_code import MachineCodeCache, digest, machine_stamp
 
 _numba: Any = numba  # its annotations lack the settings and options used here
 _compiled_modules = {"burstfit.simd.lanes"}
 """The modules that hold compiled code. The decorators add to it as modules are imported."""
-_STAMP_LENGTH = 16
-"""In hexadecimal digits."""
 
 
 @cache
 def source_stamp(module: str) -> str:
-    """A digest of the source of the module with this name, and of all compiled code that it imports functions from.
+    """A digest of all that goes into the machine code of the module with this name.
 
-    It names the folder of the module's machine code. numba itself checks only the file that a function stands in, and
-    would go on running an old callee from another file.
+    That is its source, the values of its constants wherever they were defined, and the same of all compiled code that
+    it imports. numba itself checks only the file that a function stands in, and would go on running an old callee or
+    an old constant from another file. The module must have been imported to its end.
     """
-    namespace = vars(sys.modules[module])
-    digest = hashlib.sha256(Path(namespace["__file__"]).read_bytes())
-    imported = {getattr(value, "__module__", None) for value in namespace.values()}
-    for other in sorted(_compiled_modules & imported - {module}):
-        digest.update(source_stamp(other).encode())
-    return digest.hexdigest()[:_STAMP_LENGTH]
+    named = {name: value for name, value in vars(sys.modules[module]).items() if not name.startswith("__")}
+    constants = {name: frozen for name, value in named.items() if (frozen := _as_compiled(value)) is not None}
+    imported = _compiled_modules & {getattr(value, "__module__", None) for value in named.values()}
+    imported |= {value.__name__ for value in named.values() if _is_own_module(value)}
+    others = [source_stamp(other) for other in sorted(imported - {module})]
+    return digest([_source_digest(__name__), _source_digest(module), constants, others])
+
+
+def _as_compiled(value: object) -> object:
+    """What numba would freeze into machine code of a global value, as plain data. None if it would freeze nothing."""
+    if isinstance(value, np.ndarray):
+        return [value.dtype.str, value.shape, digest(value.tobytes())]
+    if isinstance(value, int | float | complex | str | bytes | np.generic | Enum):
+        return repr(value)
+    if isinstance(value, tuple):
+        return [_as_compiled(type(value)), *map(_as_compiled, value)]
+    if isinstance(value, type) and issubclass(value, Enum):
+        return list(map(repr, value))
+    if isinstance(value, type) and hasattr(value, "_field_defaults"):  # a NamedTuple, whose fields are read by place
+        record: Any = value
+        return [record._fields, _as_compiled(tuple(record._field_defaults.values()))]
+    return None
+
+
+def _is_own_module(value: object) -> bool:
+    """Whether the value is a module of this package, other than a folder's, whose names vary with what is imported."""
+    return isinstance(value, ModuleType) and value.__name__.startswith("burstfit.") and not hasattr(value, "__path__")
+
+
+@cache
+def _source_digest(module: str) -> str:
+    return digest(Path(vars(sys.modules[module])["__file__"]).read_bytes())
+
+
+def _register(module: str) -> None:
+    """Note that a module holds compiled code. Its source is read now, since an upgrade may replace it later."""
+    _compiled_modules.add(module)
+    for other in (__name__, *_compiled_modules):
+        if other in sys.modules:
+            _source_digest(other)
 
 
 def ready_mark(job: str) -> Path:
@@ -43,8 +78,7 @@ def ready_mark(job: str) -> Path:
     has run. The path changes with the compiled source, numba's version and the processor.
     """
     stamps = [source_stamp(module) for module in sorted(_compiled_modules)]
-    digest = hashlib.sha256(repr([job, stamps, numba.__version__, get_host_cpu_name()]).encode())
-    return cache_folder() / f"ready-{digest.hexdigest()[:_STAMP_LENGTH]}"
+    return cache_folder() / f"ready-{digest([job, stamps, machine_stamp()])}"
 
 
 def kernel[F: Callable[..., Any]](function: F) -> F:
@@ -53,14 +87,10 @@ def kernel[F: Callable[..., Any]](function: F) -> F:
     Python and other kernels can call it. It may allocate arrays, but can neither take nor return `Lanes`. It releases
     the interpreter lock, and division by zero gives inf or NaN, as in NumPy.
     """
-    _compiled_modules.add(function.__module__)
-    # numba reads its cache folder as it decorates. The setting is global, so it is put back for other packages.
-    previous_folder = _numba.config.CACHE_DIR
-    _numba.config.CACHE_DIR = str(cache_folder() / "numba" / source_stamp(function.__module__))
-    try:
-        return _numba.njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
-    finally:
-        _numba.config.CACHE_DIR = previous_folder
+    _register(function.__module__)
+    compiled = _numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    compiled._cache = MachineCodeCache(function, source_stamp)
+    return compiled
 
 
 def part[F: Callable[..., Any]](function: F) -> F:
@@ -69,7 +99,7 @@ def part[F: Callable[..., Any]](function: F) -> F:
     It may take and return `Lanes`, and Python cannot call it. Arrays are not reference-counted inside, so it can
     neither allocate nor return one.
     """
-    _compiled_modules.add(function.__module__)
+    _register(function.__module__)
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True, "_nrt": False}
     return _numba.njit(error_model="numpy", **options)(function)
 

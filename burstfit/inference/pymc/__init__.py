@@ -6,10 +6,11 @@ import shlex
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
 
 from burstfit.simd.cache import cache_folder
+from burstfit.simd.machine_code import machine_stamp
 
 _CHATTY = ("pymc", "pytensor", "jax", "arviz", "matplotlib")
 """The loggers that `quietly` silences."""
@@ -39,8 +40,12 @@ def _import_pytensor() -> None:
     so they win.
     """
     user_flags = os.environ.get("PYTENSOR_FLAGS")
-    folder = shlex.quote(str(cache_folder() / "pytensor"))
-    os.environ["PYTENSOR_FLAGS"] = f"base_compiledir={folder},{user_flags or ''}"
+    folder = cache_folder() / "pytensor" / machine_stamp()  # Two kinds of processor must not share numba's index.
+    for entry in folder.glob("numba/**/*.nb[ic]"):
+        with suppress(OSError):
+            if entry.stat().st_size == 0:  # as a crash leaves it, and numba would fail on it for good
+                entry.unlink()
+    os.environ["PYTENSOR_FLAGS"] = f"base_compiledir={shlex.quote(str(folder))},{user_flags or ''}"
     try:
         with quietly():
             import_module("pytensor")
