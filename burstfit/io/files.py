@@ -17,6 +17,7 @@ import pandas as pd
 import pyarrow as pa
 
 from burstfit.errors import BurstfitError, InputError, UsageError
+from burstfit.hdf5 import raise_unless_damage
 from burstfit.io.delimited import as_utf8, text_sheet
 from burstfit.io.limits import require_within_limit
 from burstfit.io.sheet import Sheet, frame_sheet
@@ -128,6 +129,7 @@ def opening(source: str, *more_damage: type[Exception]) -> Iterator[None]:
     except (PermissionError, IsADirectoryError, NotADirectoryError) as error:
         raise InputError(f"{source} cannot be opened: {error.strerror}. Check the path and its permissions.") from None
     except damage as error:
+        raise_unless_damage(error, source)
         first_line = str(error).partition("\n")[0]
         reason = first_line[:_LONGEST_REASON].rstrip(".")
         raise InputError(f"{source} is damaged or cut short ({reason}). Copy or save it again.") from None

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from burstfit.errors import InputError, UsageError
+from burstfit.hdf5 import open_hdf5
 from burstfit.io.count_table import CountTable
 from burstfit.io.files import IN_MEMORY, is_hdf5, is_stdin, opening, read_sheet
 from burstfit.io.histogram import expand_histogram, expand_single_column
@@ -53,9 +54,7 @@ def open_table(table: Source, request: Request) -> CountTable:
 
 def _open_hdf5(path: Path, source: str, request: Request) -> CountTable:
     """An HDF5 file: h5ad if it has AnnData's tables of cells and genes, and otherwise 10x."""
-    import h5py
-
-    with h5py.File(path, "r") as file:
+    with open_hdf5(path, source) as file:
         if "obs" in file and "var" in file:
             from burstfit.io.h5ad import read_h5ad_file
 

@@ -1,6 +1,7 @@
 """AnnData, in memory or as an h5ad file."""
 
 import warnings
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import h5py
@@ -46,7 +47,9 @@ def read_h5ad_file(file: h5py.File, source: str, layer: str | None) -> CountTabl
     """As `read_anndata`, for an open file. Only that layer is loaded, without the embeddings and graphs beside it."""
     with warnings.catch_warnings(action="ignore"):  # They are about old files and repeated names, not about counts.
         if isinstance(file["obs"], h5py.Dataset):  # The form before anndata 0.7, which only the full reader knows.
-            return read_anndata(read_h5ad(file.filename), source, layer)
+            stream: Any  # Given a path, the reader would need a lock of its own.
+            with Path(file.filename).open("rb") as stream:
+                return read_anndata(read_h5ad(stream), source, layer)
         layers = {}
         if _MAIN_LAYER in file:
             layers[_MAIN_LAYER] = _Layer(file[_MAIN_LAYER], file["var"])

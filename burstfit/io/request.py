@@ -98,6 +98,9 @@ def genes_asked_for(settings: TableSettings) -> list[str]:
     genes = [tidy(str(name)) for name in _several(given.get("gene", ()))]
     for path in _several(given.get("genes_file", ())):
         genes += _read_gene_list(path)
+    for keyword in ("gene", "genes_file"):
+        if keyword in given and not genes:
+            raise UsageError(f"{option(keyword)} is an empty list. Name a gene, or leave it out for all genes.")
     return list(dict.fromkeys(genes))
 
 
