@@ -109,6 +109,7 @@ def test_one_outlying_cell_makes_no_call():
     (a, a_sizes), (b, b_sizes) = (condition(seed, {"g": (1, 0.05)}) for seed in (4, 5))
     b.iloc[0, 0] = 250
     assert rows(long(a, a_sizes), long(b, b_sizes))["call"].item() == "none"
+    assert rows(long(a, a_sizes), long(b, b_sizes), plain=True)["call"].item() != "none"
 
 
 def test_permuting_removes_real_changes(few):

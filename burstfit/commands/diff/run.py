@@ -23,6 +23,7 @@ from burstfit.messages import note, option
 from burstfit.models import make_model
 from burstfit.models.base import Model
 from burstfit.models.priors import parse_priors
+from burstfit.noise import Noise
 from burstfit.runs.batch import Batch
 from burstfit.runs.chunks import Chunks, gene_chunks
 from burstfit.runs.folder import SUMMARY
@@ -57,18 +58,23 @@ def run_diff(settings: DiffSettings) -> Result:
         note("The cells' labels are shuffled, so every call is a false one.")
         conditions = conditions.permuted(named_rng(settings.seed, "permute"))
 
+    noise = Noise(outlier_share=settings.outlier_share)
     a, b = conditions.datasets
-    resolved = model.describe() | {
-        "given_priors": sorted(priors),
-        "groups": conditions.names,
-        "size_factor": a.size_factor,
-        "paired": conditions.pairs is not None,
-        "size_ratio": conditions.size_ratio,
-    }
+    resolved = (
+        model.describe()
+        | noise.describe()
+        | {
+            "given_priors": sorted(priors),
+            "groups": conditions.names,
+            "size_factor": a.size_factor,
+            "paired": conditions.pairs is not None,
+            "size_ratio": conditions.size_ratio,
+        }
+    )
     record = new_record("diff", settings, a.source, conditions.checksum(genes), resolved)
     record["input"]["source_b"] = b.source
     with open_run(record, settings) as run:
-        result = run.earlier_result() or _compute(run, settings, model, conditions, genes)
+        result = run.earlier_result() or _compute(run, settings, model, conditions, noise, genes)
     note_statuses(result)
     _note_calls(result, settings.fdr)
     return result
@@ -77,9 +83,11 @@ def run_diff(settings: DiffSettings) -> Result:
 diff = python_function("diff", DiffSettings, run_diff)
 
 
-def _compute(run: Run, settings: DiffSettings, model: Model, conditions: Conditions, genes: list[str]) -> Result:
+def _compute(
+    run: Run, settings: DiffSettings, model: Model, conditions: Conditions, noise: Noise, genes: list[str]
+) -> Result:
     """Learn the prior on the rates, compare each of `genes` alone, call them together, and finish the run."""
-    model = _with_learned_rate_prior(run, settings, model, conditions, genes)
+    model = _with_learned_rate_prior(run, settings, model, conditions, noise, genes)
     analysis = GeneContrast(
         settings=settings.for_workers(),
         model=model,
@@ -87,7 +95,7 @@ def _compute(run: Run, settings: DiffSettings, model: Model, conditions: Conditi
         draws_to_save=saved_draws(settings.draws, len(genes)),
     )
     seconds_per_gene = _SECONDS_PER_DRAW * settings.draws * model.relative_cost
-    batches = list(run.map(analysis, _chunks(conditions, genes, seconds_per_gene, "genes")))
+    batches = list(run.map(analysis, _chunks(conditions, noise, genes, seconds_per_gene, "genes")))
 
     table = ResultTable.joined([batch.table for batch in batches])
     compared = table["status"] == OK
@@ -99,15 +107,17 @@ def _compute(run: Run, settings: DiffSettings, model: Model, conditions: Conditi
     return run.finish(_with_rows_from(table, batches), {LEARNED: _learned_table(model, mixture)})
 
 
-def _chunks(conditions: Conditions, genes: list[str], seconds_per_gene: float, stage: str) -> Chunks[Task[None]]:
+def _chunks(
+    conditions: Conditions, noise: Noise, genes: list[str], seconds_per_gene: float, stage: str
+) -> Chunks[Task[None]]:
     """`genes` cut into tasks for the workers. `stage` names the chunks in the run folder."""
     entries = len(genes) * conditions.entries_per_gene
     seconds = seconds_per_gene * len(genes)
-    return gene_chunks(len(genes), entries, lambda span: Task(conditions.block(genes[span])), seconds, stage)
+    return gene_chunks(len(genes), entries, lambda span: Task.of(conditions.block(genes[span]), noise), seconds, stage)
 
 
 def _with_learned_rate_prior(
-    run: Run, settings: DiffSettings, model: Model, conditions: Conditions, genes: list[str]
+    run: Run, settings: DiffSettings, model: Model, conditions: Conditions, noise: Noise, genes: list[str]
 ) -> Model:
     """`model` with its prior learned from a sample of `genes`, or as it is if too few of them can be fitted.
 
@@ -118,7 +128,7 @@ def _with_learned_rate_prior(
         return model
     for number in range(1, _LEARNING_ROUNDS + 1):
         analysis = SeparateFits(settings=settings.for_workers(), model=model)
-        chunks = _chunks(conditions, sample, _SECONDS_TO_FIT_SEPARATELY * model.relative_cost, f"prior-{number}")
+        chunks = _chunks(conditions, noise, sample, _SECONDS_TO_FIT_SEPARATELY * model.relative_cost, f"prior-{number}")
         log_rates = converged_draws(run.map(analysis, chunks))
         if len(log_rates) < 2 * _FEWEST_GENES_TO_LEARN:  # A gene has a fit in each condition.
             break

@@ -9,14 +9,15 @@ from burstfit.errors import UsageError
 from burstfit.messages import option
 from burstfit.settings import Option, Panel, Role, probability
 from burstfit.settings import sampling as shared
-from burstfit.settings.reading import Counts, Names, TableSettings
+from burstfit.settings.noise import NoiseSettings
+from burstfit.settings.reading import Counts, Names
 from burstfit.settings.running import ClusterSettings
 
 _comparing = partial(Option, panel=Panel.COMPARING)
 
 
 @dataclass(frozen=True, kw_only=True)
-class DiffSettings(TableSettings, ClusterSettings):
+class DiffSettings(NoiseSettings, ClusterSettings):
     """Say whether two conditions, cell types or alleles differ in burst frequency or in burst size.
 
     The conditions are two tables, or two groups of one table. Each follows the telegraph model.

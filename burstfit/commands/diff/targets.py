@@ -5,7 +5,7 @@ use the `x` that `hypotheses` describes. The sampler moves in `z`, which is buil
 coordinates (log mean, log φ, log koff), where φ is the squared coefficient of variation beyond Poisson.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -26,11 +26,10 @@ from burstfit.commands.diff.hypotheses import (
     log_rate_prior,
     log_wide_prior,
 )
-from burstfit.data.cells import Cells, Measurement
+from burstfit.data.cells import Cells
 from burstfit.likelihood.gene import Likelihood
 from burstfit.models.base import Model
 from burstfit.models.moments import guess_from_moments
-from burstfit.settings.noise import DEFAULT_OUTLIER_SHARE
 
 _MEAN_CHANGE = 3
 """The row of `z` that holds the log fold change of the mean."""
@@ -51,9 +50,8 @@ class FullModel:
 
     def __init__(self, model: Model, a: Cells, b: Cells) -> None:
         self.model = model
-        measurement = Measurement(outlier_share=DEFAULT_OUTLIER_SHARE)
-        self.likelihood_a = Likelihood(model, replace(a, measurement=measurement))
-        self.likelihood_b = Likelihood(model, replace(b, measurement=measurement))
+        self.likelihood_a = Likelihood(model, a)
+        self.likelihood_b = Likelihood(model, b)
 
     def guess(self) -> tuple[Floats, Floats]:
         """Rough means (modes, 6) and covariances (modes, 6, 6) of the posterior of `z`.
