@@ -16,7 +16,7 @@ EDGES = [0, 0.05, 0.2, 0.4, 0.6, 0.8, 0.85, 0.95, 1]
 def simulate(model: str, sizes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     kon, size = rng.lognormal(0, 1.5, 2), rng.lognormal(np.log(4), 1.5, 2)
     if model == "poisson":
-        rates = rng.lognormal(1, 1.5)
+        rates = kon[0] * size[0]
     elif model == "telegraph":
         koff = rng.lognormal(np.log(10), 2)
         rates = size[0] * koff * rng.beta(kon[0], koff, len(sizes))

@@ -45,7 +45,9 @@ def scores(seeds: int) -> None:
     import arviz as az
 
     counts = burstfit.read_counts(DATA / "larsson_fibroblasts.csv", gene="Dync1h1", count="c57", where="phase=G1")
-    runs = [burstfit.compare(counts, models=list(ELPD), seed=seed) for seed in range(1, seeds + 1)]
+    runs = [
+        burstfit.compare(counts, models=list(ELPD), prior="mean=2.71828,1.5", seed=seed) for seed in range(1, seeds + 1)
+    ]
     print(f"\nDync1h1, {seeds} seeds")
     for row, (model, reference) in enumerate(ELPD.items()):
         ours = np.array([run.table.elpd_loo[row] for run in runs])

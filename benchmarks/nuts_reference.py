@@ -20,6 +20,8 @@ ENDINGS = ("", "_lower", "_upper")
 def check(reference: pd.Series, backend: str) -> None:
     size_factor, began = reference.options.split()[-1], time.process_time()
     options = {"gene": "Dync1h1", "count": "c57", "where": "phase=G1", "size_factor": size_factor, "draws": 3000}
+    if reference.model == "poisson":
+        options["prior"] = "mean=2.71828,1.5"
     result = burstfit.fit(DATA / reference.file, model=reference.model, sampler="nuts", backend=backend, **options)
     row, worst = result.table.iloc[0], 0.0
     for name in ("mean", "burst_frequency", "burst_size", "koff"):

@@ -71,7 +71,7 @@ def make_model(
             raise UsageError(
                 f"{option('r_max')} bounds the flat prior. Add {option('flat_prior', True)}, or leave it out."
             )
-        return kind.with_prior(kind.default_prior().changed(priors or {}), copies or 1, backend)
+        return kind.with_prior(kind.default_prior(copies or 1).changed(priors or {}), copies or 1, backend)
     if not kind.has_flat_prior:
         others = ", ".join(other for other in MODELS if model_class(other).has_flat_prior)
         raise UsageError(f"{name} has no flat prior. With {option('flat_prior', True)}, choose from {others}.")

@@ -62,8 +62,8 @@ class Model[P: Prior](ABC):
     """A sentence for estimates that only make sense together. `{name}` stands for one of them, with its interval."""
 
     @classmethod
-    def default_prior(cls) -> LogNormal:
-        """The default prior, over the names that `--prior` takes."""
+    def default_prior(cls, copies: int = 1) -> LogNormal:
+        """The default prior, over the names that `--prior` takes. Only that of a total depends on `copies`."""
         return LogNormal.default(*cls.parameters)
 
     @classmethod
@@ -74,7 +74,7 @@ class Model[P: Prior](ABC):
     @cached_property
     def under_default_prior(self) -> Self:
         """The same model with no change to its prior."""
-        return replace(self, prior=self.with_prior(self.default_prior()).prior)
+        return replace(self, prior=self.with_prior(self.default_prior(self.copies)).prior)
 
     def require_promoter(self, wanted: str) -> None:
         """Refuse what the user `wanted`, such as sites or times, if the model has no promoter for it."""

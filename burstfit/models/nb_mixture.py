@@ -67,9 +67,9 @@ class NbMixtureModel(Model[OrderedPair]):
     interpretation = "A fraction {fraction_1} of the cells have the mean {mean_1}, and the rest {mean_2}."
 
     @classmethod
-    def default_prior(cls) -> LogNormal:
+    def default_prior(cls, copies: int = 1) -> LogNormal:
         """That of one kind. Both kinds have the same."""
-        return NegativeBinomialModel.default_prior()
+        return NegativeBinomialModel.default_prior(copies)
 
     @classmethod
     def with_prior(cls, prior: LogNormal | Flat, copies: int = 1, backend: str = "numba") -> Self:

@@ -1,6 +1,7 @@
 """A gene that never switches off, whose counts are Poisson."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,12 +20,18 @@ from burstfit.models.quantities import MEAN
 class PoissonModel(Model[LogNormal]):
     """A count is Poisson(mean × size factor). `x` and `z` are both the log mean.
 
-    The mean is that of the observed count, so the number of copies changes nothing.
+    The mean is that of the observed count, so the number of copies changes only its prior.
     """
 
     name = "poisson"
     parameters = (MEAN,)
     estimates = (MEAN,)
+
+    @classmethod
+    def default_prior(cls, copies: int = 1) -> LogNormal:
+        """That of copies × burst frequency × burst size under `nb`."""
+        one_copy = LogNormal.default(MEAN)
+        return replace(one_copy, means=(one_copy.means[0] + math.log(copies),))
 
     def log_pmf(self, x: Floats, grid: Grid) -> Floats:
         return poisson_log_pmf(x, grid)

@@ -79,12 +79,15 @@ class Parameter(Quantity):
     """A sentence on what would measure it, for when the data do not."""
 
 
+_FREQUENCY_PRIOR = (1.0, 1.5)
+_SIZE_PRIOR = (4.0, 1.5)
+
 BURST_FREQUENCY = Parameter(
     name="burst_frequency",
     label="burst frequency",
     unit=PER_LIFETIME,
     in_hours=InHours("burst_frequency_per_h"),
-    prior=(1.0, 1.5),
+    prior=_FREQUENCY_PRIOR,
     other_names=("kon", "frequency"),
 )
 BURST_SIZE = Parameter(
@@ -92,7 +95,7 @@ BURST_SIZE = Parameter(
     label="burst size",
     unit="detected molecules",
     in_molecules=True,
-    prior=(4.0, 1.5),
+    prior=_SIZE_PRIOR,
     other_names=("size",),
 )
 KOFF = Parameter(
@@ -119,10 +122,14 @@ MEAN = Parameter(
     label="mean count",
     unit="molecules per cell",
     in_molecules=True,
-    prior=(math.e, 1.5),
+    prior=(_FREQUENCY_PRIOR[0] * _SIZE_PRIOR[0], math.hypot(_FREQUENCY_PRIOR[1], _SIZE_PRIOR[1])),
     is_kinetic=False,
 )
-"""Of the observed count at size factor 1, over all copies. Only for `poisson` is it a parameter."""
+"""Of the observed count at size factor 1, over all copies. Only for `poisson` is it a parameter.
+
+Its prior is that of frequency × size for one copy. With any other, a faint gene's mean alone would be evidence for or
+against bursts.
+"""
 
 STANDARD_ESTIMATES: tuple[Quantity, ...] = (BURST_FREQUENCY, BURST_SIZE, KOFF, KSYN, MEAN)
 """Every fit's table has these columns, empty where the model lacks one, so that scripts can rely on them."""

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple, Self
 
-from burstfit.commands.compare.run import FAINT_MEAN
 from burstfit.messages import counted, option
 from burstfit.report.labels import number, reason_in_full
 from burstfit.report.rows import SummaryRow, rows_of
@@ -98,8 +97,6 @@ def _verdict(rows: list[SummaryRow], result: Result) -> Iterator[str]:
     scores = _by_evidence(rows)
     favourite, *others = scores
     yield _odds(favourite, others[0])
-    if rows[0].number("observed_mean") < FAINT_MEAN and any(other.label == "poisson" for other in others):
-        yield "With so few molecules, odds against poisson may only reflect the priors on the mean."
     yield _prediction(favourite, scores)
     plausible = [model_of(result, score.label) for score in scores if not favourite.rules_out(score)]
     if any(model.has_promoter for model in plausible) and any(model.name == "nb-mixture" for model in plausible):

@@ -69,7 +69,7 @@ def test_loo_is_exact_leave_one_out(counts):
     gene = counts[counts.gene == "steady"]
     log_means = np.linspace(1, 2, 2001)
     pointwise = stats.poisson.logpmf(gene[["count"]], gene[["size_factor"]].to_numpy() * np.exp(log_means))
-    joint = pointwise.sum(axis=0) + stats.norm.logpdf(log_means, 1, 1.5)
+    joint = pointwise.sum(axis=0) + stats.norm.logpdf(log_means, np.log(4), np.hypot(1.5, 1.5))
     exact = np.sum(logsumexp(joint) - logsumexp(joint - pointwise, axis=1))
     row = burstfit.compare(counts, models="poisson", gene="steady", draws=4000, plain=True).table.iloc[0]
     assert row.elpd_loo == pytest.approx(exact, abs=0.1)
@@ -180,7 +180,8 @@ def test_the_api_refuses_nuts_and_times(counts):
 
 def test_dync1h1_has_the_reference_scores(shared):
     path, models = shared / "data" / "larsson_fibroblasts.csv", "telegraph,nb,telegraph:unsized,poisson"
-    table = burstfit.compare(path, gene="Dync1h1", count="c57", where="phase=G1", models=models, plain=True).table
+    options = {"gene": "Dync1h1", "count": "c57", "where": "phase=G1", "prior": "mean=2.71828,1.5"}
+    table = burstfit.compare(path, models=models, plain=True, **options).table
     np.testing.assert_allclose(table.elpd_loo, [-454.2, -458.1, -500.7, -554.3], atol=0.5)
     np.testing.assert_allclose(table.log_evidence, [-458.824, -461.716, -506.479, -556.279], atol=0.1)
 
@@ -192,8 +193,7 @@ def test_singers_genes_have_the_reference_evidences(shared):
     np.testing.assert_allclose(found, [[-1649.39, -1605.75], [-1535.56, -1528.85], [-721.89, -722.58]], atol=0.15)
 
 
-def test_the_prior_that_is_offered_for_faint_genes_evens_the_odds(cli):
-    counts = "count\n1\n" + "0\n" * 199
-    assert "--prior mean=4,2.1" in cli("compare", "-", "--models", "poisson,nb", stdin=counts).err
-    ran = cli("compare", "-", "--models", "poisson,nb", "--prior", "mean=4,2.1", stdin=counts)
-    assert 0.3 < ran.table["probability"][0] < 0.7 and "--prior" not in ran.err
+@pytest.mark.parametrize("copies", [1, 4])
+def test_one_molecule_is_no_evidence_of_bursts(cli, copies):
+    ran = cli("compare", "-", "--models", "poisson,nb", "--copies", copies, stdin="count\n1\n" + "0\n" * 199)
+    assert 0.3 < ran.table["probability"][0] < 0.7

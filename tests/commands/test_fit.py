@@ -38,6 +38,8 @@ def beta_poisson(rng, shape, kon, koff, ksyn):
 def test_agrees_with_every_reference_row(shared, cli):
     for _, expected in pd.read_csv(shared / "reference/posteriors.tsv", sep="\t").iterrows():
         arguments = [shared / "data" / expected.file, "--gene", expected.gene, "--model", expected.model, "--plain"]
+        if expected.model == "poisson":
+            arguments += ["--prior", "mean=2.71828,1.5"]
         found = cli("fit", *arguments, *expected.options.split(), "--draws", 4000, "--no-save").table.iloc[0]
         assert found.cells == expected.cells
         assert found.log_evidence == pytest.approx(expected.log_evidence, abs=0.1)

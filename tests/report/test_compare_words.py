@@ -8,17 +8,17 @@ from burstfit.runs.result import Result
 from burstfit.runs.table import ResultTable
 
 COLUMNS = dict.fromkeys(["gene", "group", "model", "status"], "text") | {"high_k": "whole"}
-COLUMNS |= dict.fromkeys(["log_evidence", "probability", "elpd_loo", "elpd_diff", "dse", "observed_mean"], "real")
+COLUMNS |= dict.fromkeys(["log_evidence", "probability", "elpd_loo", "elpd_diff", "dse"], "real")
 
 
-def told(*genes, high_k=0, mean=5):
+def told(*genes, high_k=0):
     """Each gene maps its models to their log evidence and elpd."""
     rows = []
     for number, models in enumerate(genes):
         evidences, elpds = np.array(list(models.values()), float).T
         for model, evidence, probability, elpd in zip(models, evidences, softmax(evidences), elpds, strict=True):
             row = {"gene": f"g{number}", "model": model, "status": "ok", "high_k": high_k, "dse": 1.0}
-            scores = {"log_evidence": evidence, "probability": probability, "elpd_loo": elpd, "observed_mean": mean}
+            scores = {"log_evidence": evidence, "probability": probability, "elpd_loo": elpd}
             rows.append(row | scores | {"elpd_diff": elpd - elpds.max()})
     described = [{"label": name} | make_model(name).describe() for name in genes[0]]
     record = {"command": "compare", "settings": {"models": described}}
@@ -58,9 +58,3 @@ def test_many_genes_get_a_tally():
 
 def test_the_tally_counts_the_models_that_are_ruled_out():
     assert "rules out poisson in 7" in told(*[{"poisson": (-50, -50), "nb": (0, 0), "telegraph": (0, 0)}] * 7)
-
-
-def test_odds_against_poisson_in_a_faint_gene_are_put_down_to_the_priors():
-    models = {"poisson": (0, 0), "nb": (2.6, 0)}
-    assert "priors on the mean" in told(models, mean=0.005)
-    assert "priors on the mean" not in told(models)

@@ -5,11 +5,11 @@ from burstfit.commands.compare.settings import UNSIZED, CompareSettings
 from burstfit.commands.driver import Task
 from burstfit.commands.inputs import dataset_from, note_copies, require_snapshot
 from burstfit.commands.saving import SaveOptions, saved_draws
-from burstfit.commands.statuses import OK, note_statuses
+from burstfit.commands.statuses import note_statuses
 from burstfit.data.dataset import Dataset
 from burstfit.errors import UsageError
 from burstfit.inference import choose_sampler, sampler_named
-from burstfit.messages import counted, note, option
+from burstfit.messages import option
 from burstfit.models import make_model, model_class
 from burstfit.models.base import Model
 from burstfit.models.priors import parse_priors
@@ -20,7 +20,6 @@ from burstfit.runs.result import Result
 from burstfit.runs.run import run_chunks
 from burstfit.settings import python_function
 
-FAINT_MEAN = 0.1
 _DRAWS_FOR_FIGURES = 48
 """What a transcriptome's run keeps of each model: enough for a predictive distribution."""
 _LOO_SECONDS = 1e-8
@@ -60,9 +59,6 @@ def run_compare(settings: CompareSettings) -> Result:
     }
     record = new_record("compare", settings, dataset.source, dataset.checksum, resolved)
     result = run_chunks(record, settings, analysis, chunks)
-    poisson = models.get("poisson")
-    if len(models) > 1 and poisson is not None and poisson == poisson.under_default_prior:
-        _note_faint(result)
     return note_statuses(result)
 
 
@@ -96,13 +92,3 @@ def _require_distinct(labels: list[str], dataset: Dataset) -> None:
                 f"There is no size factor, so {label} and {label}{UNSIZED} are one model, which would be counted "
                 f"twice. Give {option('size_factor')} a column or total, or drop one from {option('models')}."
             )
-
-
-def _note_faint(result: Result) -> None:
-    table = result.table
-    faint = ((table["model"] == "poisson") & (table["status"] == OK) & (table["observed_mean"] < FAINT_MEAN)).sum()
-    if faint:
-        note(
-            f"The mean count is under {FAINT_MEAN:g} in {counted(faint, 'comparison')}. There poisson loses odds by "
-            f"its narrower prior on the mean alone; {option('prior', 'mean=4,2.1')} gives it that of nb."
-        )
