@@ -94,7 +94,12 @@ def _parameter(declared: Declared, keywords: Collection[str]) -> inspect.Paramet
         details = typer.Argument(metavar=described.metavar, help=text, readable=False)
     else:
         details = typer.Option(
-            flag(declared.name), metavar=described.metavar, help=text, rich_help_panel=described.panel, readable=False
+            flag(declared.name),
+            metavar=described.metavar,
+            help=text,
+            rich_help_panel=described.panel,
+            hidden=described.hidden,
+            readable=False,
         )
     parsed = _parsed_type(declared)
     annotation: Any = Annotated[parsed | None if default is None else parsed, details]

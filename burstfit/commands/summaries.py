@@ -14,6 +14,8 @@ from burstfit.runs.table import ESTIMATE_ENDINGS, Columns, Row, estimate_columns
 
 NOISE_COLUMNS: Columns = {"extrinsic_share": "real", "technical_fano": "real", "outliers": "real"}
 """What besides bursting made a gene's counts vary. Each is empty where it was not allowed for."""
+REAL = "_real"
+"""The ending of an estimate in real molecules, rather than detected ones."""
 
 
 def unit_facts(unit: Unit) -> Row:
@@ -50,9 +52,15 @@ def intervals(names: Sequence[str], logs: Floats, weights: Floats, ci: float) ->
     return dict(zip(columns, values.ravel().tolist(), strict=True))
 
 
+def estimate_intervals(model: Model, x: Floats, weights: Floats, ci: float) -> Row:
+    """The `intervals` of all that the model estimates and derives, from weighted draws `x`, (parameters, draws)."""
+    names = [quantity.name for quantity in (*model.estimates, *model.derived)]
+    return intervals(names, np.concatenate([model.log_estimates(x), model.log_derived(x)]), weights, ci)
+
+
 def reported_estimates(model: Model) -> list[Quantity]:
     """The estimates that a table of this model has columns for: the standard ones, then any others of its own."""
-    return list(dict.fromkeys([*STANDARD_ESTIMATES, *model.estimates]))
+    return list(dict.fromkeys([*STANDARD_ESTIMATES, *model.estimates, *model.derived]))
 
 
 def hour_columns(estimates: Iterable[Quantity]) -> Columns:
@@ -60,11 +68,11 @@ def hour_columns(estimates: Iterable[Quantity]) -> Columns:
     return {"half_life_h": "real", **estimate_columns(*(own.in_hours.name for own in estimates if own.in_hours))}
 
 
-def in_hours(row: Row, estimates: Iterable[Quantity], half_life: float) -> Row:
+def in_hours(row: Row, model: Model, half_life: float) -> Row:
     """The row's rates per mRNA lifetime, as rates per hour or as waits in hours. One lifetime is half-life / ln 2."""
     lifetime = half_life / math.log(2)
     values: Row = {}
-    for quantity in estimates:
+    for quantity in (*model.estimates, *model.derived):
         if quantity.in_hours is None or quantity.name not in row:
             continue
         median, lower, upper = (row[quantity.name + ending] for ending in ESTIMATE_ENDINGS)
@@ -73,4 +81,19 @@ def in_hours(row: Row, estimates: Iterable[Quantity], half_life: float) -> Row:
         else:
             converted = median / lifetime, lower / lifetime, upper / lifetime
         values |= dict(zip(estimate_columns(quantity.in_hours.name), converted, strict=True))
+    return values
+
+
+def capture_columns(estimates: Iterable[Quantity]) -> Columns:
+    """The columns that a share of molecules detected adds to a table of these estimates."""
+    return {"capture": "real", **estimate_columns(*(own.name + REAL for own in estimates if own.in_molecules))}
+
+
+def in_real_molecules(row: Row, model: Model, capture: float) -> Row:
+    """The row's estimates that count molecules, divided by the share of molecules that is detected."""
+    values: Row = {"capture": capture}
+    for quantity in model.estimates:
+        if quantity.in_molecules:
+            for ending in ESTIMATE_ENDINGS:
+                values[quantity.name + REAL + ending] = row[quantity.name + ending] / capture
     return values

@@ -50,6 +50,8 @@ class Model[P: Prior](ABC):
     """The rows of `x`."""
     estimates: ClassVar[tuple[Quantity, ...]]
     """What a fit reports: the rows of `log_estimates`. The parameters are among them."""
+    derived: ClassVar[tuple[Quantity, ...]] = ()
+    """What a fit reports besides, but saves no draws of: the rows of `log_derived`."""
     has_promoter: ClassVar[bool] = False
     """Whether it follows a promoter's state, as transcription sites and time courses need."""
     has_flat_prior: ClassVar[bool] = False
@@ -129,6 +131,10 @@ class Model[P: Prior](ABC):
     @abstractmethod
     def log_estimates(self, x: Floats) -> Floats:
         """The natural logarithm of each of `estimates`, (estimates, draws). Rates are per copy."""
+
+    def log_derived(self, x: Floats) -> Floats:
+        """The natural logarithm of each of `derived`, (derived, draws), for one copy at steady state."""
+        return np.empty((0, x.shape[1]))
 
     @abstractmethod
     def constrain(self, z: Floats) -> tuple[Floats, Floats | float]:

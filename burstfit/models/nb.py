@@ -13,7 +13,7 @@ from burstfit.models.base import Model, RateValues
 from burstfit.models.moments import guess_from_moments
 from burstfit.models.nulls import BestFit, Null, never_switching
 from burstfit.models.priors import Flat, LogNormal
-from burstfit.models.quantities import BURST_FREQUENCY, BURST_SIZE, MEAN
+from burstfit.models.quantities import BURST_FREQUENCY, BURST_RATE, BURST_SIZE, MEAN
 
 
 class NegativeBinomialModel(Model[LogNormal | Flat]):
@@ -26,6 +26,7 @@ class NegativeBinomialModel(Model[LogNormal | Flat]):
     name = "nb"
     parameters = (BURST_FREQUENCY, BURST_SIZE)
     estimates = (BURST_FREQUENCY, BURST_SIZE, MEAN)
+    derived = (BURST_RATE,)
     has_flat_prior = True
 
     def log_pmf(self, x: Floats, grid: Grid) -> Floats:
@@ -34,6 +35,10 @@ class NegativeBinomialModel(Model[LogNormal | Flat]):
     def log_estimates(self, x: Floats) -> Floats:
         log_kon, log_size = x
         return np.array([log_kon, log_size, log_kon + log_size + math.log(self.copies)])
+
+    def log_derived(self, x: Floats) -> Floats:
+        """Bursts take no time, so the promoter is always OFF and they begin at the rate kon."""
+        return x[:1]
 
     def constrain(self, z: Floats) -> tuple[Floats, Floats | float]:
         if isinstance(self.prior, Flat):

@@ -15,7 +15,7 @@ from burstfit.models.modes import highest
 from burstfit.models.nb import NegativeBinomialModel
 from burstfit.models.nulls import BestFit, Null, never_switching
 from burstfit.models.priors import Flat, LogNormal, OrderedPair, in_order
-from burstfit.models.quantities import BURST_FREQUENCY, BURST_SIZE, MEAN, InHours, Parameter, Transform
+from burstfit.models.quantities import BURST_FREQUENCY, BURST_RATE, BURST_SIZE, MEAN, InHours, Parameter, Transform
 from burstfit.simd.compiler import kernel
 from burstfit.simd.elementary import log_add_exp
 from burstfit.simd.lanes import WIDTH, fma, load, padded, splat, store
@@ -36,7 +36,8 @@ def _of_kind(parameter: Parameter, kind: int) -> Parameter:
     """`burst_size` becomes `burst_size_1` for the first kind of cell."""
     name = f"{parameter.name}_{kind}"
     in_hours = InHours(f"{name}_per_h") if parameter.in_hours else None
-    return replace(parameter, name=name, label=f"{parameter.label} {kind}", in_hours=in_hours, other_names=())
+    label = f"{parameter.label} {kind}"
+    return replace(parameter, name=name, label=label, meaning="", in_hours=in_hours, other_names=())
 
 
 _FIRST, _SECOND = ((_of_kind(BURST_FREQUENCY, kind), _of_kind(BURST_SIZE, kind)) for kind in (1, 2))
@@ -61,6 +62,7 @@ class NbMixtureModel(Model[OrderedPair]):
     name = "nb-mixture"
     parameters = (*_FIRST, *_SECOND, _FRACTION)
     estimates = (*_FIRST, _of_kind(MEAN, 1), *_SECOND, _of_kind(MEAN, 2), _FRACTION, MEAN)
+    derived = (BURST_RATE,)
     has_flat_prior = True
     multimodal = True
     headline = (MEAN, _of_kind(MEAN, 1), _of_kind(MEAN, 2), _FRACTION)
@@ -110,6 +112,11 @@ class NbMixtureModel(Model[OrderedPair]):
         log_share = -np.logaddexp(0, -log_odds)
         log_mean = log_share + np.logaddexp(first[2], second[2] - log_odds)
         return np.vstack([first, second, log_share, log_mean])
+
+    def log_derived(self, x: Floats) -> Floats:
+        """The burst rate of the average cell: the two kinds' frequencies, weighted by their shares."""
+        log_first_kon, _, log_second_kon, _, log_odds = x
+        return np.array([np.logaddexp(log_first_kon + log_odds, log_second_kon) - np.logaddexp(log_odds, 0)])
 
     def constrain(self, z: Floats) -> tuple[Floats, Floats]:
         average_log_mean, commoner_spread, gap, rarer_spread, log_hazard = z

@@ -86,6 +86,7 @@ BURST_FREQUENCY = Parameter(
     name="burst_frequency",
     label="burst frequency",
     unit=PER_LIFETIME,
+    meaning="the rate of opening while OFF",
     in_hours=InHours("burst_frequency_per_h"),
     prior=_FREQUENCY_PRIOR,
     other_names=("kon", "frequency"),
@@ -131,7 +132,17 @@ Its prior is that of frequency × size for one copy. With any other, a faint gen
 against bursts.
 """
 
-STANDARD_ESTIMATES: tuple[Quantity, ...] = (BURST_FREQUENCY, BURST_SIZE, KOFF, KSYN, MEAN)
+ON_FRACTION = Quantity(name="on_fraction", label="share of time ON", unit="", transform=Transform.LOG_ODDS)
+BURST_RATE = Quantity(
+    name="burst_rate",
+    label="burst rate",
+    unit=PER_LIFETIME,
+    meaning="how many bursts begin",
+    in_hours=InHours("burst_rate_per_h"),
+)
+"""Of one copy. A burst can begin only while the promoter is OFF, so this is at most the burst frequency."""
+
+STANDARD_ESTIMATES: tuple[Quantity, ...] = (BURST_FREQUENCY, BURST_SIZE, KOFF, KSYN, MEAN, ON_FRACTION, BURST_RATE)
 """Every fit's table has these columns, empty where the model lacks one, so that scripts can rely on them."""
 
 _OWN_NAMES = {other: own.name for own in (BURST_FREQUENCY, BURST_SIZE) for other in own.other_names}

@@ -21,7 +21,17 @@ from burstfit.models.base import Model, RateValues
 from burstfit.models.moments import guess_from_moments
 from burstfit.models.nulls import BestFit, Null, never_switching
 from burstfit.models.priors import LogNormal
-from burstfit.models.quantities import BURST_FREQUENCY, BURST_SIZE, KOFF, KSYN, MEAN, Parameter, Quantity
+from burstfit.models.quantities import (
+    BURST_FREQUENCY,
+    BURST_RATE,
+    BURST_SIZE,
+    KOFF,
+    KSYN,
+    MEAN,
+    ON_FRACTION,
+    Parameter,
+    Quantity,
+)
 from burstfit.simd.compiler import kernel
 from burstfit.simd.elementary import exp, log, log_add_exp
 from burstfit.simd.lanes import WIDTH, load, padded, sqrt, store
@@ -42,6 +52,7 @@ class TelegraphModel(Model[LogNormal]):
     name = "telegraph"
     parameters: ClassVar[tuple[Parameter, ...]] = (BURST_FREQUENCY, BURST_SIZE, KOFF)
     estimates: ClassVar[tuple[Quantity, ...]] = (BURST_FREQUENCY, BURST_SIZE, KOFF, KSYN, MEAN)
+    derived: ClassVar[tuple[Quantity, ...]] = (ON_FRACTION, BURST_RATE)
     has_promoter = True
 
     def starting(self, start: str, distinct_times: int = 1) -> Self:
@@ -87,6 +98,13 @@ class TelegraphModel(Model[LogNormal]):
 
     def log_estimates(self, x: Floats) -> Floats:
         return _log_estimates(padded(x), math.log(self.copies))[:, : x.shape[1]]
+
+    def log_derived(self, x: Floats) -> Floats:
+        """The promoter is ON for kon / (kon + koff) of the time, and as many bursts begin as end: koff times that."""
+        log_kon = x[0]
+        log_koff = x[2]
+        log_on_fraction = -np.log1p(np.exp(log_koff - log_kon))
+        return np.array([log_on_fraction, log_on_fraction + log_koff])
 
     def constrain(self, z: Floats) -> tuple[Floats, Floats]:
         x_and_jacobian = _constrain(padded(z))[:, : z.shape[1]]

@@ -61,6 +61,8 @@ class Option:
     """The type that the command line parses, where Python takes more than one: `list[str]`, `Path`."""
     python_help: str = ""
     """What Python callers need to know besides."""
+    hidden: bool = False
+    """Whether `--help` leaves it out, as it does another command's option that is here only to be refused."""
 
 
 class Declared(NamedTuple):

@@ -52,7 +52,7 @@ _rate = partial(Option, panel=Panel.RATES, check=require_rate)
 class RateSettings(Settings):
     """One gene's rates, and the unit of any times."""
 
-    kon: Annotated[float | None, _rate("How often the promoter opens: the burst frequency.", "RATE")] = None
+    kon: Annotated[float | None, _rate("How fast a closed promoter opens: the burst frequency.", "RATE")] = None
     koff: Annotated[float | None, _rate("How soon it closes: 1 over the burst duration.", "RATE")] = None
     ksyn: Annotated[float | None, _rate("Molecules made while it is open.", "RATE")] = None
     burst_size: Annotated[float | None, _rate("ksyn / koff, in place of `ksyn`.", "B")] = None

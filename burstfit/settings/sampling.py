@@ -3,8 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Annotated
 
+from burstfit.errors import UsageError
+from burstfit.messages import option
 from burstfit.models import BACKENDS, MAX_COPIES, MODELS
-from burstfit.settings.base import Option, Panel, between, probability
+from burstfit.settings.base import Option, Panel, Role, between, probability
 
 DEFAULT_SEED = 1
 DEFAULT_DRAWS = 1000
@@ -12,6 +14,20 @@ DEFAULT_CI = 0.89
 DEFAULT_MIN_CELLS = 10
 
 check_draws = between(100, 200_000)
+
+
+def check_capture(subject: str, share: float) -> None:
+    """The check of a share of molecules that is detected."""
+    if not 0 < share <= 1:
+        raise UsageError(f"{subject} is {share:g}; give the share of molecules detected, above 0 and at most 1.")
+
+
+def _refuse_capture(subject: str, share: float) -> None:
+    raise UsageError(
+        f"{subject} only rescales burst sizes, so neither odds nor fold changes depend on it. Leave it out; "
+        f"`burstfit fit` with {option('capture', share)} gives burst sizes in real molecules."
+    )
+
 
 ModelName = Annotated[
     str,
@@ -34,6 +50,18 @@ FlatPrior = Annotated[bool, Option("Uniform priors on shape and p, for the model
 RMax = Annotated[
     float | None,
     Option("The largest shape under `flat_prior`. Default: 20.", "R", check=between(0.01, 1_000_000)),
+]
+Capture = Annotated[
+    float | None,
+    Option(
+        "The share of molecules detected in the average cell; adds burst size in real molecules.",
+        "SHARE",
+        check=check_capture,
+    ),
+]
+NoCapture = Annotated[
+    float | None,
+    Option("Refused, since no result here depends on it.", role=Role.RUN, check=_refuse_capture, hidden=True),
 ]
 Draws = Annotated[int, Option("The effective number of posterior draws to reach.", "N", check=check_draws)]
 Backend = Annotated[str, Option("What solves the telegraph model.", choices=BACKENDS)]

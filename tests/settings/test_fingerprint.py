@@ -67,6 +67,7 @@ MAY_CHANGE_THE_RESULT = {
     "sampler": ("tempering", {}),
     "hier.sampler": ("nuts", {}),
     "copies": (2, {}),
+    "capture": (0.2, {}),
     "prior": ("koff=3,1", {}),
     "prior_from": (SAVED / "hier", {}),
     "flat_prior": (True, {"model": "nb", "models": "nb"}),
@@ -103,6 +104,7 @@ MAY_CHANGE_THE_RESULT = {
     "design.time_unit": ("min", {"times": "1,2", "time_unit": "h", "half_life": 1}),
     "design.half_life": (2, {"times": "1,2", "time_unit": "h", "half_life": 1}),
 }
+REFUSED = {"compare.capture": 0.2, "diff.capture": 0.2}
 CANNOT_CHANGE_THE_RESULT = {
     "out": "elsewhere",
     "save": True,
@@ -181,6 +183,10 @@ def fingerprint(files, monkeypatch):
     [(command, field.name) for command, (settings, _) in COMMANDS.items() for field in fields(settings)],
 )
 def test_a_setting_changes_the_fingerprint_exactly_when_it_may_change_the_result(fingerprint, command, setting):
+    if f"{command}.{setting}" in REFUSED:
+        with pytest.raises(burstfit.UsageError, match="depend on it"):
+            fingerprint(command, {setting: REFUSED[f"{command}.{setting}"]})
+        return
     if setting in CANNOT_CHANGE_THE_RESULT:
         assert fingerprint(command, {setting: CANNOT_CHANGE_THE_RESULT[setting]}) == fingerprint(command, {})
         return

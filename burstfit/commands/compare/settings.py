@@ -46,6 +46,7 @@ class CompareSettings(NoiseSettings, ShardSettings):
         ),
     ] = "auto"
     copies: shared.Copies = None
+    capture: shared.NoCapture = None
     prior: shared.Priors = None
     flat_prior: shared.FlatPrior = False
     r_max: shared.RMax = None

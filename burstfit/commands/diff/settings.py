@@ -45,6 +45,7 @@ class DiffSettings(NoiseSettings, ClusterSettings):
     permute: Annotated[bool, _comparing("Shuffle the cells' labels, to see how many calls chance makes.")] = False
     no_centring: Annotated[bool, _comparing("Take the size factors as given, with no search for depth.")] = False
     copies: shared.Copies = None
+    capture: shared.NoCapture = None
     prior: shared.Priors = None
     draws: shared.Draws = shared.DEFAULT_DRAWS
     backend: shared.Backend = "numba"

@@ -11,7 +11,17 @@ from burstfit.commands.cautions import claims_that_stand
 from burstfit.commands.driver import GeneAnalysis, GeneArray, Outcome
 from burstfit.commands.fit.settings import FitSettings
 from burstfit.commands.statuses import OK, UNCONVERGED, reason_not_to_fit
-from burstfit.commands.summaries import NOISE_COLUMNS, hour_columns, in_hours, intervals, reported_estimates, unit_facts
+from burstfit.commands.summaries import (
+    NOISE_COLUMNS,
+    capture_columns,
+    estimate_intervals,
+    hour_columns,
+    in_hours,
+    in_real_molecules,
+    intervals,
+    reported_estimates,
+    unit_facts,
+)
 from burstfit.data.cells import Block, Cells, Unit
 from burstfit.inference import named_rng, sample_posterior, sampler_named
 from burstfit.inference.diagnostics.identified import identified
@@ -57,6 +67,8 @@ class GeneFit(GeneAnalysis[None]):
         columns |= {"caution": "text", **NOISE_COLUMNS}
         if block.half_lives is not None:
             columns |= hour_columns(estimates)
+        if self.settings.capture is not None:
+            columns |= capture_columns(estimates)
         if self.settings.sensitivity:
             for ending in sensitivity_priors(self.model):
                 columns |= estimate_columns(*self._names_under(ending))
@@ -90,7 +102,9 @@ class GeneFit(GeneAnalysis[None]):
         row |= self._summary(likelihood, posterior, rng)
         row |= claims_that_stand(row, unit)
         if unit.half_life is not None:
-            row |= in_hours(row, self.model.estimates, unit.half_life)
+            row |= in_hours(row, self.model, unit.half_life)
+        if self.settings.capture is not None:
+            row |= in_real_molecules(row, self.model, self.settings.capture)
 
         # This comes last, since how many draws are saved depends on the other genes, and the row must not.
         x = posterior.saved(self.draws_to_save - self.draws_to_save % self.chains, rng)
@@ -102,7 +116,7 @@ class GeneFit(GeneAnalysis[None]):
     def _summary(self, likelihood: Likelihood, posterior: Posterior, rng: np.random.Generator) -> Row:
         """The estimates and checks of a posterior that has converged."""
         model = self.model
-        row = intervals(model.estimate_names, model.log_estimates(posterior.x), posterior.weights, self.settings.ci)
+        row = estimate_intervals(model, posterior.x, posterior.weights, self.settings.ci)
         row |= {"status": OK, "log_evidence": posterior.log_evidence, "log_evidence_se": posterior.log_evidence_se}
         x = posterior.resample(CHECK_DRAWS, rng)
         outliers = likelihood.outliers_found(x[:, :ROUGH_DRAWS])

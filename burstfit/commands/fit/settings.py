@@ -34,6 +34,7 @@ class FitSettings(ReadSettings, NoiseSettings, ShardSettings):
         Option("auto is the quickest that suits the model.", choices=("auto", "importance", "nuts", "tempering")),
     ] = "auto"
     copies: shared.Copies = None
+    capture: shared.Capture = None
     prior: shared.Priors = None
     prior_from: Annotated[
         SavedRun | None,

@@ -12,7 +12,15 @@ from burstfit.arrays import Floats, Ints
 from burstfit.commands.driver import GeneAnalysis, GeneArray, Outcome
 from burstfit.commands.hier.settings import HierSettings
 from burstfit.commands.statuses import ALL_ZERO, OK, UNCONVERGED
-from burstfit.commands.summaries import hour_columns, in_hours, intervals, reported_estimates, unit_facts
+from burstfit.commands.summaries import (
+    capture_columns,
+    estimate_intervals,
+    hour_columns,
+    in_hours,
+    in_real_molecules,
+    reported_estimates,
+    unit_facts,
+)
 from burstfit.data.cells import Block, Unit
 from burstfit.inference import importance, named_rng
 from burstfit.inference.diagnostics.convergence import ess, r_hat
@@ -102,7 +110,11 @@ class GeneSummary(GeneAnalysis[SampledGene]):
         columns |= {"log_evidence": "real", "ess": "whole", "r_hat": "real"}
         columns |= {"elpd_loo": "real", "elpd_loo_se": "real", "p_loo": "real", "high_k": "whole"}
         columns |= {"copies": "whole", "size_factor": "text", "observed_mean": "real", "observed_fano": "real"}
-        return columns if block.half_lives is None else columns | hour_columns(estimates)
+        if block.half_lives is not None:
+            columns |= hour_columns(estimates)
+        if self.settings.capture is not None:
+            columns |= capture_columns(estimates)
+        return columns
 
     def arrays(self) -> dict[str, GeneArray]:
         draws = GeneArray.of_draws(CHAINS, len(self.saved_positions))
@@ -119,8 +131,7 @@ class GeneSummary(GeneAnalysis[SampledGene]):
         chains = gene.x.astype(np.float64)
         x = chains.reshape(len(chains), -1)
         draws = x.shape[1]
-        log_estimates = model.log_estimates(x)
-        row |= intervals(model.estimate_names, log_estimates, np.full(draws, 1 / draws), self.settings.ci)
+        row |= estimate_intervals(model, x, np.full(draws, 1 / draws), self.settings.ci)
         row |= {"ess": ess(chains).min(), "r_hat": r_hat(chains).max()}
         likelihood = Likelihood(model, unit.cells)
         likelihood.resolution = gene.resolution
@@ -129,9 +140,11 @@ class GeneSummary(GeneAnalysis[SampledGene]):
         if not (self.population_converged and row["r_hat"] < GENE_R_HAT and node_error < _MOST_NODE_ERROR):
             row["status"] = UNCONVERGED
         if unit.half_life is not None:
-            row |= in_hours(row, model.estimates, unit.half_life)
+            row |= in_hours(row, model, unit.half_life)
+        if self.settings.capture is not None:
+            row |= in_real_molecules(row, model, self.settings.capture)
 
-        by_chain = log_estimates.reshape(len(log_estimates), CHAINS, -1)
+        by_chain = model.log_estimates(x).reshape(len(model.estimates), CHAINS, -1)
         saved = np.exp(by_chain[:, :, self.saved_positions].astype(np.float32))
         return Outcome([row], {f"posterior/{name}": own for name, own in zip(model.estimate_names, saved, strict=True)})
 

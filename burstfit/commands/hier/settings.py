@@ -43,6 +43,7 @@ class HierSettings(TableSettings, RunSettings):
         Option("The effective number of draws to reach for each population parameter.", "N", check=shared.check_draws),
     ] = 400
     copies: shared.Copies = None
+    capture: shared.Capture = None
     backend: shared.Backend = "numba"
     min_cells: shared.MinCells = shared.DEFAULT_MIN_CELLS
     half_life: HalfLife = None

@@ -9,14 +9,10 @@ from burstfit.messages import option
 from burstfit.settings import FilePath, Option, Panel, Role, between
 from burstfit.settings import sampling as shared
 from burstfit.settings.rates import DEFAULT_MODEL, Numbers, RateSettings, SizeCv, Start
+from burstfit.settings.sampling import check_capture
 
 DEFAULT_CELLS = 1000
 MOST_ROWS = 20_000_000
-
-
-def _check_capture(subject: str, share: float) -> None:
-    if not 0 < share <= 1:
-        raise UsageError(f"{subject} is {share:g}; give the share of molecules detected, above 0 and at most 1.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +52,7 @@ class SimulateSettings(RateSettings):
     size_cv: SizeCv = 0.0
     capture: Annotated[
         float,
-        Option("The share of molecules that is detected.", "P", Panel.CELLS, check=_check_capture),
+        Option("The share of molecules that is detected.", "P", Panel.CELLS, check=check_capture),
     ] = 1.0
     sites: Annotated[bool, Option("Add the column site: the copies that are ON.", panel=Panel.CELLS)] = False
     method: Annotated[
