@@ -10,6 +10,8 @@ from burstfit.errors import InputError
 if TYPE_CHECKING:
     import h5py
 
+HDF5_SIGNATURE = b"\x89HDF"
+"""The first bytes of an HDF5 file."""
 _OUT_OF_MEMORY = ("memory allocation failed", "H5MM_")
 _SPARE_BYTES = 1 << 26
 _MACHINE_ERRORS = (errno.EIO, errno.ESTALE, errno.EMFILE, errno.ENFILE, errno.ETIMEDOUT, errno.EACCES)

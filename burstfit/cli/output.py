@@ -8,6 +8,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from burstfit.cli.messages import say
@@ -106,6 +107,8 @@ def _for_terminal(output: Output, all_rows: bool) -> str:
         rates = [parameter.name for parameter in model_of(result).kinetic_parameters]
     if result is not None and result.folder is not None and result.record["finished"] and not all_rows:
         saved_as = result.folder / SUMMARY
+        if saved_as.is_relative_to(Path.cwd()):
+            saved_as = saved_as.relative_to(Path.cwd())
     return render(output.table, output.essential, rates, saved_as)
 
 

@@ -17,7 +17,7 @@ import pandas as pd
 import pyarrow as pa
 
 from burstfit.errors import BurstfitError, InputError, UsageError
-from burstfit.hdf5 import raise_unless_damage
+from burstfit.hdf5 import HDF5_SIGNATURE, raise_unless_damage
 from burstfit.io.delimited import as_utf8, text_sheet
 from burstfit.io.limits import require_within_limit
 from burstfit.io.sheet import Sheet, frame_sheet
@@ -28,7 +28,6 @@ IN_MEMORY = "data"
 """What messages call a table that was passed as an object."""
 
 # The first bytes of each format.
-_HDF5 = b"\x89HDF"
 _ZIP = b"PK\x03\x04"
 _XLS = b"\xd0\xcf\x11\xe0"
 _PARQUET = b"PAR1"
@@ -69,7 +68,7 @@ def read_sheet(table: FilePath | pd.DataFrame, sheet: str | None = None) -> Shee
     if data.startswith(_PARQUET) and b"\0" in data[:200]:  # Text may start with the gene PAR1, but has no zero bytes.
         with opening(source):
             return frame_sheet(pd.read_parquet(pa.BufferReader(data)), source)
-    if data.startswith(_HDF5):
+    if data.startswith(HDF5_SIGNATURE):
         raise InputError(f"{source} is an HDF5 file, which cannot be piped or compressed. Give the file's own path.")
     if data.startswith(_MATRIX_MARKET):
         raise InputError(f"{source} is a matrix without names. Give the 10x folder that holds it.")
@@ -105,7 +104,7 @@ def is_hdf5(path: Path) -> bool:
     if not path.is_file():  # Peeking into a pipe would use up its first bytes.
         return False
     with path.open("rb") as file:
-        return file.read(len(_HDF5)) == _HDF5
+        return file.read(len(HDF5_SIGNATURE)) == HDF5_SIGNATURE
 
 
 def source_name(path: FilePath) -> str:

@@ -1,6 +1,5 @@
 """What a run saved besides its tables: its model, its posterior draws and its cells."""
 
-import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,8 +9,6 @@ import numpy as np
 
 from burstfit.arrays import Floats
 from burstfit.data.cells import Cells
-from burstfit.errors import InputError
-from burstfit.messages import option
 from burstfit.models import make_model, model_from
 from burstfit.models.base import Model
 from burstfit.runs.result import Result
@@ -96,10 +93,5 @@ class SavedArrays:
     def _opened(self) -> Iterator["h5py.File"]:
         import h5py
 
-        netcdf = self.result.netcdf
-        source = io.BytesIO(netcdf) if isinstance(netcdf, bytes) else netcdf
-        try:
-            with h5py.File(source, "r", locking=False) as file:
-                yield file
-        except (OSError, KeyError):
-            raise InputError(f"{netcdf!s} is damaged. Repeat the run's command with {option('force', True)}.") from None
+        with self.result.posterior_file() as stream, h5py.File(stream, "r") as file:
+            yield file

@@ -3,10 +3,25 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
+
+from burstfit.data.cells import Block
+from burstfit.quoting import listing
+from burstfit.runs.batch import Batch
+
+type Work[Task] = Callable[[Task], Batch]
+"""What is done with each chunk."""
 
 _WANTED_CHUNKS = 64
 _MOST_GENES = 128
 _MOST_ENTRIES = 500_000
+
+
+@runtime_checkable
+class _OfGenes(Protocol):
+    """A worker's input that holds some genes."""
+
+    block: Block
 
 
 @dataclass(frozen=True)
@@ -28,6 +43,14 @@ class Chunks[Task]:
     def name(self, index: int) -> str:
         """What a chunk's result is stored under."""
         return chunk_name(self.stage, index)
+
+    def describe(self, index: int) -> str:
+        """A chunk in the words of a message: by its genes, where it has any."""
+        task = self.make(index)
+        if not isinstance(task, _OfGenes):
+            return f"the chunk {self.name(index)}"
+        genes = task.block.genes
+        return f"the {'gene' if len(genes) == 1 else 'genes'} {listing(genes, _MOST_GENES)}"
 
 
 def chunk_name(stage: str, index: int) -> str:

@@ -23,6 +23,11 @@ SUMMARY = "summary.tsv"
 POSTERIOR = "posterior.nc"
 CHUNKS = "chunks"
 _PARTIAL = ".partial"
+_LEASE = ".lease"
+_LEASE_SECONDS = 60
+"""A holder that gives no sign of life for this long loses the folder. Every release must use the same value."""
+_QUIET_SECONDS = 2
+"""How long to wait for the folder before saying so."""
 
 
 def default_folder(record: RunRecord) -> Path:
@@ -69,14 +74,20 @@ def whole_file(path: Path, durable: bool = True) -> Iterator[IO[bytes]]:
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Wait for the folder. The system releases the lock when a process dies, however it dies."""
-    from filelock import FileLock, Timeout
+    """Wait for the folder, and hold it through a lease: a file that this process keeps renewing.
 
-    lock = FileLock(folder / ".lock")
+    Cluster file systems often have no locks, or locks that other nodes do not see. The lease of a killed process is
+    taken over at once on its own machine, and from any other once it has run out.
+    """
+    from filelock import SoftFileLease, Timeout
+
+    lock = SoftFileLease(folder / _LEASE, lease_duration=_LEASE_SECONDS)
     try:
-        lock.acquire(timeout=2)
+        lock.acquire(timeout=_QUIET_SECONDS)
     except Timeout:
-        note(f"Waiting for another burstfit that is writing to {folder}.")
+        owner = lock.owner
+        holder = "another burstfit" if owner is None else f"process {owner.pid} on {owner.hostname}"
+        note(f"Waiting for {holder}, which holds {folder / _LEASE}. If it was killed, this takes about a minute.")
         lock.acquire()
     try:
         yield
@@ -125,6 +136,14 @@ def claim(folder: Path, record: RunRecord, force: bool) -> RunRecord:
     record = with_versions(record)
     write_record(folder, record)
     return record
+
+
+def require_run(folder: Path, record: RunRecord) -> None:
+    """Refuse a folder that no longer holds the run with this record."""
+    now = read_record(folder)
+    if now is None or now["fingerprint"] != record["fingerprint"]:
+        fate = "removed" if now is None else f"replaced by another ({difference(now, record)})"
+        raise InputError(f"The run in {folder} has been {fate}. Repeat it, with {option('out')} a folder of its own.")
 
 
 def discard_partials(folder: Path) -> None:

@@ -8,14 +8,14 @@ import h5netcdf
 import h5py
 import numpy as np
 
-from burstfit import __version__
 from burstfit.runs.batch import Batch, Variable
+from burstfit.runs.record import RunRecord
 
 _GROWING = ("gene", "entry")
 _ENTRIES_PER_CHUNK = 1 << 16
 
 
-def write_netcdf(file: IO[bytes], batches: Iterable[Batch]) -> None:
+def write_netcdf(file: IO[bytes], batches: Iterable[Batch], record: RunRecord) -> None:
     """The first batch sets the layout. Variables with no growing dimension are taken from it alone."""
     batches = iter(batches)
     first = next(batches)
@@ -23,6 +23,9 @@ def write_netcdf(file: IO[bytes], batches: Iterable[Batch]) -> None:
     with h5netcdf.File(guarded, "w") as netcdf:
         for key, variable in _with_coordinates(first).items():
             _define(netcdf, key, variable)
+        for group in netcdf.groups.values():
+            group.attrs["inference_library"] = "burstfit"
+            group.attrs["inference_library_version"] = record["versions"]["burstfit"]
     guarded.check()
     # h5py appends in a twentieth of h5netcdf's time. NetCDF takes an unlimited dimension's length from its variables.
     with h5py.File(guarded, "r+") as hdf:
@@ -79,9 +82,9 @@ def _with_coordinates(batch: Batch) -> dict[str, Variable]:
 def _define(netcdf: h5netcdf.File, key: str, variable: Variable) -> None:
     group_name, _, name = key.partition("/")
     if group_name not in netcdf.groups:
-        attributes = netcdf.create_group(group_name).attrs
-        attributes["inference_library"], attributes["inference_library_version"] = "burstfit", __version__
-    group, (dims, values) = netcdf[group_name], variable
+        netcdf.create_group(group_name)
+    group = netcdf[group_name]
+    dims, values = variable
     for dim, length in zip(dims, values.shape, strict=True):
         if dim not in group.dimensions:
             group.dimensions[dim] = None if dim in _GROWING else length

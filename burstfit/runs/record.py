@@ -8,12 +8,13 @@ from importlib import metadata
 from typing import Any, NotRequired, TypedDict
 
 from burstfit import __version__
+from burstfit.runs.build import BUILD
 from burstfit.runs.table import Columns
 from burstfit.settings import Role, Settings
 from burstfit.settings.reading import TableSettings
 
 FORMAT_VERSION = 2
-"""Version 1 differs in that its stored chunks hold their rows as text."""
+"""Version 1 differs in that its stored chunks hold their rows as text, and that it names no build."""
 _PACKAGES = ("numpy", "numba", "scipy", "pandas", "pymc", "pytensor", "jax", "arviz")
 
 
@@ -49,6 +50,8 @@ class RunRecord(TypedDict):
     seed: int
     settings: dict[str, Any]
     versions: dict[str, str]
+    build: NotRequired[str]
+    """A digest of the source of the burstfit that computed the run."""
     finished: bool
     files: list[str]
     """Those that the run wrote, and that `--force` may therefore replace."""
@@ -73,7 +76,7 @@ def new_record(command: str, settings: Settings, source: str, checksum: str, res
             prior that another run gave. It goes into the fingerprint too, in place of any setting of the same name.
     """
     recorded = settings.with_role(Role.RESULT) | dict(resolved)
-    identity = json.dumps([FORMAT_VERSION, __version__, command, checksum, recorded], sort_keys=True, default=str)
+    identity = json.dumps([FORMAT_VERSION, BUILD, command, checksum, recorded], sort_keys=True, default=str)
     reading = settings.reading_options() if isinstance(settings, TableSettings) else {}
     return RunRecord(
         program="burstfit",
@@ -84,6 +87,7 @@ def new_record(command: str, settings: Settings, source: str, checksum: str, res
         seed=recorded["seed"],
         settings=recorded,
         versions={"burstfit": __version__, "python": sys.version.split()[0]},
+        build=BUILD,
         finished=False,
         files=[],
     )
@@ -94,15 +98,20 @@ def with_versions(record: RunRecord) -> RunRecord:
     return record | {"versions": record["versions"] | {name: metadata.version(name) for name in _PACKAGES}}
 
 
+def build_of(record: RunRecord) -> str:
+    """The code that computed a run, in words: `burstfit 0.2.0, build 3f9c2a71d0be`."""
+    release = f"burstfit {record['versions']['burstfit']}"
+    return f"{release}, build {record['build']}" if "build" in record else release
+
+
 def difference(earlier: RunRecord, record: RunRecord) -> str:
     """A few words on how a run with another fingerprint differs from this one, to follow "another run"."""
     if earlier["command"] != record["command"]:
         return f"of `{earlier['command']}`"
-    if earlier["format_version"] == record["format_version"]:
-        if earlier["input"]["checksum"] != record["input"]["checksum"]:
-            return "with other data, genes or cells"
-        as_saved = json.loads(json.dumps(record["settings"], default=str))
-        for name, value in as_saved.items():
-            if earlier["settings"].get(name) != value:
-                return f"with another {name}"
-    return f"of burstfit {earlier['versions']['burstfit']}"
+    if earlier.get("build") != record.get("build"):
+        return f"of {build_of(earlier)}"
+    if earlier["input"]["checksum"] != record["input"]["checksum"]:
+        return "with other data, genes or cells"
+    as_saved = json.loads(json.dumps(record["settings"], default=str))
+    changed = (name for name, value in as_saved.items() if earlier["settings"].get(name) != value)
+    return f"with another {next(changed, 'setting')}"

@@ -11,11 +11,11 @@ from burstfit.errors import InputError
 from burstfit.messages import counted, note, option, progress
 from burstfit.runs import folder as disk
 from burstfit.runs.batch import Batch, Origin
-from burstfit.runs.chunks import Chunks
+from burstfit.runs.chunks import Chunks, Work
 from burstfit.runs.record import RunRecord, TableRecord
-from burstfit.runs.result import Result, load
+from burstfit.runs.result import Result, load, saved_result
 from burstfit.runs.table import ResultTable, WrittenTable
-from burstfit.runs.workers import Work, compute
+from burstfit.runs.workers import compute
 from burstfit.settings.running import RunSettings, Shard
 
 
@@ -33,7 +33,7 @@ def open_run(record: RunRecord, settings: RunSettings) -> Iterator["Run"]:
         with ExitStack() as lock:
             disk.make_folder(folder)
             lock.enter_context(disk.locked(folder))
-            record = disk.claim(folder, record, settings.force)
+            record = disk.claim(folder, record, _replaces(folder, record, settings))
             disk.discard_partials(folder)
             if settings.own_shard is not None:
                 lock.close()
@@ -43,6 +43,21 @@ def open_run(record: RunRecord, settings: RunSettings) -> Iterator["Run"]:
             f"Cannot write the run to {folder}: {error.strerror or error}. Finished work is kept: put that right and "
             f"repeat the command, or give {option('out')} another folder, or {option('save', False)}."
         ) from None
+
+
+def _replaces(folder: Path, record: RunRecord, settings: RunSettings) -> bool:
+    """Whether the run in the locked folder must go. A shard never erases sound work of the run that it is part of."""
+    if not settings.force or settings.own_shard is None:
+        return settings.force
+    earlier = disk.read_record(folder)
+    if earlier is None or earlier["fingerprint"] != record["fingerprint"]:
+        return True
+    if earlier["finished"]:
+        try:
+            load(folder)
+        except InputError:
+            return True
+    return False
 
 
 def run_chunks[Task](record: RunRecord, settings: RunSettings, work: Work[Task], chunks: Chunks[Task]) -> Result:
@@ -60,7 +75,7 @@ def run_chunks[Task](record: RunRecord, settings: RunSettings, work: Work[Task],
                 tables = [WrittenTable(work(chunks.make(len(chunks) - 1)).table.columns, "")]
             table = WrittenTable.joined(tables)
             note(f"Shard {shard} is saved. When all are, run: burstfit merge {run.folder}")
-        return Result(run.record, {disk.SUMMARY: table}, run.folder, None)
+        return Result(run.record, {disk.SUMMARY: table}, run.folder and run.folder.absolute(), None)
 
 
 def _rows_of_shard(whole: WrittenTable, chunks: Chunks, shard: Shard) -> WrittenTable:
@@ -86,12 +101,14 @@ class Run:
         if self.folder is None or not self.record["finished"]:
             return None
         disk.discard_work(self.folder)
-        note(f"This run is already in {self.folder}; {option('force', True)} computes it again.")
+        without_shard = "" if self.settings.own_shard is None else f" without {option('shard')}"
+        note(f"This run is already in {self.folder}; {option('force', True)}{without_shard} computes it again.")
         return load(self.folder)
 
     def store(self, name: str, batch: Batch) -> None:
         """Keep work until the run is finished, for `recall` in a later attempt."""
         if self.folder is not None:
+            disk.require_run(self.folder, self.record)
             origin = Origin(fingerprint=self.record["fingerprint"], shard=str(self.settings.own_shard or ""))
             disk.store_batch(self.folder, name, batch, origin)
 
@@ -160,19 +177,21 @@ class Run:
         }
         if isinstance(netcdf, Path):
             record["posterior_bytes"] = netcdf.stat().st_size
-        if self.folder is not None:
-            for name, table in tables.items():
-                with disk.whole_file(self.folder / name) as file:
-                    file.write(table.text.encode())
-            disk.write_record(self.folder, record)
-            disk.discard_work(self.folder)
-            note(f"Saved in {self.folder}")
-        return Result(record, tables, self.folder, netcdf)
+        if self.folder is None:
+            return Result(record, tables, None, netcdf)
+        for name, table in tables.items():
+            with disk.whole_file(self.folder / name) as file:
+                file.write(table.text.encode())
+        disk.write_record(self.folder, record)
+        disk.discard_work(self.folder)
+        note(f"Saved in {self.folder}")
+        return saved_result(self.folder, record, tables)
 
     def _claim_files(self, names: list[str]) -> RunRecord:
         """The record with these as its files. It is saved first, so that `--force` knows what a killed run left."""
         record = self.record | {"files": names}
         if self.folder is not None:
+            disk.require_run(self.folder, self.record)
             for name in names:
                 if name not in self.record["files"] and (self.folder / name).exists():
                     raise InputError(f"{self.folder / name} is not this run's, which needs the name. Move it away.")
@@ -185,8 +204,9 @@ class Run:
 
         if self.folder is None:
             memory = io.BytesIO()
-            write_netcdf(memory, batches)
+            write_netcdf(memory, batches, self.record)
             return memory.getvalue()
         with disk.whole_file(self.folder / disk.POSTERIOR) as file:
-            write_netcdf(file, batches)
+            write_netcdf(file, batches, self.record)
+            disk.require_run(self.folder, self.record)  # A suspended process may have lost its lease.
         return self.folder / disk.POSTERIOR

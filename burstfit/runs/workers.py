@@ -8,28 +8,21 @@ import signal
 import threading
 import time
 import warnings
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
-from contextlib import contextmanager
+from contextlib import suppress
 from typing import Any
 
-from burstfit.errors import BurstfitError, InputError
+from burstfit.errors import BurstfitError
 from burstfit.messages import option
 from burstfit.runs.batch import Batch
-from burstfit.runs.chunks import Chunks
-
-type Work[Task] = Callable[[Task], Batch]
-"""What is done with each chunk."""
+from burstfit.runs.build import BUILD
+from burstfit.runs.chunks import Chunks, Work
+from burstfit.runs.cluster import on_cluster
+from burstfit.simd.cache import cache_folder
 
 _ALLOWANCES = ("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE", "NSLOTS", "NCPUS", "PBS_NUM_PPN", "LSB_DJOB_NUMPROC")
 _WORKER_START_SECONDS = 1.0
-
-
-def _worker_died() -> BurstfitError:
-    return BurstfitError(
-        f"A worker died, perhaps for lack of memory. Repeat the command, with fewer {option('jobs')} if it happens "
-        "again."
-    )
 
 
 def available_cpus() -> int:
@@ -44,27 +37,40 @@ def compute(
     work: Work, chunks: Chunks, wanted: Sequence[int], jobs: int | None, scheduler: str | None
 ) -> Generator[tuple[int, Batch]]:
     """The wanted chunks' numbers and results, as they finish."""
-    if jobs is None and scheduler is None:
+    try:
+        if scheduler is not None and wanted:
+            yield from on_cluster(work, chunks, wanted, scheduler)
+        else:
+            yield from _on_this_machine(work, chunks, wanted, jobs)
+    except OSError as error:  # The run's folder is not to blame, since no chunk's work touches it.
+        raise BurstfitError(
+            f"The computation stopped: {error}. If a disk is full, it is that of the temporary folder or of the "
+            f"compiled code in {cache_folder()}, which BURSTFIT_CACHE_DIR moves."
+        ) from None
+
+
+def _on_this_machine(
+    work: Work, chunks: Chunks, wanted: Sequence[int], jobs: int | None
+) -> Iterator[tuple[int, Batch]]:
+    if jobs is None:
         worthwhile = math.ceil(chunks.seconds * len(wanted) / len(chunks.sizes) / _WORKER_START_SECONDS)
         jobs = min(available_cpus(), worthwhile) if min(worthwhile, len(wanted)) > 1 else 1
-    if scheduler is not None and wanted:
-        with _cluster(scheduler):
-            yield from _in_parallel(work, chunks, wanted, -1)
-    elif jobs is not None and min(jobs, len(wanted)) > 1:
-        from joblib import parallel_config
+    if min(jobs, len(wanted)) <= 1:
+        yield from ((index, work(chunks.make(index))) for index in wanted)
+        return
+    from joblib import parallel_config
 
-        from burstfit.simd.compiler import ready_mark
+    from burstfit.simd.compiler import ready_mark
 
-        ready = ready_mark(f"{type(work).__qualname__} {chunks.stage}")
-        if not ready.exists():  # one chunk here first, so that the code is compiled once, and the user is told
-            yield _numbered(work, wanted[0], chunks.make(wanted[0]))
-            wanted = wanted[1:]
+    ready = ready_mark(f"{type(work).__qualname__} {chunks.stage}")
+    if not ready.exists():  # one chunk here first, so that the code is compiled once, and the user is told
+        yield wanted[0], work(chunks.make(wanted[0]))
+        wanted = wanted[1:]
+        with suppress(OSError):  # A full cache has been reported already.
             ready.touch()
-        with parallel_config("loky", initializer=_serve, initargs=(os.getpid(),), inner_max_num_threads=1):
-            _start_workers(min(jobs, len(wanted)))
-            yield from _in_parallel(work, chunks, wanted, min(jobs, len(wanted)))
-    else:
-        yield from (_numbered(work, index, chunks.make(index)) for index in wanted)
+    with parallel_config("loky", initializer=_serve, initargs=(os.getpid(),), inner_max_num_threads=1):
+        _start_workers(min(jobs, len(wanted)))
+        yield from _in_parallel(work, chunks, wanted, min(jobs, len(wanted)))
 
 
 def _start_workers(jobs: int) -> None:
@@ -80,7 +86,10 @@ def _start_workers(jobs: int) -> None:
         list(started)
 
 
-def _numbered(work: Work, index: int, chunk: Any) -> tuple[int, Batch]:
+def _numbered(build: str, work: Work, index: int, chunk: Any) -> tuple[int, Batch]:
+    """In a worker, which has loaded whatever is installed by now: a chunk's result, if that is the parent's `build`."""
+    if build != BUILD:
+        raise BurstfitError("Another build of burstfit has been installed since this program started. Start it again.")
     return index, work(chunk)
 
 
@@ -91,9 +100,12 @@ def _in_parallel(work: Work, chunks: Chunks, wanted: Sequence[int], jobs: int) -
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", message=".*could benefit from adjusting the input task iterator")
-            yield from parallel(delayed(_numbered)(work, index, chunks.make(index)) for index in wanted)
+            yield from parallel(delayed(_numbered)(BUILD, work, index, chunks.make(index)) for index in wanted)
     except BrokenExecutor:
-        raise _worker_died() from None
+        raise BurstfitError(
+            f"A worker died, perhaps for lack of memory. Repeat the command, with fewer {option('jobs')} if it happens "
+            "again."
+        ) from None
 
 
 def _serve(parent: int) -> None:
@@ -108,22 +120,3 @@ def _serve(parent: int) -> None:
     atexit.register(gc.freeze)  # spares a last collection of everything imported
     if os.name == "posix":
         threading.Thread(target=watch, daemon=True).start()
-
-
-@contextmanager
-def _cluster(address: str) -> Iterator[None]:
-    from joblib import parallel_config
-
-    try:
-        from distributed import Client, KilledWorker
-    except ImportError:
-        raise InputError(f"{option('scheduler')} needs Dask. Install it with: pip install distributed") from None
-    try:
-        client = Client(address, timeout=10, set_as_default=False)
-    except (OSError, ValueError):
-        raise InputError(f"No Dask scheduler answers at {address}. Give its address, as tcp://HOST:PORT.") from None
-    try:
-        with client, parallel_config("dask", client=client, wait_for_workers_timeout=24 * 3600):
-            yield
-    except KilledWorker:
-        raise _worker_died() from None

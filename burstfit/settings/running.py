@@ -59,7 +59,9 @@ class RunSettings(Settings):
         bool | None,
         _running("Whether to write a run folder.", python_help="By default, only with `out` or `shard`."),
     ] = None
-    force: Annotated[bool, _running("Replace the run that the folder holds.")] = False
+    force: Annotated[bool, _running("Replace the run that the folder holds. A shard replaces only another run.")] = (
+        False
+    )
     jobs: Annotated[
         int | None,
         _running("Worker processes. Default: the CPUs that this process may use.", "N", check=between(1, 1024)),
@@ -85,10 +87,6 @@ class RunSettings(Settings):
         if self.save is not None and not self.save and self.saves:
             other = option("shard" if self.own_shard else "out")
             raise UsageError(f"{option('save', False)} writes nothing, so it cannot go with {other}.")
-        if self.force and self.own_shard is not None:
-            raise UsageError(
-                f"{option('force', True)} would erase the other shards' work. Remove the folder, then start the shards."
-            )
 
     def require_apart_from(self, source: SavedRun | None) -> None:
         """Refuse to save into the folder of a run that this one reads."""

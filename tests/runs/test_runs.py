@@ -46,7 +46,7 @@ def slow(matrix, tmp_path_factory):
 def assert_same_run(folder, expected):
     assert Path(folder, "summary.tsv").read_bytes() == (expected / "summary.tsv").read_bytes()
     xr.testing.assert_identical(burstfit.load(folder).posterior, burstfit.load(expected).posterior)
-    assert {path.name for path in Path(folder).iterdir()} <= {"summary.tsv", "posterior.nc", "run.json", ".lock"}
+    assert {path.name for path in Path(folder).iterdir()} <= {"summary.tsv", "posterior.nc", "run.json"}
 
 
 def start(arguments, first="pass"):
@@ -96,15 +96,6 @@ def test_a_foreign_shard_is_refused_by_name(cli, matrix):
     shutil.copytree("other/chunks", "run/chunks", dirs_exist_ok=True)
     refused = cli("merge", "run")
     assert refused.status == 1 and "shard 2/2 of another run" in refused.err
-
-
-def test_dask_gives_the_same_run(cli, matrix, plain):
-    from distributed import LocalCluster
-
-    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
-        assert cli("fit", matrix, "--scheduler", cluster.scheduler_address, "--out", "run").status == 0
-        assert all(cluster.scheduler.workers) and cluster.scheduler.n_tasks > 0
-    assert_same_run("run", plain)
 
 
 @pytest.mark.parametrize("how", ["kill", "interrupt", "worker"])
@@ -165,7 +156,6 @@ def test_folders_that_hold_something_else_are_refused(cli, matrix):
     assert "another model" in cli(*one, "run", "--model", "nb").err
     assert cli(*one, "run", "--model", "nb", "--force").table.model[0] == "nb"
     assert Path("run/notes.txt").read_text() == "precious"
-    assert cli(*one, "run", "--force", "--shard", "1/2").status == 2
 
 
 def test_default_folders_differ_by_what_affects_the_result(cli, matrix):

@@ -10,7 +10,7 @@ from burstfit.runs import folder as disk
 from burstfit.runs.batch import Batch
 from burstfit.runs.chunks import chunk_name
 from burstfit.runs.record import RunRecord
-from burstfit.runs.result import Result, load
+from burstfit.runs.result import Result, load, note_other_build
 from burstfit.runs.run import open_run
 from burstfit.settings import python_function
 from burstfit.settings.running import RunSettings, Shard
@@ -31,6 +31,7 @@ def run_merge(settings: MergeSettings) -> Result:
         result = run.earlier_result()
         if result is None:
             _require_all(folder, record, names)
+            note_other_build(folder, record)
             result = run.finish(Batch.read(disk.batch_path(folder, name))[0] for name in names)
     return note_statuses(result)
 
@@ -51,7 +52,7 @@ def _require_all(folder: Path, record: RunRecord, names: list[str]) -> None:
         if origin["fingerprint"] != record["fingerprint"]:
             whose = f"shard {origin['shard']} of another run" if origin["shard"] else "another run"
             raise InputError(
-                f"{disk.batch_path(folder, name)} is from {whose}, with other data or settings. "
+                f"{disk.batch_path(folder, name)} is from {whose}, with other data, settings or build. "
                 "Repeat that shard with this run's command, then merge."
             )
         if origin["shard"]:
