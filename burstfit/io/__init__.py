@@ -9,8 +9,7 @@
 3. **Options** (`request`). They choose genes (`gene_names`) and cells (`cell_metadata`), and add `size_factors` and
    half-lives (`gene_info`). Then `reading_notes` tells the user what was understood.
 
-Steps 1 and 2 have to infer what a file does not state. What a header means is in `vocabulary`, which columns hold
-counts in `column_roles`, which way round a matrix is in `orientation`, and which rows are totals in `summary_rows`.
+What a sheet does not state is inferred in one place, `layout`. It gives each column's role with the evidence for it.
 Options come before any inference, and what the evidence leaves open is refused, with the option that settles it.
 """
 

@@ -39,8 +39,10 @@ class CountTable:
     """Numbers of active sites that differ between a cell's genes, laid out as the counts are."""
     times: Floats | None = None
     """Per cell, in the unit that was asked for, where the layout itself gives times."""
-    set_aside: list[Column] = field(default_factory=list)
-    """The columns that were read neither as counts nor as names."""
+    set_aside: dict[Column, str] = field(default_factory=dict)
+    """The columns that were read neither as counts nor as names, each with the evidence for that."""
+    if_turned_round: str = ""
+    """Where the side of the genes was inferred: a sentence with the evidence and the option that overrides it."""
     outside_totals: list[int] = field(default_factory=list)
     """The positions of the genes that are no part of the cells' totals."""
 

@@ -10,11 +10,11 @@ from burstfit.errors import InputError, UsageError
 from burstfit.hdf5 import open_hdf5
 from burstfit.io.count_table import CountTable
 from burstfit.io.files import IN_MEMORY, is_hdf5, is_stdin, opening, read_sheet
-from burstfit.io.histogram import expand_histogram, expand_single_column
-from burstfit.io.long import is_long, read_long
+from burstfit.io.layout import Kind, infer_layout
+from burstfit.io.long import read_long
+from burstfit.io.ragged import read_ragged
 from burstfit.io.request import Request
-from burstfit.io.summary_rows import drop_summary_rows
-from burstfit.io.wide import read_wide
+from burstfit.io.wide import read_cells_in_rows, read_genes_in_rows
 from burstfit.messages import note, option
 from burstfit.settings import FilePath
 
@@ -73,16 +73,14 @@ def _open_sheet(table: FilePath | pd.DataFrame, request: Request) -> CountTable:
     _refuse_options(sheet.source, "not an h5ad file", request, "layer")
     if not sheet.height:
         raise InputError(f"{sheet.source} is empty. Check the step that wrote it.")
-    sheet = drop_summary_rows(sheet)
-    if request.histogram:
-        sheet = expand_single_column(sheet, request)
-    if request.weight is not None:
-        sheet = expand_histogram(sheet, request.weight)
-    if is_long(sheet, request):
-        return read_long(sheet, request)
+    layout = infer_layout(sheet, request)
+    if layout.kind is Kind.LONG:
+        return read_long(layout, request)
     if request.absent == "zero":
         note(f"{option('absent')} concerns long tables only; an empty count here is still missing.")
-    return read_wide(sheet, request)
+    if layout.kind is Kind.GENES_IN_ROWS:
+        return read_genes_in_rows(layout)
+    return read_ragged(layout, request) if layout.kind is Kind.RAGGED else read_cells_in_rows(layout, request)
 
 
 def _refuse_options(source: str, kind: str, request: Request, *keywords: str) -> None:

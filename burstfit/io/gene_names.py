@@ -8,6 +8,7 @@ import numpy as np
 from burstfit.arrays import Ints
 from burstfit.errors import InputError
 from burstfit.io.count_table import CountTable
+from burstfit.io.layout.values import holds_counts
 from burstfit.io.names import key
 from burstfit.io.vocabulary import DATE
 from burstfit.messages import counted, note, option
@@ -112,14 +113,15 @@ def _unknown_genes(table: CountTable, unknown: list[str], known: list[str]) -> I
     """The error for genes that the table lacks, with the likeliest reason for the first of them."""
     name, *others = unknown
     is_wide = table.row_cells is None
-    if is_wide and any(key(column.name) == key(name) for column in table.set_aside):
-        return InputError(
-            f"{table.source}: column {quote(name)} was set aside, as its name or values are not those of a gene's "
-            f"counts. If it does hold raw counts, give {quoted_option('count', quote(name))} in place of "
-            f"{option('gene')}."
-        )
+    for column, evidence in table.set_aside.items():
+        if is_wide and key(column.name) == key(name):
+            remedy = "Choose another gene."
+            if column in table.cell_columns.columns and holds_counts(column):
+                count = quoted_option("count", column.title)
+                remedy = f"If it does hold raw counts, give {count} in place of {option('gene')}."
+            return InputError(f"{table.source}: column {column.title} was set aside as no gene ({evidence}). {remedy}")
     if name in table.cell_names:
-        hint = f"That is the name of a cell; if the matrix is the other way round, say so with {option('genes_in')}."
+        hint = table.if_turned_round or "That is the name of a cell."
     else:
         hint = suggestion(name, known, "genes")
     if others:

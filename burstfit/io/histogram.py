@@ -5,16 +5,11 @@ import pyarrow as pa
 
 from burstfit.arrays import Ints
 from burstfit.errors import InputError, UsageError
-from burstfit.io.column_roles import counts_up
 from burstfit.io.limits import require_within_limit
 from burstfit.io.request import Request
 from burstfit.io.sheet import Column, Origin, Sheet
-from burstfit.io.vocabulary import describes_cells, names_counts, names_weights
+from burstfit.io.vocabulary import names_counts, names_weights
 from burstfit.messages import option
-from burstfit.quoting import quoted_option
-
-_MOST_COLUMNS = 30
-"""A wider table is a matrix, and is not searched for the signs of a histogram."""
 
 
 def expand_histogram(sheet: Sheet, weight: str) -> Sheet:
@@ -51,36 +46,3 @@ def _row_of_each_cell(column: Column) -> Ints:
     if not weights.any():
         raise InputError(f"{source}: column {column.title} is all zero. Check that it holds the numbers of cells.")
     return np.repeat(np.arange(len(column)), weights.astype(np.int64))
-
-
-def refuse_histogram(sheet: Sheet, request: Request) -> None:
-    """Refuse what looks like a histogram, unless the options say how to read it."""
-    if request.weight or request.count or request.genes_in:
-        return
-    weight = _likely_weight(sheet)
-    if weight is not None:
-        raise InputError(
-            f"{sheet.source} looks like a histogram. Give {quoted_option('weight', weight.title)} if that column holds "
-            f"numbers of cells; if each row is one cell, name the column of counts with {option('count')}."
-        )
-
-
-def _likely_weight(sheet: Sheet) -> Column | None:
-    """The column that would hold the numbers of cells, if the sheet looks like a histogram.
-
-    The signs are a header such as `frequency`, or bins that run 0, 1, 2. With more than two columns of numbers, a
-    header such as `count` is needed as well.
-    """
-    if len(sheet.columns) > _MOST_COLUMNS:
-        return None
-    numeric = [column for column in sheet if column.is_numeric and not describes_cells(column.name)]
-    weights = [column for column in numeric if names_weights(column.name) and not counts_up(column)]
-    bins = [column for column in numeric if counts_up(column) and not names_weights(column.name)]
-    if len(numeric) < 2 or not (weights or bins):
-        return None
-    possible_counts = numeric if weights else bins
-    if len(numeric) > 2 and not any(names_counts(column.name) for column in possible_counts):
-        return None
-    if weights:
-        return weights[0]
-    return next((column for column in numeric if column not in bins), numeric[0])

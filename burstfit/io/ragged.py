@@ -11,49 +11,31 @@ Here `counts` has the shape (columns, rows), with `MISSING` for padding and for 
 import numpy as np
 
 from burstfit.arrays import Ints
-from burstfit.data.stores import MISSING, Counts, Entries, Store, store_entries
+from burstfit.data.stores import MISSING, Entries, Store, store_entries
 from burstfit.errors import InputError, UsageError
-from burstfit.io import vocabulary
 from burstfit.io.cell_metadata import convert_time
 from burstfit.io.count_table import CountTable
+from burstfit.io.layout import Layout, Role
+from burstfit.io.layout.values import unpadded_lengths
+from burstfit.io.limits import require_shape
 from burstfit.io.request import TIME_IN_HEADERS, Request, as_number
-from burstfit.io.sheet import Column, Sheet
-from burstfit.io.size_factors import MIN_GENES_FOR_TOTALS
+from burstfit.io.sheet import Sheet
+from burstfit.io.wide import stack_counts
 from burstfit.messages import option
 from burstfit.quoting import listing, quote
 
-_PADDING_PER_GAP = 4
-"""Counts that are merely missing lie anywhere. Ragged columns have many times more empty fields at their ends."""
 
-
-def is_ragged(
-    sheet: Sheet, name_column: Column | None, count_columns: list[Column], counts: Counts, request: Request
-) -> bool:
-    """Whether the counts in a row belong to different cells.
-
-    They do if nothing says that a row is a cell, and either the headers are times or the columns end unevenly.
-    """
-    if request.has_time_headers:
-        return True
-    if len(sheet.columns) == 1 or _describes_rows(sheet, name_column, count_columns, request):
-        return False
-    if all(vocabulary.is_time(column.name) for column in count_columns):
-        return True
-    if request.size_factor == "total" or len(count_columns) >= MIN_GENES_FOR_TOTALS:
-        return False
-    lengths = _unpadded_lengths(counts)
-    padding = (sheet.height - lengths[lengths > 0]).sum()
-    gaps = lengths.sum() - (counts != MISSING).sum()
-    return bool(padding > max(1, _PADDING_PER_GAP * gaps))
-
-
-def read_ragged(sheet: Sheet, count_columns: list[Column], counts: Counts, request: Request) -> CountTable:
-    """The counts of a sheet that `is_ragged`, with a cell for each field above the padding.
+def read_ragged(layout: Layout, request: Request) -> CountTable:
+    """The counts of ragged columns, with a cell for each field above the padding.
 
     The columns are separate genes, unless the options make them the times of one gene, or its groups.
     """
+    sheet = layout.sheet
+    count_columns = layout.columns(Role.COUNTS)
+    require_shape(sheet.source, genes=len(count_columns), cells=sheet.height, stored=sheet.height * len(count_columns))
+    counts = stack_counts(count_columns)
     headers = [column.name for column in count_columns]
-    is_cell = np.arange(sheet.height) < _unpadded_lengths(counts)[:, None]
+    is_cell = np.arange(sheet.height) < unpadded_lengths(counts != MISSING)[:, None]
     column_of_cell, row_of_cell = np.nonzero(is_cell)
     cell_counts = counts[is_cell]
     cells = np.arange(len(cell_counts))
@@ -89,24 +71,8 @@ def read_ragged(sheet: Sheet, count_columns: list[Column], counts: Counts, reque
         gene_columns=Sheet(sheet.source, []),
         shares_cells=False,
         times=times,
-        set_aside=sheet.without(*count_columns),
+        set_aside=layout.set_aside,
     )
-
-
-def _describes_rows(sheet: Sheet, name_column: Column | None, count_columns: list[Column], request: Request) -> bool:
-    """Whether an option or a column names or describes the rows, which makes each of them one cell."""
-    if request.weight or request.cell_columns(sheet) or request.cell_info is not None:
-        return True
-    if name_column is not None and (vocabulary.names_cells(name_column.name) or not name_column.is_numeric):
-        return True
-    return any(vocabulary.describes_cells(column.name) for column in sheet.without(name_column, *count_columns))
-
-
-def _unpadded_lengths(counts: Counts) -> Ints:
-    """Per column: the number of rows down to its last count."""
-    has_count = counts != MISSING
-    padding = has_count[:, ::-1].argmax(axis=1)
-    return np.where(has_count.any(axis=1), counts.shape[1] - padding, 0)
 
 
 def _refuse_time_column(sheet: Sheet, headers: list[str], request: Request) -> None:

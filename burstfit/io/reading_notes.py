@@ -28,7 +28,8 @@ def describe(dataset: Dataset, metadata: CellMetadata, request: Request, kept: I
     note(_summary(dataset, metadata.table, gene_count))
     unused = _unused_columns(metadata.table, request, dataset.size_factor)
     if unused:
-        note(f"Columns set aside: {listing(unused, 12)}.")
+        reasons = "; ".join(f"{listing(names, 12)} ({evidence})" for evidence, names in unused.items())
+        note(f"Columns set aside: {reasons}.")
     phases = _pooled_values(metadata, request, kept, names_phase)
     if phases:
         options = f"{option('where')} and {option('by')}"
@@ -60,15 +61,15 @@ def _part_of(number: int, whole: int, noun: str) -> str:
     return f"{number:,} of {counted(whole, noun)}"
 
 
-def _unused_columns(table: CountTable, request: Request, size_factor: str) -> list[str]:
-    """The names of the columns that were set aside and that no option uses. An unheaded index is not worth a word."""
+def _unused_columns(table: CountTable, request: Request, size_factor: str) -> dict[str, list[str]]:
+    """By the evidence, the columns that were set aside and that no option uses. An unheaded index is worth no word."""
     named = [size_factor, *request.where, request.by, request.site, request.time, request.weight, request.half_life]
     used = {key(str(name)) for name in named if name is not None}
-    unused = []
-    for column in table.set_aside:
+    unused: dict[str, list[str]] = {}
+    for column, evidence in table.set_aside.items():
         is_index = column.position == 0 and not column.name
         if not is_index and key(column.name) not in used:
-            unused.append(column.name or f"column {column.title}")
+            unused.setdefault(evidence, []).append(column.name or f"column {column.title}")
     return unused
 
 

@@ -3,7 +3,7 @@
 Every format of rows and columns becomes a `Sheet`. It says nothing yet about which columns hold counts.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -135,6 +135,12 @@ class Column:
     def text(self, row: int) -> str:
         """One row's value as it was written."""
         return self.take(np.array([row])).labels.levels[0]
+
+    def peek(self, rows: Sequence[int]) -> list[str]:
+        """A few rows' values as text. Unlike `text`, it is quick, but writes numbers anew: `007` may come as `7`."""
+        stored_rows = np.asarray(rows, dtype=np.int64) if self.rows is None else self.rows[np.asarray(rows)]
+        values = (self.stored[row].as_py() for row in stored_rows.tolist())
+        return ["" if value is None else tidy(str(value)) for value in values]
 
     @property
     def title(self) -> str:

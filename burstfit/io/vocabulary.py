@@ -1,7 +1,7 @@
 """What labs call their columns and rows.
 
 A function `names_x` says whether a header is a usual name for a column of x. These look at the header alone. What the
-values add is in `column_roles`.
+values add is in `layout`.
 """
 
 import re

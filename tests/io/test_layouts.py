@@ -60,7 +60,7 @@ def test_unlabelled_sums_are_left_out(notes):
     assert units(read_counts(pd.concat([counts, counts.sum().to_frame().T], ignore_index=True))) == expected
     assert units(read_counts(counts.assign(all=counts.sum(axis=1)))) == expected
     assert "the last row adds up the others" in notes()
-    assert "column 'all' adds up the others" in notes()
+    assert "'all' (adds up the others)" in notes()
 
 
 def test_a_word_beside_numbered_cells_is_no_cell(notes):

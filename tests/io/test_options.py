@@ -145,7 +145,7 @@ def test_half_lives(notes):
     ("text", "options", "parts"),
     [
         (CELLS, {"gene": ["Sox3", "Q"]}, ["no gene 'Sox3'", "Nearest: 'Sox2'", "1 other: 'Q'"]),
-        (MATRIX, {"gene": "c1"}, ["name of a cell"]),
+        (MATRIX, {"gene": "c1"}, ["taken for a cell, going by the header"]),
         (CELLS, {"where": "phase=G2"}, ["no cell has 'G2'", "'G1'"]),
         (CELLS, {"where": ["phase=S", "size_factor=1"]}, ["no cell has phase=S and size_factor=1"]),
         (CELLS, {"by": "phaes"}, ["no column 'phaes' for `by`", "Nearest: 'phase'"]),

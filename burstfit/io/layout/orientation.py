@@ -7,21 +7,22 @@ from typing import NamedTuple
 
 from burstfit.errors import InputError
 from burstfit.io import vocabulary
-from burstfit.io.column_roles import gene_name_columns
+from burstfit.io.layout.columns import gene_name_columns
 from burstfit.io.names import sample, template
 from burstfit.io.request import Request
 from burstfit.io.sheet import Column, Sheet
 from burstfit.messages import option
 from burstfit.quoting import listing, spelling, suggestion
 
-_GENE_ID = re.compile(
+GENE_ID = re.compile(
     r"^(ENS[A-Z]*[GT]\d{6}"  # Ensembl
     r"|FBgn\d|WBGene\d|AT[1-5CM]G\d{5}|Y[A-P][LR]\d{3}[WC]"  # fly, worm, Arabidopsis, yeast
     r"|[NX][MR]_\d|\w+Rik$"  # RefSeq, RIKEN
     r"|g\d+$|(?i:gene))"
 )
+_BARCODE = re.compile(r"[ACGT]{10}")
 _CELL_ID = re.compile(
-    r"[ACGT]{10}"  # a barcode
+    rf"{_BARCODE.pattern}"
     r"|(?i:cell|sample|\.bam$)"
     r"|^[SED]RR\d{5}|^GSM\d{4}"  # a run in the sequence archives, a sample in GEO
 )
@@ -60,40 +61,54 @@ class _Matrix(NamedTuple):
     request: Request
 
 
-def genes_in_rows(sheet: Sheet, name_column: Column | None, request: Request) -> bool:
+class Orientation(NamedTuple):
+    """Which way round a matrix is, and what that was told by."""
+
+    genes_in_rows: bool
+    evidence: str
+
+
+def find_orientation(sheet: Sheet, name_column: Column | None, request: Request) -> Orientation:
     """Whether each row of a wide table is a gene, rather than a cell. `name_column` names the rows, if any does.
 
     The kinds of evidence are asked from the strongest to the weakest, and the first that says anything decides. If none
     does, the table is refused.
     """
     if request.genes_in:
-        return request.genes_in == "rows"
+        return Orientation(request.genes_in == "rows", option("genes_in"))
     headers = [column.name for column in sheet.without(name_column) if column.is_numeric]
     if request.count or request.weight or len(sheet.columns) == 1 or not headers:
-        return False
+        return Orientation(genes_in_rows=False, evidence="the columns of counts")
 
     row_labels = [] if name_column is None else name_column.labels.tolist()
     matrix = _Matrix(sheet, name_column, row_labels, headers, request)
-    for evidence in (
-        _by_name_header,
-        _by_identifiers,
-        _by_genes_asked_for,
-        _by_cell_info,
-        _by_naming_style,
-        _by_columns_asked_for,
-        _by_unnamed_rows,
-    ):
-        verdict = evidence(matrix)
+    kinds_of_evidence = {
+        _by_name_header: "the header over the names",
+        _by_identifiers: "the form of the names",
+        _by_genes_asked_for: "the genes asked for",
+        _by_cell_info: "the table about cells",
+        _by_naming_style: "the names that run in a series",
+        _by_columns_asked_for: "the columns asked for",
+        _by_unnamed_rows: "the rows having no names",
+    }
+    is_contradicted = _contradicts_name_header(matrix)
+    if is_contradicted:  # Then only what the user gave can settle it.
+        kinds_of_evidence = {
+            by: kinds_of_evidence[by] for by in (_by_genes_asked_for, _by_cell_info, _by_columns_asked_for)
+        }
+    for by, evidence in kinds_of_evidence.items():
+        verdict = by(matrix)
         if verdict is not None:
-            return verdict is _GenesIn.ROWS
+            return Orientation(verdict is _GenesIn.ROWS, evidence)
 
     if request.genes and {*row_labels, *headers}.isdisjoint(request.genes):
         hint = suggestion(request.genes[0], row_labels + headers, "labels")
         raise InputError(
             f"{sheet.source} has no row or column {listing(request.genes, 1)} for {option('gene')}. {hint}"
         )
+    doubt = "the header and the names disagree on" if is_contradicted else "nothing shows"
     raise InputError(
-        f"{sheet.source}: nothing shows whether the genes are its rows ({listing(row_labels, 3) or 'unnamed'}) or "
+        f"{sheet.source}: {doubt} whether the genes are its rows ({listing(row_labels, 3) or 'unnamed'}) or "
         f"its columns ({listing(headers, 3)}). Give {option('genes_in', 'rows')} or {option('genes_in', 'columns')}."
     )
 
@@ -113,13 +128,28 @@ def _by_name_header(matrix: _Matrix) -> _GenesIn | None:
     return None
 
 
+def _contradicts_name_header(matrix: _Matrix) -> bool:
+    """Whether the labels speak against a header such as `cell`, which may name its own row, not the column."""
+    verdict = _by_name_header(matrix)
+    if verdict is None or not _has_row_names(matrix):
+        return False
+    if verdict is _GenesIn.ROWS:
+        return mostly_match(_CELL_ID, matrix.row_labels) and _by_identifiers(matrix) is _GenesIn.COLUMNS
+    if mostly_match(GENE_ID, matrix.row_labels):
+        return _by_identifiers(matrix) is _GenesIn.ROWS
+    has_many_columns = len(matrix.headers) > _LONGEST_GENE_FAMILY or mostly_match(_BARCODE, matrix.headers)
+    if not has_many_columns or not _are_symbols(matrix.row_labels):
+        return False
+    return (_by_identifiers(matrix) or _by_naming_style(matrix)) is _GenesIn.ROWS
+
+
 def _by_identifiers(matrix: _Matrix) -> _GenesIn | None:
     """By the side that has the likes of Ensembl IDs, and the side that has the likes of barcodes."""
-    for_rows = int(_mostly_match(_GENE_ID, matrix.row_labels))
-    for_columns = int(_mostly_match(_GENE_ID, matrix.headers))
+    for_rows = int(mostly_match(GENE_ID, matrix.row_labels))
+    for_columns = int(mostly_match(GENE_ID, matrix.headers))
     if matrix.row_labels:  # Cells in the columns do not make genes of rows that have no names.
-        for_rows += _mostly_match(_CELL_ID, matrix.headers)
-        for_columns += _mostly_match(_CELL_ID, matrix.row_labels)
+        for_rows += mostly_match(_CELL_ID, matrix.headers)
+        for_columns += mostly_match(_CELL_ID, matrix.row_labels)
     return _weigh(for_rows, for_columns)
 
 
@@ -174,7 +204,7 @@ def _by_unnamed_rows(matrix: _Matrix) -> _GenesIn | None:
         return _GenesIn.COLUMNS
     is_long_series = len(headers) > _LONGEST_GENE_FAMILY and _is_series(headers)
     are_bare_numbers = len(headers) > 1 and all(map(str.isdigit, headers))
-    if is_long_series or are_bare_numbers or _mostly_match(_CELL_ID, headers):
+    if is_long_series or are_bare_numbers or mostly_match(_CELL_ID, headers):
         return None
     return _GenesIn.COLUMNS
 
@@ -199,7 +229,7 @@ def _sample_of_count_headers(matrix: _Matrix) -> list[str]:
     return headers or matrix.headers
 
 
-def _mostly_match(pattern: re.Pattern[str], labels: Sequence[str]) -> bool:
+def mostly_match(pattern: re.Pattern[str], labels: Sequence[str]) -> bool:
     """Whether the pattern is found in more than half of the labels."""
     labels = sample(labels, _SAMPLE_FOR_PATTERNS)
     return sum(bool(pattern.search(label)) for label in labels) > len(labels) / 2
@@ -231,4 +261,4 @@ def _is_series(labels: Sequence[str]) -> bool:
 def _are_symbols(labels: Sequence[str]) -> bool:
     """Whether the labels look like gene symbols, each a short word of its own."""
     labels = [vocabulary.counted_gene(label) or label for label in sample(labels, _SAMPLE_FOR_VOCABULARY)]
-    return _mostly_match(_SYMBOL, labels) and not _is_series(labels)
+    return mostly_match(_SYMBOL, labels) and not _is_series(labels)

@@ -1,0 +1,144 @@
+"""Rows that describe the cells of a matrix with genes in rows, as many of GEO's tables have above the genes.
+
+    ,tissue,cortex,cortex
+    ,cell_id,c1,c2
+    ,age,21,25
+    Myc,1,3,7
+
+Each becomes a column about cells. Here their labels stand in a second column, which holds no cell.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from burstfit.io import vocabulary
+from burstfit.io.layout.columns import SHORTEST_TELLING_NAME
+from burstfit.io.names import key, sample
+from burstfit.io.numerals import is_number, is_number_or_missing
+from burstfit.io.sheet import Column, Sheet, frame_sheet
+from burstfit.messages import note
+from burstfit.quoting import listing
+
+_MOST_HEADER_ROWS = 30
+_SAMPLED_COLUMNS = 10
+
+
+class Split(NamedTuple):
+    """A matrix, and the rows about cells that were taken from it."""
+
+    body: Sheet
+    rows: dict[str, dict[int, str]]
+    """By each row's label, its fields by their column's position in the file."""
+
+
+def split_header_rows(sheet: Sheet) -> Split | None:
+    """The sheet without its first rows, if they would be further headers over cells, were the genes in rows.
+
+    A row of cell names among them gives the columns their names, and the first header becomes a row like the others.
+    """
+    if len(sheet.columns) < 3 or sheet.height < 2 or sheet.columns[0].is_numeric or not sheet.has_header:
+        return None
+    first, second = sheet.columns[:2]
+    is_indented = not first.peek([0])[0] and not is_number_or_missing(second.peek([0])[0])
+    label_column = second if is_indented else first
+    cells = sheet.without(first, label_column)
+    height = _count_header_rows(sheet, label_column, cells)
+    if not height:
+        return None
+
+    top = range(height)
+    fields = {column.position: column.peek(top) for column in cells}
+    rows = {
+        label: {position: own[row] for position, own in fields.items()}
+        for row, label in enumerate(label_column.peek(top))
+    }
+    # Under a header of several rows, pandas writes the name of the index in a row of its own.
+    corner = next((label for label in rows if vocabulary.names_genes(label)), first.name)
+    rows = {label: row for label, row in rows.items() if any(row.values())}
+    cell_names = next((label for label in rows if vocabulary.names_cells(label)), None)
+    if cell_names is not None:
+        if label_column.name and not vocabulary.names_genes(label_column.name):
+            rows = {label_column.name: {column.position: column.name for column in cells}} | rows
+        names = rows.pop(cell_names)
+        cells = [replace(column, name=names[column.position]) for column in cells]
+
+    # A corner such as `cell` labels the first header, and not the genes below it.
+    leading = [replace(first, name=corner if vocabulary.names_genes(corner) else "")]
+    if is_indented:
+        leading.append(replace(second, name="name" if not second.is_numeric else "index"))
+    return Split(Sheet(sheet.source, leading + cells).take(np.arange(height, sheet.height)), rows)
+
+
+def split_labelled_rows(split: Split, name_column: Column) -> Split:
+    """Take further rows from a matrix with genes in rows: those such as `batch` that stand above or below the genes."""
+    sheet = split.body
+    codes, levels = name_column.labels
+
+    def is_gene(row: int) -> bool:
+        """Whether the row's label is anything but a telling word that describes cells."""
+        label = levels[codes[row]]
+        is_telling_word = len(key(label)) >= SHORTEST_TELLING_NAME and label.replace("_", "").isalpha()
+        return not (is_telling_word and vocabulary.describes_cells(label))
+
+    every_row = range(sheet.height)
+    first_gene = next(filter(is_gene, every_row), every_row[0])
+    last_gene = next(filter(is_gene, reversed(every_row)), every_row[-1])
+    rows = {
+        levels[codes[row]]: {column.position: column.peek([row])[0] for column in sheet}
+        for row in (*every_row[:first_gene], *every_row[last_gene + 1 :])
+    }
+    if not rows:
+        return split
+    return Split(sheet.take(np.arange(first_gene, last_gene + 1)), split.rows | rows)
+
+
+def columns_about_cells(split: Split, cells: list[Column]) -> Sheet:
+    """The rows that were taken, turned round to have a row for each of the columns of `cells`.
+
+    Headers that repeat, such as `ctl`, `ctl`, `drug`, give the column `label`.
+    """
+    source = split.body.source
+    columns = {label: [row.get(column.position, "") for column in cells] for label, row in split.rows.items()}
+    if columns:
+        note(f"{source}: header rows that describe cells are read as columns about them: {listing(columns, 12)}.")
+    labels = _repeated_labels([column.name for column in cells])
+    if labels and "label" not in columns:
+        columns["label"] = labels
+        note(f"{source}: its headers repeat ({listing(dict.fromkeys(labels))}), and make the cell column 'label'.")
+    return frame_sheet(pd.DataFrame(columns), source) if columns else Sheet(source, [])
+
+
+def _count_header_rows(sheet: Sheet, label_column: Column, cells: list[Column]) -> int:
+    """How many of the first rows describe cells: all down to the last that surely does, with no gene above it."""
+    top = range(min(_MOST_HEADER_ROWS, sheet.height - 1))
+    sampled = [column.peek(top) for column in sample(cells, _SAMPLED_COLUMNS) if column.is_numeric]
+    if not sampled:
+        return 0
+    is_indented = label_column is not sheet.columns[0]
+    height = 0
+    for row, (name, label) in enumerate(zip(sheet.columns[0].peek(top), label_column.peek(top), strict=True)):
+        fields = [own[row] for own in sampled]
+        texts = [field for field in fields if not is_number_or_missing(field)]
+        could_be_label = label.islower() or " " in label or vocabulary.describes_cells(label)
+        is_text = bool(texts) and not any(map(is_number, fields)) and (could_be_label or len(set(texts)) > 1)
+        names_index = vocabulary.names_genes(label) and not any(fields)
+        explains_codes = "=" in label  # `malignant (1=no, 2=yes)`
+        if (is_indented and not name) or (not is_indented and (is_text or names_index or explains_codes)):
+            height = row + 1
+        elif is_indented or not could_be_label:
+            break
+    return height
+
+
+def _repeated_labels(headers: list[str]) -> list[str]:
+    """The headers, if most repeat another; empty otherwise. R and pandas write repeats as `ctl`, `ctl.1`, `ctl.2`."""
+    known = set(headers)
+    stems = [header.rpartition(".") for header in headers]
+    labels = [
+        stem if number.isdigit() and stem in known and stem else header
+        for header, (stem, _, number) in zip(headers, stems, strict=True)
+    ]
+    return labels if len(set(labels)) <= len(labels) * 2 / 3 else []
