@@ -75,4 +75,5 @@ def _threshold(totals: Floats, large_total: float) -> int:
     """The round number, between a fiftieth and a quarter of a large cell's total, with the fewest totals near it."""
     candidates = _ROUND_NUMBERS[(large_total / 50 <= _ROUND_NUMBERS) & (large_total / 4 >= _ROUND_NUMBERS)]
     nearby = [np.count_nonzero((totals > number / 1.5) & (totals < number * 1.5)) for number in candidates]
-    return int(candidates[np.argmin(nearby)])
+    emptiest = candidates[np.equal(nearby, min(nearby))]
+    return int(emptiest[len(emptiest) // 2])

@@ -32,6 +32,8 @@ class Split(NamedTuple):
     body: Sheet
     rows: dict[str, dict[int, str]]
     """By each row's label, its fields by their column's position in the file."""
+    label_position: int | None = None
+    """That of the column in which their labels stood, if it is not the first."""
 
 
 def split_header_rows(sheet: Sheet) -> Split | None:
@@ -68,8 +70,9 @@ def split_header_rows(sheet: Sheet) -> Split | None:
     # A corner such as `cell` labels the first header, and not the genes below it.
     leading = [replace(first, name=corner if vocabulary.names_genes(corner) else "")]
     if is_indented:
-        leading.append(replace(second, name="name" if not second.is_numeric else "index"))
-    return Split(Sheet(sheet.source, leading + cells).take(np.arange(height, sheet.height)), rows)
+        leading.append(replace(second, name=""))
+    body = Sheet(sheet.source, leading + cells).take(np.arange(height, sheet.height))
+    return Split(body, rows, label_position=second.position if is_indented else None)
 
 
 def split_labelled_rows(split: Split, name_column: Column) -> Split:
@@ -92,7 +95,7 @@ def split_labelled_rows(split: Split, name_column: Column) -> Split:
     }
     if not rows:
         return split
-    return Split(sheet.take(np.arange(first_gene, last_gene + 1)), split.rows | rows)
+    return split._replace(body=sheet.take(np.arange(first_gene, last_gene + 1)), rows=split.rows | rows)
 
 
 def columns_about_cells(split: Split, cells: list[Column]) -> Sheet:

@@ -79,6 +79,8 @@ def _genes_in_rows(split: Split, evidence: str, request: Request) -> Layout:
     sheet = split.body
 
     reasons = {column: BY_OPTION for column in request.gene_columns(sheet) if column is not name_column}
+    label_columns = [column for column in sheet.without(name_column) if column.position == split.label_position]
+    reasons |= dict.fromkeys(label_columns, "below the header rows' labels")
     reasons |= not_cells(sheet.without(name_column, *reasons))
     reasons |= _sum_of_the_others(sheet.without(name_column, *reasons))
     count_columns = sheet.without(name_column, *reasons)
@@ -86,6 +88,7 @@ def _genes_in_rows(split: Split, evidence: str, request: Request) -> Layout:
         raise _no_counts(sheet, possible=[])
 
     other_names = [column for column in sheet if column in reasons and _holds_other_names(column)]
+    other_names += [column for column in label_columns if not column.is_numeric]
     findings = found([name_column] if name_column is not None else [], Role.GENE_NAMES, _NAMES_ROWS)
     findings |= found(other_names, Role.GENE_NAMES, BY_HEADER)
     findings |= found(count_columns, Role.COUNTS, NOTHING_AGAINST)
