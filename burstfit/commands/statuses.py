@@ -11,6 +11,7 @@ OK = "ok"
 ALL_ZERO = "all_zero"
 TOO_FEW_CELLS = "too_few_cells"
 TOO_LARGE = "too_large"
+SPIKE_IN = "spike_in"
 UNCONVERGED = "unconverged"
 NO_COVARIATE = "no_covariate"
 """In `hier`: the gene lacks a value of one of the covariates."""
@@ -19,7 +20,9 @@ ONE_TABLE_ONLY = "one_table_only"
 
 
 def reason_not_to_fit(cells: Cells, min_cells: int, max_count: int) -> str | None:
-    """The status of cells that are too few, have no molecule or have too large a count. None if they can be fitted."""
+    """The status of a spike-in, or of cells that are too few, have no molecule or have too large a count; else None."""
+    if cells.is_spike_in:
+        return SPIKE_IN
     if len(cells) < min_cells:
         return TOO_FEW_CELLS
     largest = cells.counts.max()

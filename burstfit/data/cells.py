@@ -5,7 +5,7 @@ Worker processes import this module, so it needs only NumPy.
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -60,6 +60,8 @@ class Cells:
     """The factor by which the cell's type, state or batch multiplies this gene's synthesis rate. None is 1."""
     measurement: Measurement = field(default_factory=Measurement)
     """One for all the cells."""
+    is_spike_in: bool = False
+    """Whether the molecules were added to the wells, and so are not a gene's."""
 
     def __len__(self) -> int:
         return len(self.counts)
@@ -159,6 +161,8 @@ class Block:
     cell_index: Ints
     """Per entry: the cell's row in `Dataset.cells`, ascending within a unit."""
     entries: Cells
+    spike_ins: frozenset[str] = frozenset()
+    """The names of the table's spike-ins, of which some may be among `genes`."""
 
     def __len__(self) -> int:
         """The number of units."""
@@ -171,7 +175,7 @@ class Block:
         return Unit(
             gene=self.genes[gene],
             group=self.groups[group],
-            cells=self.entries.subset(span),
+            cells=replace(self.entries.subset(span), is_spike_in=self.genes[gene] in self.spike_ins),
             cell_index=self.cell_index[span],
             missing=self.missing[position],
             half_life=None if self.half_lives is None else self.half_lives[gene],

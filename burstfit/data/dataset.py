@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from burstfit.arrays import Floats, Ints
+from burstfit.arrays import Floats, Ints, Mask
 from burstfit.data.cells import Block, Cells
 from burstfit.data.stores import MISSING, Counts, Store, Tally
 from burstfit.data.time_units import HOURS_PER_UNIT
@@ -62,6 +62,10 @@ class Dataset:
     """Of `cells["time"]`: `lifetimes`, `min` or `h`. None at steady state."""
     half_lives: Floats | None
     """Per gene: the mRNA's half-life in hours, or NaN if it is not known."""
+    spike_ins: frozenset[str] = frozenset()
+    """The names of all the file's rows that are spike-ins, chosen or not. They are no part of the cells' totals."""
+    spike_ins_were_named: bool = False
+    """Whether the user said which those are."""
     whole: "Dataset | None" = None
     """The same cells with all of the file's genes, where only some were chosen. `all_genes` is the way to it."""
     read_cell_columns: Callable[[], pd.DataFrame] = pd.DataFrame
@@ -79,6 +83,11 @@ class Dataset:
     def cell_columns(self) -> pd.DataFrame:
         """The file's other columns about the cells, in the order of `cells`: floats, or categories of text."""
         return self.read_cell_columns()
+
+    @property
+    def is_spike_in(self) -> Mask:
+        """Per gene: whether it is a spike-in."""
+        return np.array([gene in self.spike_ins for gene in self.genes], bool)
 
     @property
     def has_sites(self) -> bool:
@@ -106,6 +115,7 @@ class Dataset:
     def checksum(self) -> str:
         """A digest of all that was read and affects results, by which a saved run knows its data again."""
         labels = [self.genes, self.groups, self.size_factor, self.shares_cells, self.time_unit]
+        labels.extend(sorted(self.spike_ins))
         arrays = [self.cells.select_dtypes("number").to_numpy(), self.cell_groups]
         for part in (*self.stores, self.sites, self.half_lives):
             if part is None:
@@ -172,6 +182,7 @@ class Dataset:
             missing=(expected_cells - counted_cells) / np.maximum(expected_cells, 1),
             half_lives=None if self.half_lives is None else self.half_lives[positions],
             cell_index=cells,
+            spike_ins=self.spike_ins,
             entries=Cells(
                 counts=entries.counts[order].astype(np.int64),
                 sizes=self.cells["size"].to_numpy()[cells],

@@ -22,10 +22,11 @@ from burstfit.io.other_features import without_other_features
 from burstfit.io.reading_notes import describe
 from burstfit.io.request import Request, make_request
 from burstfit.io.size_factors import cell_totals, size_factors
+from burstfit.io.spike_ins import find_spike_ins, refuse_assumed_spike_ins
 from burstfit.messages import option
 from burstfit.quoting import listing
 from burstfit.settings import python_function
-from burstfit.settings.reading import ReadSettings
+from burstfit.settings.reading import ONLY_NAMED_SPIKE_INS, ReadSettings
 
 
 def read_dataset(settings: ReadSettings, every_gene: bool = False) -> Dataset:
@@ -35,13 +36,17 @@ def read_dataset(settings: ReadSettings, every_gene: bool = False) -> Dataset:
     """
     if isinstance(settings.table, Dataset):
         for name in settings.reading_options():
-            if not (every_gene and name in ("gene", "genes_file")):
+            if name == "spike_ins" and settings.spike_ins == ONLY_NAMED_SPIKE_INS:
+                refuse_assumed_spike_ins(settings.table)
+            elif not (every_gene and name in ("gene", "genes_file")):
                 raise UsageError(f"The table has been read already; give {option(name)} to read_counts.")
         return settings.table
     request = make_request(settings)
     whole = without_other_features(open_table(settings.table, request), request.genes)
     names = unique_names(whole, request.genes)
     genes = select_genes(whole, names, [] if every_gene else request.genes)
+    spike_ins = find_spike_ins(whole, names, request.spike_ins)
+    whole = replace(whole, outside_totals=sorted({*whole.outside_totals, *spike_ins}))
     metadata = join_cell_info(whole, request.cell_info)
     totals = cell_totals(whole, names)
     candidates = cells_with_molecules(whole, request, kept_cells(metadata, request), totals)
@@ -71,6 +76,8 @@ def read_dataset(settings: ReadSettings, every_gene: bool = False) -> Dataset:
         sites=_sites(metadata, request, genes, kept),
         time_unit=request.time_unit,
         half_lives=_half_lives(whole, request, names, genes),
+        spike_ins=frozenset(names[gene] for gene in spike_ins),
+        spike_ins_were_named=request.spike_ins is not None,
         read_cell_columns=partial(usable_cell_columns, metadata, kept),
     )
     if not np.array_equal(genes, np.arange(len(names))):

@@ -39,6 +39,7 @@ class Request:
     weight: str | None = None
     histogram: bool = False
     min_total: int | None = None
+    spike_ins: FilePath | None = None
     site: str | None = None
     time: str | float | None = None
     time_unit: str | None = None
@@ -97,7 +98,7 @@ def genes_asked_for(settings: TableSettings) -> list[str]:
     given = settings.reading_options()
     genes = [tidy(str(name)) for name in _several(given.get("gene", ()))]
     for path in _several(given.get("genes_file", ())):
-        genes += _read_gene_list(path)
+        genes += read_gene_list(path)
     for keyword in ("gene", "genes_file"):
         if keyword in given and not genes:
             raise UsageError(f"{option(keyword)} is an empty list. Name a gene, or leave it out for all genes.")
@@ -122,7 +123,7 @@ def _conditions(where: Any) -> dict[str, list[str]]:
     return conditions
 
 
-def _read_gene_list(path: FilePath) -> list[str]:
+def read_gene_list(path: FilePath) -> list[str]:
     """The first field of each line, or the gene column of a table with a header."""
     source = source_name(path)
     text = as_utf8(read_bytes(path), source).decode()

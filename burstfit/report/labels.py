@@ -24,6 +24,7 @@ _REASONS = {
     statuses.ALL_ZERO: "every count is zero",
     statuses.TOO_FEW_CELLS: "too few cells have a count",
     statuses.TOO_LARGE: "a count is too large",
+    statuses.SPIKE_IN: "it is a spike-in",
     statuses.UNCONVERGED: "the sampler did not converge",
     statuses.NO_COVARIATE: "it lacks a covariate",
     statuses.ONE_TABLE_ONLY: "it is in only one table",

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 from burstfit.settings.base import Option, Panel, between
-from burstfit.settings.reading import TableSettings
+from burstfit.settings.reading import ONLY_NAMED_SPIKE_INS, TableSettings
 
 DEFAULT_OUTLIER_SHARE = 0.001
 
@@ -29,6 +29,11 @@ class NoiseSettings(TableSettings):
         bool,
         _noise("The textbook model, in which cells differ in size alone: the options above default to off."),
     ] = False
+
+    def reading_options(self) -> dict[str, Any]:
+        """The reading options that were given. In the textbook model, spike-ins are genes unless they are named."""
+        defaults = {"spike_ins": ONLY_NAMED_SPIKE_INS} if self.plain else {}
+        return defaults | super().reading_options()
 
     @property
     def outlier_share(self) -> float:

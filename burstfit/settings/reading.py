@@ -25,9 +25,17 @@ type Annotations = FilePath | pd.DataFrame
 type Names = str | Sequence[str]
 
 TIME_UNITS = ("lifetimes", "min", "h")
+NO_SPIKE_INS = "none"
+ONLY_NAMED_SPIKE_INS = "(only if named)"
+"""What `plain` makes of the option `spike_ins` where that is not given."""
 
 _reading = partial(Option, panel=Panel.READING, role=Role.INPUT)
 _observing = partial(Option, panel=Panel.OBSERVATIONS, role=Role.INPUT)
+
+
+def _check_spike_ins(subject: str, value: object) -> None:
+    if not (isinstance(value, str | PathLike) and value):
+        raise UsageError(f"{subject} takes the start of the spike-ins' names, a file that lists them, or none.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,6 +82,15 @@ class TableSettings(Settings):
     ] = None
     by: Annotated[str | None, _reading("Take each group of cells separately.", "COL")] = None
     size_factor: Annotated[str | None, _reading("A column, or auto (the default), none or total.", "COL")] = None
+    spike_ins: Annotated[
+        FilePath | None,
+        _reading(
+            "The start of the spike-ins' names, a file that lists them, or none. Default: ERCC-.",
+            "PREFIX|FILE",
+            check=_check_spike_ins,
+            parsed_as=str,
+        ),
+    ] = None
     absent: Annotated[
         str | None,
         _reading("What a (cell, gene) pair without a row means.", choices=("zero", "missing")),

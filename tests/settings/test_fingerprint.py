@@ -51,6 +51,7 @@ MAY_CHANGE_THE_RESULT = {
     "diff.by": ("batch", {"table_b": None, "by": "phase"}),
     "hier.by": ("lab", {}),
     "size_factor": ("volume", {}),
+    "spike_ins": ("g11", {}),
     "absent": ("zero", only("gaps.csv", count="a", absent="missing")),
     "layer": ("second", only("layers.h5ad")),
     "sheet": ("second", only("book.xlsx", sheet="first")),

@@ -70,6 +70,11 @@ class Conditions:
         in_a, in_b = self._gene_positions
         return list(in_a | in_b)
 
+    @property
+    def spike_ins(self) -> frozenset[str]:
+        """The names of the rows that are spike-ins in either dataset."""
+        return self.datasets[0].spike_ins | self.datasets[1].spike_ins
+
     def in_both(self, genes: Sequence[str]) -> list[str]:
         """Those of `genes` that both datasets have, in the same order."""
         in_a, in_b = self._gene_positions
@@ -142,6 +147,7 @@ class Conditions:
             half_lives=None,
             cell_index=cell_index[order],
             entries=record.subset(order),
+            spike_ins=self.spike_ins,
         )
 
     def _entries(self, which: int, genes: Sequence[str]) -> _Entries:

@@ -69,8 +69,10 @@ def on_one_scale(conditions: Conditions, two_tables: bool) -> Conditions:
     if kind == "none":
         note("With no size factor, a difference in depth or cell size between the conditions counts as burst size.")
         return conditions
-    shared = conditions.in_both(conditions.genes)
-    totals_over_different_genes = kind == "total" and len(shared) < len(conditions.genes)
+    spike_ins = conditions.spike_ins
+    genes = [gene for gene in conditions.genes if gene not in spike_ins]
+    shared = conditions.in_both(genes)
+    totals_over_different_genes = kind == "total" and len(shared) < len(genes)
     if totals_over_different_genes and len(shared) < _FEWEST_GENES_TO_CENTRE:
         raise InputError(
             f"The tables' totals are over different genes, with {len(shared)} in common, so they are not on one scale. "

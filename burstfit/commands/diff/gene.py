@@ -9,7 +9,7 @@ from burstfit.commands.diff.evidence import compare_conditions
 from burstfit.commands.diff.hypotheses import EFFECT_SCALES, HYPOTHESES
 from burstfit.commands.diff.settings import DiffSettings
 from burstfit.commands.driver import GeneAnalysis, GeneArray, Outcome
-from burstfit.commands.statuses import ALL_ZERO, OK, TOO_FEW_CELLS, TOO_LARGE, UNCONVERGED, reason_not_to_fit
+from burstfit.commands.statuses import ALL_ZERO, OK, SPIKE_IN, TOO_FEW_CELLS, TOO_LARGE, UNCONVERGED, reason_not_to_fit
 from burstfit.commands.summaries import interval_probabilities
 from burstfit.data.cells import Block, Cells, Unit
 from burstfit.inference import named_rng
@@ -39,7 +39,7 @@ def reason_not_to_compare(a: Cells, b: Cells, min_cells: int, max_count: int) ->
     reasons = [reason_not_to_fit(cells, min_cells, max_count) for cells in (a, b)]
     if reasons == [ALL_ZERO, ALL_ZERO]:
         return ALL_ZERO
-    for reason in (TOO_FEW_CELLS, TOO_LARGE):
+    for reason in (SPIKE_IN, TOO_FEW_CELLS, TOO_LARGE):
         if reason in reasons:
             return reason
     return None

@@ -10,7 +10,7 @@ import pandas as pd
 from burstfit.arrays import Ints
 from burstfit.commands.hier.covariates import Terms, make_terms
 from burstfit.commands.hier.gene import POOLED
-from burstfit.commands.statuses import ALL_ZERO, NO_COVARIATE, OK, reason_not_to_fit
+from burstfit.commands.statuses import ALL_ZERO, NO_COVARIATE, OK, SPIKE_IN, reason_not_to_fit
 from burstfit.data.cells import Cells
 from burstfit.data.dataset import Dataset
 from burstfit.errors import InputError
@@ -46,7 +46,8 @@ def select_genes(dataset: Dataset, covariates: pd.DataFrame, min_cells: int, max
         for (unit,) in dataset.block(span).by_gene():
             statuses.append(reason_not_to_fit(unit.cells, min_cells, max_count) or OK)
     for gene in np.flatnonzero(covariates.isna().any(axis=1)):
-        statuses[gene] = NO_COVARIATE
+        if statuses[gene] != SPIKE_IN:
+            statuses[gene] = NO_COVARIATE
     tally = Counter(statuses)
     if tally[OK] < LEAST_GENES:
         others = ", ".join(f"{number:,} {status}" for status, number in tally.items() if status != OK)
