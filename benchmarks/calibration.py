@@ -36,7 +36,6 @@ def from_the_prior(rng: np.random.Generator, genes: int, cells: int = 150) -> No
         histogram = np.histogram(rank, 10, (0, 1))[0]
         flat = stats.chisquare(histogram).pvalue
         print(f"  {rate}: 89% intervals hold {held:.1%}; ranks {histogram}, flat at p = {flat:.2f}")
-    print(f"  fit_p is under 0.01 for {(table.fit_p < 0.01).sum()} of {table.fit_p.count()}")
 
 
 def identified(rng: np.random.Generator, replicates: int = 200) -> None:

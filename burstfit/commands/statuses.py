@@ -1,11 +1,13 @@
 """The column `status`: whether a gene has estimates, and if not, why."""
 
 from collections import Counter
+from collections.abc import Iterator
 
 from burstfit.data.cells import Cells
 from burstfit.messages import counted, note
 from burstfit.runs.folder import SUMMARY
 from burstfit.runs.result import Result
+from burstfit.runs.table import WrittenTable
 
 OK = "ok"
 ALL_ZERO = "all_zero"
@@ -17,6 +19,9 @@ NO_COVARIATE = "no_covariate"
 """In `hier`: the gene lacks a value of one of the covariates."""
 ONE_TABLE_ONLY = "one_table_only"
 """In `diff`: the gene is in just one of the two tables."""
+
+POOR_FIT_P = 0.01
+"""A row whose `fit_p` is under this is shown as a poor fit, though its status is `ok`."""
 
 
 def reason_not_to_fit(cells: Cells, min_cells: int, max_count: int) -> str | None:
@@ -32,10 +37,27 @@ def reason_not_to_fit(cells: Cells, min_cells: int, max_count: int) -> str | Non
 
 
 def note_statuses(result: Result) -> Result:
-    """Tell the user how many rows have each status, and hand the result on."""
+    """Tell the user how many rows have each status, a poor fit and each caution, and hand the result on."""
     table = result.tables[SUMMARY]
     if len(table):
         noun = "gene" if len(set(table.labels("gene"))) == len(table) else "row"
-        tally = ", ".join(f"{rows:,} {status}" for status, rows in Counter(table.labels("status")).most_common())
-        note(f"{counted(len(table), noun)}: {tally}")
+        findings = [_tally(table.labels("status")), *_doubts(table)]
+        note(f"{counted(len(table), noun)}: {'; '.join(findings)}")
     return result
+
+
+def _doubts(table: WrittenTable) -> Iterator[str]:
+    """How many rows fit poorly, and how many have each caution, if any do."""
+    if "fit_p" in table.columns:
+        poor_fits = sum(float(fit_p) < POOR_FIT_P for fit_p in table.labels("fit_p") if fit_p)
+        if poor_fits:
+            yield f"{counted(poor_fits, 'poor fit')} (fit_p under {POOR_FIT_P})"
+    if "caution" in table.columns:
+        cautions = [caution for own in table.labels("caution") if own for caution in own.split(",")]
+        if cautions:
+            yield f"no rate identified, with a caution: {_tally(cautions)}"
+
+
+def _tally(names: list[str]) -> str:
+    """`12 ok, 3 all_zero`."""
+    return ", ".join(f"{rows:,} {name}" for name, rows in Counter(names).most_common())

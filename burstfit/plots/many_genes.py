@@ -7,19 +7,21 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from burstfit.arrays import Ints
-from burstfit.commands.statuses import OK
+from burstfit.commands.statuses import OK, POOR_FIT_P
 from burstfit.messages import counted
 from burstfit.models.base import Model
 from burstfit.models.quantities import MEAN, Parameter
 from burstfit.plots.groups import first_groups
 from burstfit.plots.page import Page
-from burstfit.plots.points import MOST_NAMED, Names, cloud, crosses
-from burstfit.plots.style import BLUE, GREY, INK, ORANGE, blank, logarithmic
+from burstfit.plots.points import MOST_NAMED, Names, cloud, crosses, point_area
+from burstfit.plots.style import BLUE, GREY, INK, ORANGE, RED, blank, logarithmic
 from burstfit.plots.text import shortened
-from burstfit.report.labels import with_unit
+from burstfit.report.cautions import CAUTIONS
+from burstfit.report.labels import capitalised, with_unit
 from burstfit.report.saved import model_of
 from burstfit.report.selection import Selection
 
+_POOR_FIT = f"Poor fit: fit_p < {POOR_FIT_P}"
 _MOST_GROUPS = 6
 _SHOWN_INTERVALS = 8
 """Among more than `MOST_NAMED` genes, only this many show their intervals."""
@@ -53,6 +55,26 @@ _MARKS = (
     _Mark("Both identified", BLUE, "o"),
 )
 """By the number that `Plane.identified` gives."""
+_CAUTION_MARKERS = {"extrinsic": "P", "technical": "X"}
+"""The caution `poor_fit` needs none, since every poor fit is ringed."""
+
+
+def _by_mark(rows: pd.DataFrame, plane: Plane) -> list[tuple[_Mark, pd.DataFrame]]:
+    """Each mark with its genes. A gene has that of its caution, or else that of how many rates are identified."""
+    cautions = rows.get("caution", pd.Series("", rows.index))  # runs of format version 1 lack the column
+    marks = list(_MARKS)
+    places = plane.identified(rows)
+    for name, marker in _CAUTION_MARKERS.items():
+        places[cautions.str.contains(name).to_numpy(bool)] = len(marks)
+        marks.append(_Mark(capitalised(CAUTIONS[name].label), INK, marker))
+    return [(mark, rows[places == place]) for place, mark in enumerate(marks)]
+
+
+def _ring_poor_fits(axes: Axes, rows: pd.DataFrame, x: str, y: str, label: str) -> None:
+    """Draw a ring around each gene that fits poorly. An empty `label` adds nothing to the legend."""
+    poor = rows[rows["fit_p"] < POOR_FIT_P]
+    look = {"s": 3 * point_area(len(rows)), "facecolors": "none", "edgecolors": RED, "linewidths": 0.5}
+    cloud(axes, poor[x], poor[y], len(rows), label=label, **look)
 
 
 def planes_of(model: Model) -> list[Plane]:
@@ -74,7 +96,7 @@ def draw(page: Page, chosen: Selection) -> None:
     page.remarks += [f"Model: {model.name}.", chosen.assumptions(), *chosen.left_out()]
     groups = first_groups(page, chosen, _MOST_GROUPS)
     if planes:
-        page.remarks.append("Points are medians; those not identified lean on the prior.")
+        page.remarks.append("Points are medians; those not identified are no measurements.")
     is_narrow = len(planes) > 1
     height = 2.7 if is_narrow or len(groups) > 2 else 3.4
     first_panels: list[Axes] = []
@@ -101,7 +123,7 @@ def draw(page: Page, chosen: Selection) -> None:
 def draw_rates(
     page: Page, axes: Axes, rows: pd.DataFrame, plane: Plane, level: str, *, tally: bool = True, is_narrow: bool = False
 ) -> None:
-    """Draw each gene's medians, marked by how many of the two are identified.
+    """Draw each gene's medians, marked by any caution or by how many of the two are identified, and ringed if poor.
 
     Args:
         page: Gets the genes' names, to place once the layout is known.
@@ -113,15 +135,15 @@ def draw_rates(
         is_narrow: Whether the label under the panel needs two lines.
     """
     x, y = plane.columns
-    identified = plane.identified(rows)
     are_few = len(rows) <= MOST_NAMED
     logarithmic(axes)
-    for known, mark in enumerate(_MARKS):
-        own = rows[identified == known]
+    for mark, own in _by_mark(rows, plane):
         label = f"{mark.label} ({len(own):,})" if tally else mark.label
         cloud(axes, own[x], own[y], len(rows), color=mark.colour, marker=mark.marker, label=label)
         if are_few:
             crosses(axes, own, x, y, color=mark.colour, alpha=0.35)
+    poor_fits = (rows["fit_p"] < POOR_FIT_P).sum()
+    _ring_poor_fits(axes, rows, x, y, f"{_POOR_FIT} ({poor_fits:,})" if tally else _POOR_FIT)
     if are_few:
         axes.plot([], [], color=GREY, linewidth=0.6, label=f"{level} intervals")
         page.names.append(Names(axes, rows["gene"].tolist(), rows[plane.columns]))
@@ -150,12 +172,11 @@ def _draw_fano(page: Page, axes: Axes, rows: pd.DataFrame, planes: list[Plane], 
     fano = rows["observed_fano"]
     logarithmic(axes)
     if len(planes) == 1:
-        identified = planes[0].identified(rows)
-        for known, mark in enumerate(_MARKS):
-            own = identified == known
-            cloud(axes, mean[own], fano[own], len(rows), color=mark.colour, marker=mark.marker)
+        for mark, own in _by_mark(rows, planes[0]):
+            cloud(axes, own["observed_mean"], own["observed_fano"], len(rows), color=mark.colour, marker=mark.marker)
     else:
         cloud(axes, mean, fano, len(rows), color=INK)
+    _ring_poor_fits(axes, rows, "observed_mean", "observed_fano", "" if planes else _POOR_FIT)
     axes.axhline(1, color=INK, linestyle="--", linewidth=0.8, label="Poisson")
     between = "\n" if is_narrow else " "
     axes.set_xlabel(f"Observed mean{between}({MEAN.unit})")

@@ -1,6 +1,7 @@
 """One gene of `fit` or `hier`: its counts against the posterior predictive, and its posterior against the prior."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -24,7 +25,7 @@ from burstfit.plots.splits import Part
 from burstfit.plots.style import BLUE, COLOURS, GREY, TICK_TYPE, logarithmic, named_rows, type_size_for
 from burstfit.plots.text import shortened
 from burstfit.report.hier import gene_model
-from burstfit.report.labels import heading, interval, p_value, reason, typeset, with_unit
+from burstfit.report.labels import heading, interval, listed, p_value, reason, typeset, with_unit
 from burstfit.report.rows import SummaryRow, rows_of
 from burstfit.report.saved import model_of
 from burstfit.report.selection import Selection
@@ -56,7 +57,7 @@ class _GroupFit:
 
     @property
     def outcome(self) -> str:
-        """`200 cells, fit_p = 0.4`, or why there is no fit."""
+        """`200 cells, fit_p = 0.4`, under a line for a poor fit; or why there is no fit."""
         if not self.draws:
             return reason(self.row.status)
         facts = [counted(self.row.whole("cells"), "cell")]
@@ -64,7 +65,7 @@ class _GroupFit:
             facts.append(self.row.status)
         if self.row.has("fit_p"):
             facts.append(p_value("fit_p", self.row.number("fit_p")))
-        return ", ".join(facts)
+        return ("Poor fit\n" if self.row.fits_poorly else "") + ", ".join(facts)
 
     @property
     def caption(self) -> str:
@@ -75,6 +76,7 @@ class _GroupFit:
         lines = [heading(parameter), interval(self.row.estimate(parameter.name), typeset)]
         if self.row.leaves_open(parameter):
             lines.append("not identified")
+            lines += [f"({caution.label})" for caution in self.row.cautions[:1]]
         if parameter.name in self.row.names("misleading_medians"):
             lines.append("the median misleads")
         return "\n".join(lines)
@@ -90,6 +92,7 @@ def draw(page: Page, chosen: Selection) -> None:
     if model.start:
         page.remarks.append(f"Start: {model.start}.")
     groups = _group_fits(page, chosen, model)
+    page.remarks += _doubts(groups)
     sections = _count_sections(page, chosen, model, groups) + _posterior_sections(page, chosen, model, groups)
     if not sections:
         page.say_only(groups[0].caption)
@@ -97,6 +100,22 @@ def draw(page: Page, chosen: Selection) -> None:
     bands = page.bands(*(section.height for section in sections))
     for section, band in zip(sections, bands, strict=True):
         section.draw(band)
+
+
+def _doubts(groups: list[_GroupFit]) -> list[str]:
+    """A sentence for a poor fit and one for each caution, which name the groups that they concern."""
+    concerned: dict[str, list[str]] = defaultdict(list)
+    for group in groups:
+        if group.row.fits_poorly:
+            concerned["The model describes the counts poorly"].append(group.label)
+        for caution in group.row.cautions:
+            concerned[f"No rate is identified, since {caution.reason}"].append(group.label)
+    sentences = []
+    for doubt, labels in concerned.items():
+        named = listed([shortened(label, 1.3) for label in labels])
+        where = named if len(labels) <= _FEW_GROUPS else counted(len(labels), "group")
+        sentences.append(f"{doubt} ({where})." if where else f"{doubt}.")
+    return sentences
 
 
 def _group_fits(page: Page, chosen: Selection, model: Model) -> list[_GroupFit]:

@@ -28,13 +28,17 @@ _HORIZONTAL_ALIGNMENT = {-1: "right", 0: "center", 1: "left"}
 _VERTICAL_ALIGNMENT = {-1: "top", 0: "center", 1: "bottom"}
 
 
+def point_area(among: int) -> float:
+    """Of each point in a cloud of this many, in square points of type."""
+    return float(np.clip(110 / among**0.45, 2, 16))
+
+
 def cloud(axes: Axes, x: ArrayLike, y: ArrayLike, among: int, **look: Any) -> None:
     """Scatter points. `among` is the number in the whole panel: the more there are, the smaller and fainter each."""
     if not np.size(x):
         return
-    area = np.clip(110 / among**0.45, 2, 16)
     opacity = np.clip(6 / among**0.3, 0.3, 1)
-    look = {"s": area, "alpha": opacity, "linewidths": 0, "zorder": 2} | look
+    look = {"s": point_area(among), "alpha": opacity, "linewidths": 0, "zorder": 2} | look
     axes.scatter(x, y, rasterized=among > _MOST_VECTOR_POINTS, **look)
 
 

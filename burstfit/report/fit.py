@@ -1,18 +1,23 @@
 """What a reader is shown of `fit`: the columns that matter most, and a single gene's estimates in sentences."""
 
+import math
 from collections.abc import Iterator
 
 from burstfit.commands.fit.settings import FitSettings
-from burstfit.messages import option
+from burstfit.commands.summaries import REAL
+from burstfit.messages import counted, option
 from burstfit.models.base import Model
-from burstfit.models.quantities import MEAN, Parameter
-from burstfit.report.labels import interval, listed, number, percent, reason_in_full, with_meaning
+from burstfit.models.quantities import BURST_FREQUENCY, BURST_RATE, BURST_SIZE, MEAN, ON_FRACTION, Parameter, Quantity
+from burstfit.report.labels import interval, listed, number, p_value, percent, reason_in_full, with_meaning
 from burstfit.report.rows import SummaryRow, rows_of
 from burstfit.report.saved import model_of
 from burstfit.runs.result import Result
 
-POOR_FIT = 0.01
-"""A `fit_p` under this gets a warning."""
+_SMALL_GAP = 0.05
+"""A `fit_gap` under this is hard to see in a histogram, however many cells make it certain."""
+_OFTEN_ON = 0.2
+"""From this share of time ON, burst frequency and burst rate differ enough to be told apart."""
+_FEWEST_OUTLIERS_TOLD = 0.5
 
 
 def essential_columns(result: Result) -> list[str]:
@@ -20,7 +25,8 @@ def essential_columns(result: Result) -> list[str]:
     model = model_of(result)
     headline = [quantity.name for quantity in model.headline]
     others = [name for name in model.parameter_names if name not in headline]
-    return ["gene", "group", "status", *headline, "misleading_medians", "identified", *others, "fit_p", "cells"]
+    doubts = ["misleading_medians", "caution", "identified"]
+    return ["gene", "group", "status", "fit_p", *headline, *doubts, *others, "fit_gap", "cells"]
 
 
 def explain(result: Result) -> Iterator[str]:
@@ -47,16 +53,35 @@ def describe(row: SummaryRow, model: Model, ci: float) -> str:
     if not row.is_ok:
         return reason_in_full(row.status)
     sentences = [
+        *_misfit(row),
         f"The {MEAN.label} is {interval(row.estimate(MEAN.name))}; ranges are {percent(ci)} intervals.",
         *_beside_kinetics(row, model),
-        *_kinetics(row, model),
+        *(_withheld(row, model) if row.cautions else _kinetics(row, model)),
+        *_time_on(row),
+        *_in_real_molecules(row),
+        *_other_noise(row),
         *_under_other_priors(row, model),
-        *_cautions(row, model),
+        *_reminders(row, model),
     ]
     return " ".join(sentences)
 
 
-def _measured(row: SummaryRow, parameter: Parameter) -> str:
+def _misfit(row: SummaryRow) -> Iterator[str]:
+    """That the fit is poor, if it is, and by how much where the run has `fit_gap`."""
+    if not row.fits_poorly:
+        return
+    yield f"The model describes these counts poorly ({p_value('fit_p', row.number('fit_p'))})."
+    if row.has("fit_gap"):
+        gap = row.number("fit_gap")
+        points = f"{number(100 * gap, 2)} percentage points"
+        if gap < _SMALL_GAP:
+            yield f"The misfit is small, though: the cumulative share of cells is off by at most {points} (fit_gap)."
+        else:
+            yield f"The cumulative share of cells is off by up to {points} (fit_gap)."
+    yield "What follows holds only as far as the model does; `burstfit compare` tries others."
+
+
+def _measured(row: SummaryRow, parameter: Quantity) -> str:
     """`0.52 (0.41 to 0.66) per mRNA lifetime`."""
     return f"{interval(row.estimate(parameter.name))} {parameter.unit}".rstrip()
 
@@ -84,6 +109,48 @@ def _kinetics(row: SummaryRow, model: Model) -> Iterator[str]:
         yield from dict.fromkeys(parameter.advice for parameter in left_open if parameter.advice)
 
 
+def _withheld(row: SummaryRow, model: Model) -> Iterator[str]:
+    """In place of `_kinetics`, for a row with a caution."""
+    yield f"No rate counts as measured, since {listed([caution.reason for caution in row.cautions])}."
+    rates = [f"{parameter.label} is {_measured(row, parameter)}" for parameter in model.kinetic_parameters]
+    yield f"At face value, {listed(rates)}."
+
+
+def _time_on(row: SummaryRow) -> Iterator[str]:
+    """Where a measured burst frequency would be mistaken for the number of bursts, that number."""
+    is_often_on = row.has(ON_FRACTION.name) and row.estimate(ON_FRACTION.name).lower > _OFTEN_ON
+    if is_often_on and not row.leaves_open(BURST_FREQUENCY):
+        yield (
+            f"The promoter is ON for {interval(row.estimate(ON_FRACTION.name))} of the time, so fewer bursts begin "
+            f"than that frequency suggests: {_measured(row, BURST_RATE)}."
+        )
+
+
+def _in_real_molecules(row: SummaryRow) -> Iterator[str]:
+    """With `capture`: the burst size if the data determine it, and otherwise the mean."""
+    if row.has("capture"):
+        quantity = MEAN if row.leaves_open(BURST_SIZE) else BURST_SIZE
+        yield (
+            f"If {percent(row.number('capture'))} of molecules are detected, the {quantity.label} is "
+            f"{interval(row.estimate(quantity.name + REAL))} real molecules."
+        )
+
+
+def _other_noise(row: SummaryRow) -> Iterator[str]:
+    """What besides bursting was found to make the counts vary, and was allowed for."""
+    if row.has("extrinsic_share") and row.number("extrinsic_share") > 0:
+        yield (
+            f"Shared factors and covariates explain {100 * row.number('extrinsic_share'):.0f}% of the variance beyond "
+            "Poisson noise and cell size; the rates describe the rest."
+        )
+    if row.has("technical_fano"):
+        added = number(row.number("technical_fano"), 2)
+        yield f"Overcounting adds {added} to the Fano factor, which the rates allow for."
+    if row.has("outliers") and row.number("outliers") >= _FEWEST_OUTLIERS_TOLD:
+        cells = counted(math.floor(row.number("outliers") + 0.5), "cell")
+        yield f"The fit sets aside about {cells} as outlying."
+
+
 def _under_other_priors(row: SummaryRow, model: Model) -> Iterator[str]:
     """A sentence for each prior of `sensitivity`, on the rates whose own prior it leaves alone."""
     endings = dict.fromkeys(ending for parameter in model.parameters for ending in parameter.sensitivity_priors)
@@ -105,8 +172,8 @@ def _assumption(parameter: Parameter, ending: str) -> str:
     return f"{parameter.label} is taken to be {ending}"
 
 
-def _cautions(row: SummaryRow, model: Model) -> Iterator[str]:
-    """Reasons not to take the estimates at face value."""
+def _reminders(row: SummaryRow, model: Model) -> Iterator[str]:
+    """What the choice of model and of copies means for the estimates."""
     misleading = row.names("misleading_medians")
     if misleading:
         yield (
@@ -116,8 +183,6 @@ def _cautions(row: SummaryRow, model: Model) -> Iterator[str]:
     if model.nested is not None:
         rivals = ",".join(dict.fromkeys([model.nested.name, FitSettings.model, model.name]))
         yield f"`burstfit compare` with {option('models', rivals)} says whether a simpler model would do."
-    if row.number("fit_p") < POOR_FIT:
-        yield f"The model describes these counts poorly (fit_p {row.number('fit_p'):.1g}); try `burstfit compare`."
     if model.kinetic_parameters and model.copies == 1:
         yield (
             f"Rates treat the count as coming from one gene copy; for two alleles together, give {option('copies', 2)}."

@@ -17,7 +17,7 @@ COUNT = "Count (molecules)"
 _LARGEST_IN_FULL = 1e9
 _LARGEST_TYPESET_IN_FULL = 1e7
 """From these on, a number gets an exponent. An axis has less room than a line of text."""
-_LEAST_P_VALUE = 0.001
+LEAST_P_VALUE = 0.001
 _LEAST_PROBABILITY = 0.01
 
 _REASONS = {
@@ -83,7 +83,7 @@ def percent(share: float) -> str:
 
 def p_value(name: str, value: float) -> str:
     """`fit_p = 0.03`, or `fit_p < 0.001`."""
-    return f"{name} < {_LEAST_P_VALUE}" if value < _LEAST_P_VALUE else f"{name} = {value:.2g}"
+    return f"{name} < {LEAST_P_VALUE}" if value < LEAST_P_VALUE else f"{name} = {value:.2g}"
 
 
 def probability(value: float) -> str:

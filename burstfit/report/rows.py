@@ -6,8 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from burstfit.commands.statuses import OK
+from burstfit.commands.statuses import OK, POOR_FIT_P
 from burstfit.models.quantities import Parameter
+from burstfit.report.cautions import CAUTIONS, Caution
 from burstfit.report.labels import Estimate
 from burstfit.runs.table import ESTIMATE_ENDINGS
 
@@ -51,6 +52,15 @@ class SummaryRow:
     @property
     def is_ok(self) -> bool:
         return self.status == OK
+
+    @property
+    def fits_poorly(self) -> bool:
+        return self.has("fit_p") and self.number("fit_p") < POOR_FIT_P
+
+    @property
+    def cautions(self) -> list[Caution]:
+        """Why no rate is identified although intervals are narrow. Runs of format version 1 have none."""
+        return [CAUTIONS[name] for name in self.names("caution")]
 
     @property
     def title(self) -> str:

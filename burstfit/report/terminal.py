@@ -11,9 +11,11 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
+from burstfit.commands.statuses import OK, POOR_FIT_P
 from burstfit.messages import counted, option
 from burstfit.quoting import printable
-from burstfit.report.labels import Estimate, interval, number
+from burstfit.report.cautions import CAUTIONS, POOR_FIT_MARK
+from burstfit.report.labels import LEAST_P_VALUE, Estimate, interval, number
 from burstfit.runs.table import ESTIMATE_ENDINGS, WrittenTable
 
 type _Texts = dict[str, list[str]]
@@ -26,6 +28,11 @@ _WIDEST_COLUMN = 32
 """In characters, like `_GAP`. A longer text is folded."""
 _LOG_PROBABILITIES = ("log_evidence", "elpd")
 """Columns that start so get two decimals, since differences between them matter whatever their size."""
+_OPEN_MARK = "*"
+_MARKS = {_OPEN_MARK: "left largely to the prior"} | {
+    caution.mark: f"after a rate: not identified ({caution.label})" for caution in CAUTIONS.values()
+}
+"""The footnote to each mark that a rate can get."""
 
 
 def render(table: WrittenTable, essential: Sequence[str], rates: Collection[str], saved_as: Path | None) -> str:
@@ -34,23 +41,27 @@ def render(table: WrittenTable, essential: Sequence[str], rates: Collection[str]
     Args:
         table: What to show.
         essential: The columns to keep first.
-        rates: The columns that `identified` speaks of. Where there is no room for it, stars on these stand in for it.
+        rates: The columns that `identified` speaks of. Where there is no room for it, marks on these stand in for it.
         saved_as: A file with the whole table. Only if there is one is a long table cut short.
     """
     console = Console(file=sys.stdout, markup=False, highlight=False, emoji=False)
     rows = table.fields()[: _MOST_ROWS if saved_as else None]
     texts = _readable(table, rows)
     footnotes = []
+    if any(text.endswith(POOR_FIT_MARK) for text in texts.get("fit_p", [])):
+        footnotes.append(f"{POOR_FIT_MARK} poor fit: fit_p is under {POOR_FIT_P}")
+    if set(texts.get("status", [])) == {OK}:
+        essential = [name for name in essential if name != "status"]
     omitted = [counted(len(table) - len(rows), "more row")] if len(rows) < len(table) else []
     if _is_better_sideways(texts, len(rows), console.width):
         shown = _sideways(texts)
     else:
         kept = _fitting(texts, essential, console.width)
         if "identified" in table.columns and "identified" not in kept:
-            texts = _starred(texts, rates)
+            texts = _marked(texts, rates)
             kept = _fitting(texts, [name for name in essential if name != "identified"], console.width)
-            if any(text.endswith("*") for name in kept if name in rates for text in texts[name]):
-                footnotes.append("* left largely to the prior")
+            marks = {text[-1] for name in kept if name in rates for text in texts[name]}
+            footnotes += [f"{mark} {meaning}" for mark, meaning in _MARKS.items() if mark in marks]
         shown = _upright({name: texts[name] for name in kept}, table)
         if len(kept) < len(texts):
             omitted.append(counted(len(texts) - len(kept), "more column"))
@@ -76,6 +87,8 @@ def _readable(table: WrittenTable, rows: list[list[str]]) -> _Texts:
         if name in estimates:
             triples = zip(*(written[name + ending] for ending in ESTIMATE_ENDINGS), strict=True)
             texts[name] = [interval(Estimate(*map(float, triple))) if all(triple) else "" for triple in triples]
+        elif name == "fit_p":
+            texts[name] = [_fit_p(float(value)) if value else "" for value in values]
         elif table.columns[name] in ("real", "exact"):
             texts[name] = [_rounded(name, float(value)) if value else "" for value in values]
         else:
@@ -86,6 +99,13 @@ def _readable(table: WrittenTable, rows: list[list[str]]) -> _Texts:
 def _rounded(column: str, value: float) -> str:
     is_log_probability = column.startswith(_LOG_PROBABILITIES) and not column.endswith("_se")
     return f"{value:.2f}" if is_log_probability else number(value)
+
+
+def _fit_p(value: float) -> str:
+    """`0.35 `, `0.004!` or `<0.001!`: short, so that even a narrow table has room for it."""
+    if value >= POOR_FIT_P:
+        return f"{value:.2f} "
+    return (f"<{LEAST_P_VALUE}" if value < LEAST_P_VALUE else f"{value:.3f}") + POOR_FIT_MARK
 
 
 def _widths(texts: _Texts) -> dict[str, int]:
@@ -117,17 +137,22 @@ def _fitting(texts: _Texts, essential: Sequence[str], width: int) -> list[str]:
     return [name for name in widths if name in kept and name not in unpaired]
 
 
-def _starred(texts: _Texts, rates: Collection[str]) -> _Texts:
-    """With a star after each rate that `identified` does not list, and a space after the others to align them."""
-    # Where it lists nothing in any row, it has been left out as empty.
-    identified = texts.get("identified", [""] * len(texts["gene"]))
-    starred = dict(texts)
+def _marked(texts: _Texts, rates: Collection[str]) -> _Texts:
+    """With a mark after each rate that `identified` does not list, and a space after the others to align them.
+
+    The mark is that of the row's first caution, or a star if it has none.
+    """
+    # A column that lists nothing in any row has been left out as empty.
+    blanks = [""] * len(texts["gene"])
+    identified = texts.get("identified", blanks)
+    marks = [CAUTIONS[names.split(",")[0]].mark if names else _OPEN_MARK for names in texts.get("caution", blanks)]
+    marked = dict(texts)
     for rate in texts.keys() & rates:
-        starred[rate] = [
-            text + ("*" if text and rate not in names.split(",") else " ")
-            for text, names in zip(texts[rate], identified, strict=True)
+        marked[rate] = [
+            text + (mark if text and rate not in names.split(",") else " ")
+            for text, names, mark in zip(texts[rate], identified, marks, strict=True)
         ]
-    return starred
+    return marked
 
 
 def _empty_table() -> RichTable:

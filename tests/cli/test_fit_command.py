@@ -124,6 +124,6 @@ def test_help_and_completion_import_no_numerical_library(arguments, variables, s
 def test_a_narrow_terminal_stars_the_rates_that_the_data_leave_open(cli, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     shown = cli("fit", Path(__file__).parents[2] / "examples/counts.csv", "--sensitivity", "--format", "table").out
-    stars = {line.split()[0]: line.count(")*") for line in shown.splitlines() if " ok " in line}
+    stars = {line.split()[0]: line.count(")*") for line in shown.splitlines() if " to " in line and "(" in line}
     assert stars == {"Bursty": 0, "Slow": 0, "Steady": 2}
     assert "* left largely to the prior" in shown

@@ -70,3 +70,33 @@ def test_stars_and_their_footnote_go_with_the_rates_that_are_shown(monkeypatch, 
     shown = render(table, ["gene", "k", "b"], ["k", "p"], None)
     assert shown.count("1 (0.5 to 1.5)*") == shown.count(")*") == stars
     assert ("left largely to the prior" in shown) == bool(stars)
+
+
+@pytest.mark.parametrize(("gap", "words"), [(0.14, "up to 14 percentage"), (0.012, "small, though"), (None, "follows")])
+def test_a_poor_fit_is_told_first(gap, words):
+    text = told(make_model("telegraph"), fit_p=1e-6, fit_gap=gap)
+    assert text.startswith("The model describes these counts poorly (fit_p < 0.001).") and words in text
+
+
+def test_a_caution_is_not_put_down_to_the_prior():
+    text = told(make_model("nb"), caution="extrinsic,technical", extrinsic_share=0.93, technical_fano=0.3, outliers=1.7)
+    assert "shared with other genes" in text and "spike-ins" in text and "prior" not in text
+    assert "At face value, burst frequency is 1 (0.5 to 1.5)" in text
+    assert "explain 93%" in text and "adds 0.3 to" in text and "about 2 cells" in text
+
+
+@pytest.mark.parametrize(("share", "is_told"), [(0.8, True), (0.05, False)])
+def test_a_gene_that_is_mostly_on_gets_its_burst_rate(share, is_told):
+    derived = dict.fromkeys(estimate_columns("on_fraction"), share) | dict.fromkeys(estimate_columns("burst_rate"), 0.5)
+    assert ("fewer bursts begin" in told(make_model("telegraph"), identified="burst_frequency", **derived)) == is_told
+
+
+def test_a_narrow_table_shows_poor_fits_and_cautions_rather_than_ok(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "36")
+    model = Unheard(Unheard.default_prior())
+    columns = {"gene": "text", "status": "text", **estimate_columns("k"), "identified": "text", "fit_p": "real"}
+    rows = [row_of(model, fit_p=1e-9), row_of(model, caution="technical"), *[row_of(model, identified="k")] * 7]
+    table = ResultTable.from_rows(columns | {"caution": "text"}, rows).written()
+    shown = render(table, ["gene", "status", "fit_p", "k", "caution", "identified"], ["k"], None)
+    assert shown.count("<0.001!") == shown.count(")#") == shown.count(")*") == 1
+    assert "poor fit" in shown and "technical noise" in shown and "status" not in shown
