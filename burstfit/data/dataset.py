@@ -70,6 +70,8 @@ class Dataset:
     """The same cells with all of the file's genes, where only some were chosen. `all_genes` is the way to it."""
     read_cell_columns: Callable[[], pd.DataFrame] = pd.DataFrame
     """Makes `cell_columns`, which few runs need."""
+    adjust: tuple[str, ...] = ()
+    """The names of the `cell_columns` whose effects on each gene are to be taken out."""
 
     def __repr__(self) -> str:
         return f"Dataset({self.source!r}, genes={len(self.genes)}, cells={len(self.cells)}, groups={self.groups})"

@@ -99,6 +99,10 @@ class Dense:
         """The entries of the genes at these positions, by gene and then by cell. The genes are numbered from 0."""
         return _all_entries(self.values[genes])
 
+    def rows(self, genes: Ints) -> Counts:
+        """The counts of the genes at these positions, (genes, cells)."""
+        return self.values[genes]
+
     def too_large(self) -> Mask:
         """Per gene: whether it has a count above `MAX_FITTED_COUNT`."""
         return self.values.max(axis=1) > MAX_FITTED_COUNT
@@ -149,13 +153,18 @@ class Sparse:
 
     def entries(self, genes: Ints) -> Entries:
         """The entries of the genes at these positions, by gene and then by cell. The genes are numbered from 0."""
+        if self.fill is not None:
+            return _all_entries(self.rows(genes))
         part = self.matrix[genes]
         rows = np.repeat(np.arange(len(genes)), np.diff(part.indptr))
-        if self.fill is None:
-            return Entries(genes=rows, cells=part.indices.astype(np.int64), values=part.data)
-        values = np.full(part.shape, self.fill, dtype=np.int32)
-        values[rows, part.indices] = part.data
-        return _all_entries(values)
+        return Entries(genes=rows, cells=part.indices.astype(np.int64), values=part.data)
+
+    def rows(self, genes: Ints) -> Counts:
+        """The counts of the genes at these positions, (genes, cells), with `MISSING` where a pair has no entry."""
+        part = self.matrix[genes]
+        values = np.full(part.shape, MISSING if self.fill is None else self.fill, dtype=np.int32)
+        values[np.repeat(np.arange(len(genes)), np.diff(part.indptr)), part.indices] = part.data
+        return values
 
     def too_large(self) -> Mask:
         """Per gene: whether it has a count above `MAX_FITTED_COUNT`."""

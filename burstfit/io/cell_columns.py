@@ -2,12 +2,14 @@
 
 from contextlib import suppress
 
+import numpy as np
 import pandas as pd
 
 from burstfit.arrays import Ints
 from burstfit.errors import InputError
 from burstfit.io.cell_metadata import CellMetadata
 from burstfit.io.sheet import Column
+from burstfit.messages import option
 
 
 def cell_column_values(column: Column) -> pd.Series:
@@ -28,3 +30,19 @@ def usable_cell_columns(metadata: CellMetadata, kept: Ints) -> pd.DataFrame:
             if column is not None:
                 columns[name] = cell_column_values(column.take(kept))
     return pd.DataFrame(columns, index=range(len(kept)))
+
+
+def covariate_names(metadata: CellMetadata, asked: list[str], kept: Ints) -> tuple[str, ...]:
+    """The table's own names of the columns that the option `adjust` asks for. Each kept cell must have a value."""
+    problem = f"gives no value for {option('adjust')}. Fill it in, or leave the cell out with {option('where')}."
+    names = []
+    for name in asked:
+        column = metadata.get(name, "adjust").take(kept)
+        if column.is_numeric:
+            column.require(np.isfinite(column.numbers()), problem)
+        else:
+            column.refuse_misspellings()
+            codes, levels = column.labels
+            column.require(np.array([level != "" for level in levels])[codes], problem)
+        names.append(column.name)
+    return tuple(sorted(set(names)))

@@ -11,7 +11,7 @@ from burstfit.data.dataset import Dataset
 from burstfit.data.stores import Counts, Store
 from burstfit.data.time_units import HOURS_PER_UNIT
 from burstfit.errors import InputError, UsageError
-from burstfit.io.cell_columns import usable_cell_columns
+from burstfit.io.cell_columns import covariate_names, usable_cell_columns
 from burstfit.io.cell_metadata import CellMetadata, cell_groups, cell_times, join_cell_info, kept_cells, site_calls
 from burstfit.io.count_table import CountTable
 from burstfit.io.empty_cells import cells_with_molecules
@@ -79,6 +79,7 @@ def read_dataset(settings: ReadSettings, every_gene: bool = False) -> Dataset:
         spike_ins=frozenset(names[gene] for gene in spike_ins),
         spike_ins_were_named=request.spike_ins is not None,
         read_cell_columns=partial(usable_cell_columns, metadata, kept),
+        adjust=covariate_names(metadata, request.adjust, kept),
     )
     if not np.array_equal(genes, np.arange(len(names))):
         stores = [store.select(np.arange(len(names)), kept) for store in whole.counts.values()]

@@ -30,6 +30,7 @@ class Request:
     """A cell must have one of the values of each column."""
     size_factor: str
     cell_info: Sheet | None
+    adjust: list[str]
     genes_in: str | None = None
     by: str | None = None
     absent: str | None = None
@@ -56,7 +57,7 @@ class Request:
     def cell_columns(self, sheet: Sheet) -> list[Column]:
         """The sheet's columns that an option names as facts about cells, and that are thus never counts."""
         size = None if self.size_factor in ("auto", "none", "total") else self.size_factor
-        return self.selectors(sheet) + _found(sheet, [size, self.site, self.weight])
+        return self.selectors(sheet) + _found(sheet, [size, self.site, self.weight, *self.adjust])
 
     def gene_columns(self, sheet: Sheet) -> list[Column]:
         """The sheet's columns that an option names as facts about genes."""
@@ -89,6 +90,7 @@ def make_request(settings: ReadSettings) -> Request:
         where=_conditions(given.pop("where", ())),
         size_factor=str(given.pop("size_factor", "auto")),
         cell_info=read_sheet(given.pop("cell_info")) if "cell_info" in given else None,
+        adjust=[str(name) for name in _several(given.pop("adjust", ()))],
         **given,
     )
 

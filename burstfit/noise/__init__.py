@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from burstfit.data.cells import Measurement, Unit
+from burstfit.noise.extrinsic import Extrinsic
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,16 +18,21 @@ class Noise:
 
     outlier_share: float = 0.0
     """The most that the share of outlying cells is expected to be."""
+    extrinsic: Extrinsic | None = None
+    """None where no factor was sought and no covariate named."""
 
     def for_genes(self, genes: Sequence[str]) -> Self:
         """As much of it as a worker needs for these genes."""
-        return self
+        return replace(self, extrinsic=self.extrinsic and self.extrinsic.for_genes(genes))
 
     def applied(self, unit: Unit) -> Unit:
         """One gene in one group, with all that the likelihood and its row need to know of the noise."""
+        if self.extrinsic is not None:
+            unit = self.extrinsic.applied(unit)
         measurement = Measurement(outlier_share=self.outlier_share)
         return unit._replace(cells=replace(unit.cells, measurement=measurement))
 
     def describe(self) -> dict[str, Any]:
         """The settings as they were resolved, for `run.json` and the run's fingerprint."""
-        return {"outliers": self.outlier_share}
+        extrinsic = {"extrinsic": None} if self.extrinsic is None else self.extrinsic.description
+        return {"outliers": self.outlier_share, **extrinsic}

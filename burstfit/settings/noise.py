@@ -4,18 +4,36 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any
 
+from burstfit.errors import UsageError
 from burstfit.settings.base import Option, Panel, between
-from burstfit.settings.reading import ONLY_NAMED_SPIKE_INS, TableSettings
+from burstfit.settings.reading import ONLY_NAMED_SPIKE_INS, Adjust, TableSettings
 
 DEFAULT_OUTLIER_SHARE = 0.001
+MOST_FACTORS = 30
 
 _noise = partial(Option, panel=Panel.NOISE)
+
+
+def _check_extrinsic(subject: str, value: object) -> None:
+    if str(value) not in ("auto", "none", *map(str, range(MOST_FACTORS + 1))):
+        raise UsageError(f"{subject} is {value!r:.60}; give auto, none, or a number of factors up to {MOST_FACTORS}.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class NoiseSettings(TableSettings):
     """For a command that fits counts. An option that is None has its default, which `plain` makes off."""
 
+    extrinsic: Annotated[
+        str | int | None,
+        _noise(
+            "Factors that genes share, such as cell type or state, whose effects are taken out. "
+            "Default: auto, as many as a table of 100 genes or more shows; none without size factors.",
+            "auto|none|N",
+            check=_check_extrinsic,
+            parsed_as=str,
+        ),
+    ] = None
+    adjust: Adjust = None
     outliers: Annotated[
         float | None,
         _noise(
@@ -34,6 +52,13 @@ class NoiseSettings(TableSettings):
         """The reading options that were given. In the textbook model, spike-ins are genes unless they are named."""
         defaults = {"spike_ins": ONLY_NAMED_SPIKE_INS} if self.plain else {}
         return defaults | super().reading_options()
+
+    @property
+    def factor_number(self) -> int | None:
+        """How many extrinsic factors were asked for. None leaves it to the table."""
+        if self.extrinsic is None or self.extrinsic == "auto":
+            return None
+        return 0 if self.extrinsic == "none" else int(self.extrinsic)
 
     @property
     def outlier_share(self) -> float:

@@ -119,6 +119,15 @@ HalfLife = Annotated[
     float | FilePath | None,
     _reading("The mRNA's half-life; adds columns in hours.", "HOURS|COL|FILE", check=_check_half_life, parsed_as=str),
 ]
+Adjust = Annotated[
+    Names | None,
+    _reading(
+        "A known covariate of the cells, such as batch or phase, whose effect on each gene is taken out; repeatable.",
+        "COL",
+        panel=Panel.NOISE,
+        parsed_as=list[str],
+    ),
+]
 Site = Annotated[str | None, _observing("The number of active transcription sites in each cell.", "COL")]
 
 
@@ -137,6 +146,7 @@ class ReadSettings(TableSettings):
         burstfit.fit(counts, model="nb")
     """
 
+    adjust: Adjust = None
     half_life: HalfLife = None
     site: Site = None
     time: Annotated[

@@ -73,6 +73,8 @@ MAY_CHANGE_THE_RESULT = {
     "prior_from": (SAVED / "hier", {}),
     "flat_prior": (True, {"model": "nb", "models": "nb"}),
     "r_max": (5, {"model": "nb", "models": "nb", "flat_prior": True}),
+    "extrinsic": (2, {}),
+    "adjust": ("volume", {}),
     "outliers": (0.01, {}),
     "plain": (True, {}),
     "sensitivity": (True, {}),

@@ -1,0 +1,133 @@
+"""Extrinsic noise: variation that genes share, from the cells' type, state, phase or batch.
+
+Each gene gets its own factor in each cell, exp(x·β), which multiplies its synthesis rate as the size factor does. The
+cell's scores x are on factors that the other genes show, and on any covariates that the user names. The gene's
+loadings β are fitted here, in the worker.
+
+A stratum is the cells of one group and time and, if the caller says so, of one condition or replicate. Factors describe
+variation within strata alone, so they leave each stratum's mean exposure as it was.
+"""
+
+import math
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from burstfit.arrays import Floats, Ints
+from burstfit.data.cells import MAX_FITTED_COUNT, Unit
+from burstfit.noise.loadings import Regression, regress
+from burstfit.simd.compiler import kernel
+
+type Scores = NDArray[np.float32]
+
+CAUTION = "extrinsic"
+LARGEST_RELIABLE_SHARE = 0.75
+"""Beyond this `extrinsic_share`, a small error in the factors is a large one in what is left for bursting."""
+NO_FOLD = -1
+"""The fold of the genes that had no part in finding the factors."""
+
+_FEWEST_CELLS = 10
+_FEWEST_MOLECULES = 5
+_MOST_UNSEEN = 0.75
+"""The largest share of a gene's remaining variance that is put down to error in the scores."""
+_LARGEST_LEVERAGE = 0.9
+_LEAST_FACTOR = 1e-3
+"""A gene is as good as silent in such a cell, and smaller factors would only cost size nodes."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Extrinsic:
+    """The cells' scores on some terms: the factors, then depth, then the covariates. There may be none."""
+
+    scores: Mapping[int, Scores]
+    """By fold: (terms, cells), found without the counts of that fold's genes, so that no gene explains itself."""
+    doubts: Mapping[int, Floats]
+    """By fold: each term's variance that its scores miss, where theirs is 1."""
+    folds: Mapping[str, int]
+    """By gene. One that is not here has `NO_FOLD`."""
+    strengths: Floats
+    """Per term: the typical square of a loading, relative to the others of its family."""
+    families: Ints
+    """Per term, ascending from 0. The factors are one family, depth is one, and so is each covariate."""
+    strata: Ints
+    """Per cell."""
+    description: Mapping[str, Any]
+    """For `Noise.describe`."""
+
+    def for_genes(self, genes: Sequence[str]) -> Self:
+        """As much of it as a worker needs for these genes."""
+        folds = {gene: self.folds.get(gene, NO_FOLD) for gene in genes}
+        return replace(self, folds=folds, scores={fold: self.scores[fold] for fold in set(folds.values())})
+
+    def applied(self, unit: Unit) -> Unit:
+        """The unit with its cells' extrinsic factors, its `extrinsic_share` and any caution."""
+        if not len(self.families):
+            return unit._replace(noise=unit.noise._replace(extrinsic_share=0.0))
+        factors, share = self._factors_and_share(unit)
+        cautions = (*unit.noise.cautions, CAUTION) if share > LARGEST_RELIABLE_SHARE else unit.noise.cautions
+        found = unit.noise._replace(extrinsic_share=share, cautions=cautions)
+        return unit._replace(cells=replace(unit.cells, extrinsic=factors), noise=found)
+
+    def _factors_and_share(self, unit: Unit) -> tuple[Floats, float]:
+        counts = unit.cells.counts
+        if len(counts) < _FEWEST_CELLS or counts.sum() < _FEWEST_MOLECULES or counts.max() > MAX_FITTED_COUNT:
+            return np.ones(len(counts)), 0.0
+        fold = self.folds.get(unit.gene, NO_FOLD)
+        scores = self.scores[fold]
+        strata = self.strata
+        if len(counts) < len(strata):
+            scores = scores.take(unit.cell_index, axis=1)
+            strata = strata[unit.cell_index]
+        fit = regress(counts, unit.cells.sizes, strata, scores, self.strengths, self.families)
+
+        remaining = math.log1p(fit.dispersion)  # as a variance of log rates
+        unseen = min(float(self.doubts[fold] @ fit.loadings**2), _MOST_UNSEEN * remaining)
+        normals = np.random.default_rng(zlib.crc32(unit.gene.encode())).standard_normal(len(counts))
+        factors, seen = _factors(fit, unseen, normals, unit.cells.sizes, strata)
+        return factors, 1 - math.expm1(remaining - unseen) / math.expm1(remaining + seen)
+
+
+@kernel
+def _factors(fit: Regression, unseen: float, normals: Floats, sizes: Floats, strata: Ints) -> tuple[Floats, float]:
+    """Each cell's extrinsic factor, and log(1 + CV²) of the part of them that the scores predict.
+
+    That prediction errs in two ways, and each is mended.
+
+    - The loadings were fitted to these counts, so they take some of the bursts. Each residual is given back its full
+      variance, by inflating it 1 / √(1 - leverage) times.
+    - Scores are noisy, so a part of the log factor, of variance τ² = `unseen`, is missed and would pass for bursting.
+      It is drawn from its posterior given the count, whose mean is τ² × slope and whose variance is τ² - τ⁴ × curvature
+      (Tweedie's formula; Efron 2011). `normals` has a standard normal for each cell.
+    """
+    predicted = np.empty(len(sizes))
+    factors = np.empty(len(sizes))
+    for cell in range(len(sizes)):
+        kept = math.sqrt(1 - min(fit.variances[cell] * fit.curvatures[cell], _LARGEST_LEVERAGE))
+        overfit = fit.slopes[cell] * fit.variances[cell] / (kept * (1 + kept))
+        sd = math.sqrt(unseen * max(1 - unseen * fit.curvatures[cell], 0.0))
+        missed = unseen * fit.slopes[cell] + sd * normals[cell]
+        predicted[cell] = math.exp(fit.log_rates[cell])
+        factors[cell] = predicted[cell] * math.exp(min(max(missed - overfit, -2.0), 2.0))
+    _keep_mean_exposures(predicted, sizes, strata)
+    _keep_mean_exposures(factors, sizes, strata)
+    mean_square = 0.0
+    for cell in range(len(sizes)):
+        mean_square += sizes[cell] * predicted[cell] ** 2
+        factors[cell] = max(factors[cell], _LEAST_FACTOR)
+    _keep_mean_exposures(factors, sizes, strata)
+    return factors, max(math.log(mean_square / sizes.sum()), 0.0)
+
+
+@kernel
+def _keep_mean_exposures(factors: Floats, sizes: Floats, strata: Ints) -> None:
+    """Scale the factors so that each stratum's exposures sum to its sizes."""
+    sums = np.zeros((strata.max() + 1, 2))
+    for cell in range(len(sizes)):
+        sums[strata[cell], 0] += sizes[cell]
+        sums[strata[cell], 1] += sizes[cell] * factors[cell]
+    for cell in range(len(sizes)):
+        factors[cell] *= sums[strata[cell], 0] / sums[strata[cell], 1]
