@@ -18,7 +18,7 @@ import typer
 from burstfit import __version__
 from burstfit.cli import compare, design, diff, fit, hier, merge, plot, pmf, simulate
 from burstfit.cli.messages import say
-from burstfit.cli.options import command
+from burstfit.cli.options import StrictCommand, command
 from burstfit.errors import BurstfitError
 from burstfit.messages import on_command_line
 
@@ -39,7 +39,7 @@ for _command in (
     plot.plot,
     merge.merge,
 ):
-    app.command(no_args_is_help=True)(command(_command))
+    app.command(cls=StrictCommand, no_args_is_help=True)(command(_command))
 
 
 def _show_version(wanted: bool) -> None:

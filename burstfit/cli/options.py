@@ -2,15 +2,18 @@
 
 import inspect
 import re
+from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import MISSING, dataclass
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, get_args
 
 import typer
+from typer.core import TyperCommand, TyperOption
 
 from burstfit.cli.messages import listening
 from burstfit.cli.output import Output, show
+from burstfit.errors import UsageError
 from burstfit.messages import flag
 from burstfit.settings import Option, Panel, Role, Settings
 from burstfit.settings.base import Declared, declarations
@@ -40,6 +43,19 @@ class PrintSettings(QuietSettings):
 
 class TypedOptions(frozenset[str]):
     """The keywords of the options that the user typed, even those typed with their default value."""
+
+
+class StrictCommand(TyperCommand):
+    """A command that refuses a second value for an option that takes one. Typer would keep only the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, typed = self.make_parser(ctx).parse_args(list(args))
+        others = super().parse_args(ctx, args)
+        for parameter, times in Counter(typed).items():
+            takes_one_value = isinstance(parameter, TyperOption) and not (parameter.multiple or parameter.is_flag)
+            if takes_one_value and times > 1 and not ctx.resilient_parsing:  # which is set during Tab completion
+                raise UsageError(f"{parameter.opts[0]} is given {times} times, but takes one value. Give it once.")
+        return others
 
 
 def command(function: Callable[..., Output | None]) -> Callable[..., None]:

@@ -3,11 +3,9 @@
 Here `kept` holds the positions of the cells that remain, among all those of the table.
 """
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from burstfit.arrays import Floats, Ints, Mask
 from burstfit.data.cells import NO_SITE_CALL
@@ -15,15 +13,15 @@ from burstfit.data.stores import Counts
 from burstfit.data.time_units import HOURS_PER_UNIT
 from burstfit.errors import InputError, UsageError
 from burstfit.io import vocabulary
+from burstfit.io.cell_info import NO_ROW, rows_of_cells, take_or_empty
+from burstfit.io.conditions import categories, meets, spell_out
 from burstfit.io.count_table import CountTable
 from burstfit.io.labels import Labels, first_rows
 from burstfit.io.numerals import is_number
 from burstfit.io.request import TIME_IN_HEADERS, Request, as_number
 from burstfit.io.sheet import Column, Sheet
 from burstfit.messages import counted, note, option
-from burstfit.quoting import listing, quote, spelling, suggestion
-
-_WHOLE_NUMBER_WITH_ZEROS = re.compile(r"^(-?\d+)[.,]0+$")
+from burstfit.quoting import listing, quote, suggestion
 
 
 @dataclass(frozen=True)
@@ -33,6 +31,8 @@ class CellMetadata:
     table: CountTable
     cell_info: Sheet | None
     """The side table, with a row for each of the table's cells, in their order."""
+    lacks_row: Mask | None = None
+    """Per cell: whether the side table has nothing on it, so that its row there is empty."""
 
     def find(self, name: str) -> Column | None:
         """The column of that name, with a row for each cell. If both tables have one, it is the side table's."""
@@ -67,63 +67,47 @@ class CellMetadata:
 def join_cell_info(table: CountTable, info: Sheet | None) -> CellMetadata:
     """The table's columns about cells, joined by cell name with those of a side table, if there is one.
 
-    Every cell must have a row in `info`. Rows about other cells are ignored.
+    Rows about other cells are ignored.
     """
     if info is None:
         return CellMetadata(table, None)
-    name_column = _find_name_column(info, set(table.cell_names))
-    codes, levels = name_column.labels
-    cell_codes = pd.Index(levels).get_indexer(table.cell_names)
-    absent = [table.cell_names[cell] for cell in np.flatnonzero(cell_codes < 0)]
-    if absent:
-        raise InputError(
-            f"{info.source} has no row for {counted(len(absent), 'cell')} of {table.source}: {listing(absent, 3)}. Its "
-            f"column {name_column.title} has {listing(levels, 2)}. Give every cell a row, under the same name."
-        )
-    _refuse_conflicting_rows(info, name_column, is_used=np.isin(codes, cell_codes))
-    return CellMetadata(table, info.take(first_rows(codes)[cell_codes]))
+    rows = rows_of_cells(table, info)
+    return CellMetadata(table, take_or_empty(info, rows), lacks_row=rows == NO_ROW)
 
 
 def kept_cells(metadata: CellMetadata, request: Request) -> Ints:
-    """The positions of the cells that meet every condition of `where`, and that have a value in the column `by`."""
-    kept = np.arange(len(metadata.table.cell_names))
-    for name, values in request.where.items():
-        meets_condition = _meets_condition(metadata, name, values)
-        kept = kept[meets_condition[kept]]
+    """The positions of the cells that meet every condition of `where`, and that have a value in each column `by`."""
+    kept = _described_cells(metadata)
+    for name, conditions in request.where.items():
+        kept = kept[meets(metadata.get(name, "where"), conditions)[kept]]
         if not len(kept):
-            asked = " and ".join(f"{column}={'|'.join(allowed)}" for column, allowed in request.where.items())
+            asked = " and ".join(spell_out(*of_column) for of_column in request.where.items())
             raise InputError(
                 f"{metadata.table.source}: no cell has {asked}. Drop one of the {option('where')} conditions."
             )
-    if request.by is None:
-        return kept
-
-    column = metadata.get(request.by, "by").take(kept)
-    codes, levels = column.labels
-    has_group = np.array([level != "" for level in levels])[codes]
-    if not has_group.any():
-        raise column.fault(0, f"is all that the column holds. Choose another for {option('by')}.")
-    if not has_group.all():
-        note(f"Left out {counted(int((~has_group).sum()), 'cell')} with nothing in column {column.title}.")
-    return kept[has_group]
+    for name in request.by:
+        kept = kept[_has_group(metadata.get(name, "by").take(kept))]
+    return kept
 
 
 def cell_groups(metadata: CellMetadata, request: Request, kept: Ints) -> Labels:
-    """Each kept cell's value in the column `by`. Without one, all cells are in the one group `""`.
+    """Each kept cell's values in the columns `by`, as `T:treated`. Without any, all cells are in the one group `""`.
 
-    The groups are in order of appearance, or ascending if all are numbers.
+    The first column changes slowest, and only the combinations that some cell has are groups.
     """
-    if request.by is None:
+    if not request.by:
         return Labels(np.zeros(len(kept), dtype=np.int64), [""])
-    column = metadata.get(request.by, "by").take(kept)
-    column.refuse_misspellings()
-    codes, levels = _categories(column)
-    if not all(map(is_number, levels)):
-        return Labels(codes, levels)
-    level_values = column.numbers(strict=False)[first_rows(codes)]
-    order = np.argsort(level_values, kind="stable")
-    ranks = np.argsort(order)
-    return Labels(ranks[codes], [levels[level] for level in order])
+    groups, *others = (_ordered_levels(metadata.get(name, "by").take(kept)) for name in request.by)
+    for other in others:
+        pairs, codes = np.unique(groups.codes * len(other.levels) + other.codes, return_inverse=True)
+        outer, inner = np.divmod(pairs, len(other.levels))
+        groups = Labels(codes, [f"{groups.levels[i]}:{other.levels[j]}" for i, j in zip(outer, inner, strict=True)])
+    if len(set(groups.levels)) < len(groups.levels):
+        raise InputError(
+            f"{metadata.table.source}: joined by ':', the values of {listing(request.by)} give two groups one name. "
+            "Take the colons out of the values."
+        )
+    return groups
 
 
 def cell_times(metadata: CellMetadata, request: Request, kept: Ints) -> Floats | None:
@@ -165,75 +149,43 @@ def site_calls(column: Column) -> Counts:
     return np.where(is_missing, NO_SITE_CALL, column.counts())
 
 
-def _find_name_column(info: Sheet, cells: set[str]) -> Column:
-    """The column of a side table that holds most of the cells' names."""
-    candidates = [
-        column
-        for column in info
-        if column.position == 0 or not column.is_numeric or vocabulary.names_cells(column.name)
-    ]
-
-    def merit(column: Column) -> tuple[int, bool]:
-        """A key for sorting: the names that the column holds, and then whether it is headed as cell names."""
-        return len(cells.intersection(column.labels.levels)), vocabulary.names_cells(column.name)
-
-    return max(candidates or info.columns, key=merit)
-
-
-def _refuse_conflicting_rows(info: Sheet, name_column: Column, is_used: Mask) -> None:
-    """Refuse a second row for a cell, among the rows that are used, unless it only repeats the first."""
-    codes = name_column.labels.codes
-    earlier_rows = first_rows(codes)[codes]
-    is_second_row = is_used & (earlier_rows != np.arange(len(codes)))
-    if not is_second_row.any():
-        return
-    for column in info:
-        agrees = column.labels.codes == column.labels.codes[earlier_rows]
-        problem = f"has an earlier row with another {column.title}. Keep one row for each cell."
-        name_column.require(agrees | ~is_second_row, problem)
+def _described_cells(metadata: CellMetadata) -> Ints:
+    """The positions of the cells that are of the chosen species, and that any side table has a row for."""
+    table = metadata.table
+    cells = np.arange(len(table.cell_names)) if table.is_foreign is None else np.flatnonzero(~table.is_foreign)
+    if metadata.cell_info is None or metadata.lacks_row is None:
+        return cells
+    lacking = cells[metadata.lacks_row[cells]]
+    source = metadata.cell_info.source
+    if len(lacking) == len(cells):
+        raise InputError(f"{source} describes only cells of another species. Choose another {option('genome')}.")
+    if len(lacking):
+        names = listing((table.cell_names[cell] for cell in lacking), 3)
+        note(f"Left out {counted(len(lacking), 'cell')} that {source} has no row for: {names}.")
+    return np.setdiff1d(cells, lacking)
 
 
-def _categories(column: Column) -> Labels:
-    """The column's labels, with `3.0` and `3` as one."""
+def _has_group(column: Column) -> Mask:
+    """Per row: whether a column of the option `by` holds a value."""
     codes, levels = column.labels
-    plain_levels = [_WHOLE_NUMBER_WITH_ZEROS.sub(r"\1", level) for level in levels]
-    merged_codes, merged_levels = pd.factorize(np.array(plain_levels, dtype=object))
-    return Labels(merged_codes[codes], merged_levels.tolist())
+    has_group = np.array([level != "" for level in levels])[codes]
+    if not has_group.any():
+        raise column.fault(0, f"is all that the column holds. Choose another for {option('by')}.")
+    if not has_group.all():
+        note(f"Left out {counted(int((~has_group).sum()), 'cell')} with nothing in column {column.title}.")
+    return has_group
 
 
-def _meets_condition(metadata: CellMetadata, name: str, values: list[str]) -> Mask:
-    """Per cell: whether the column `name` has one of the `values`. The user is told of near misses."""
-    column = metadata.get(name, "where")
+def _ordered_levels(column: Column) -> Labels:
+    """The column's values in order of appearance, or ascending if all are numbers."""
     column.refuse_misspellings()
-    matches = np.zeros(len(column), dtype=bool)
-    for value in values:
-        matches |= _has_value(column, value)
-
-    spellings = {spelling(value) for value in values}
-    left_out = column.take(np.flatnonzero(~matches)).labels.levels
-    near_misses = [text for text in left_out if spelling(text) in spellings]
-    if near_misses:
-        note(f"{option('where')} {name} leaves out the cells where it is spelt {listing(near_misses)}.")
-    return matches
-
-
-def _has_value(column: Column, value: str) -> Mask:
-    """Per row: whether it holds the value as text, or else as a number or a truth value. Some row must."""
-    codes, levels = _categories(column)
-    if value in levels:
-        return codes == levels.index(value)
-    if column.is_numeric:
-        is_equal = column.numbers(strict=False) == as_number(value)
-        if is_equal.any():
-            return is_equal
-    if value.lower() in ("true", "false"):  # R writes `TRUE`, and Python `True`.
-        lowered = [level.lower() for level in levels]
-        if value.lower() in lowered:
-            return codes == lowered.index(value.lower())
-    raise InputError(
-        f"{column.origin.source}: no cell has {quote(value)} in column {column.title}, so {option('where')} keeps "
-        f"none. {suggestion(value, levels, 'values')}"
-    )
+    codes, levels = categories(column)
+    if not all(map(is_number, levels)):
+        return Labels(codes, levels)
+    level_values = column.numbers(strict=False)[first_rows(codes)]
+    order = np.argsort(level_values, kind="stable")
+    ranks = np.argsort(order)
+    return Labels(ranks[codes], [levels[level] for level in order])
 
 
 def _column_times(column: Column, request: Request) -> Floats:

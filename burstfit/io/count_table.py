@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from burstfit.arrays import Floats, Ints
+from burstfit.arrays import Floats, Ints, Mask
 from burstfit.data.stores import Store
 from burstfit.io.labels import first_rows
 from burstfit.io.sheet import Column, Sheet
@@ -45,6 +45,8 @@ class CountTable:
     """Where the side of the genes was inferred: a sentence with the evidence and the option that overrides it."""
     outside_totals: list[int] = field(default_factory=list)
     """The positions of the genes that are no part of the cells' totals."""
+    is_foreign: Mask | None = None
+    """Per cell, in a mixture of species: whether it is of another than the genes are."""
 
     def per_cell(self, column: Column) -> Column:
         """One of `cell_columns`, with a row for each cell. In a long table, all rows of a cell must agree in it."""

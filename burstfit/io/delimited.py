@@ -5,7 +5,8 @@ import re
 from itertools import islice
 
 from burstfit.errors import InputError
-from burstfit.io.dialect import commented_header, find_header, find_separator, split_fields, usual_width
+from burstfit.io.dialect import commented_header, find_header, find_separator, header_with, split_fields, usual_width
+from burstfit.io.names import key
 from burstfit.io.sheet import Column, Origin, Sheet
 from burstfit.io.text_rows import LINE, SAMPLED_LINES, TextRows
 from burstfit.messages import counted, note
@@ -38,7 +39,9 @@ def as_utf8(data: bytes, source: str) -> bytes:
     return data
 
 
-def text_sheet(text: bytes, source: str, separator: str | None = None, line_word: str = "line") -> Sheet:
+def text_sheet(
+    text: bytes, source: str, separator: str | None = None, line_word: str = "line", heading: str | None = None
+) -> Sheet:
     """The table in a text, without the titles, comments and empty rows around it.
 
     Args:
@@ -46,12 +49,15 @@ def text_sheet(text: bytes, source: str, separator: str | None = None, line_word
         source: What messages call the file.
         separator: The mark between fields, if it is known.
         line_word: What messages call a line. In a workbook it is a row.
+        heading: A column's name, by which the header is known even if the table holds no numbers.
     """
     clean = re.sub(rb"\n" + _NO_DATA, b"\n", text)  # Emptied, not removed, so that line numbers hold.
     top = [line for line in islice(LINE.finditer(clean), SAMPLED_LINES) if not re.match(_NO_DATA, line[0])]
     lines = [line[0].decode() for line in top]
     if not lines:
         raise InputError(f"{source} is empty. Check the step that wrote it.")
+    if heading is not None and key(lines[0]) == heading:  # The only column, whose values may hold spaces.
+        separator = separator or next((mark for mark in ",;" if mark in lines[0]), "\t")
     separator = separator or find_separator(lines)
     try:
         rows = [split_fields(line, separator) for line in lines]
@@ -59,7 +65,7 @@ def text_sheet(text: bytes, source: str, separator: str | None = None, line_word
         raise InputError(f"{source} cannot be read as a table ({error}). Check its quotation marks.") from None
 
     width = usual_width(rows)
-    header, first_data_row = find_header(rows, width)
+    header, first_data_row = header_with(heading, rows, width) or find_header(rows, width)
     if first_data_row == len(rows):
         raise InputError(f"{source} has no rows of data below {quote(lines[-1])}. Check the step that wrote it.")
     first_table_row = first_data_row if header is None else first_data_row - 1

@@ -6,7 +6,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from burstfit.io import vocabulary
-from burstfit.io.names import sample, tidy
+from burstfit.io.names import key, sample, tidy
 from burstfit.io.numerals import is_number, is_number_or_missing
 
 type Row = list[str]
@@ -121,6 +121,14 @@ def find_header(rows: list[Row], width: int) -> Header:
     # Rows of data with many empty fields may come before the first well-filled one.
     sparse_rows = (position for position in range(start) if len(rows[position]) == width and is_data(rows[position]))
     return Header(names=None, first_data_row=next(sparse_rows, start))
+
+
+def header_with(heading: str | None, rows: list[Row], width: int) -> Header | None:
+    """The first row that holds this column name, in any letter case, as the header. None if no row does."""
+    for position, row in enumerate(rows if heading else ()):
+        if any(key(name) == heading for name in row):
+            return Header(names=_fit_header(row, width, _typical_rows(rows, width)), first_data_row=position + 1)
+    return None
 
 
 def commented_header(line: str, separator: str, width: int) -> Row | None:

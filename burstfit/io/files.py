@@ -48,13 +48,20 @@ _LONGEST_REASON = 120
 _BYTES_AT_A_TIME = 1 << 26
 
 
-def read_sheet(table: FilePath | pd.DataFrame, sheet: str | None = None) -> Sheet:
-    """Any table of columns: delimited text, a workbook, Parquet or a DataFrame. `sheet` names one of a workbook's."""
+def read_sheet(table: FilePath | pd.DataFrame, sheet: str | None = None, heading: str | None = None) -> Sheet:
+    """Any table of columns: delimited text, a workbook, Parquet or a DataFrame.
+
+    `sheet` names one of a workbook's. `heading` is the name of a column that the table must have, if one is known.
+    """
     if isinstance(table, pd.DataFrame):
         _refuse_sheet_name(sheet, IN_MEMORY)
         return frame_sheet(table, IN_MEMORY)
 
     source = source_name(table)
+    with opening(source):
+        if is_parquet_folder(Path(table)):
+            _refuse_sheet_name(sheet, source)
+            return _parquet_folder_sheet(Path(table), source)
     data = read_bytes(table)
     if data.startswith((_ZIP, _XLS)):  # `read_bytes` has unpacked any archive that is not a workbook.
         from python_calamine import CalamineError
@@ -62,7 +69,7 @@ def read_sheet(table: FilePath | pd.DataFrame, sheet: str | None = None) -> Shee
         from burstfit.io.workbook import workbook_sheet
 
         with opening(source, CalamineError):
-            return workbook_sheet(data, source, sheet)
+            return workbook_sheet(data, source, sheet, heading)
 
     _refuse_sheet_name(sheet, source)
     if data.startswith(_PARQUET) and b"\0" in data[:200]:  # Text may start with the gene PAR1, but has no zero bytes.
@@ -71,8 +78,8 @@ def read_sheet(table: FilePath | pd.DataFrame, sheet: str | None = None) -> Shee
     if data.startswith(HDF5_SIGNATURE):
         raise InputError(f"{source} is an HDF5 file, which cannot be piped or compressed. Give the file's own path.")
     if data.startswith(_MATRIX_MARKET):
-        raise InputError(f"{source} is a matrix without names. Give the 10x folder that holds it.")
-    return text_sheet(as_utf8(data, source), source)
+        raise InputError(f"{source} is a matrix without names. Give the path of its .mtx file, or of its folder.")
+    return text_sheet(as_utf8(data, source), source, heading=heading)
 
 
 def read_bytes(path: FilePath) -> bytes:
@@ -107,6 +114,24 @@ def is_hdf5(path: Path) -> bool:
         return file.read(len(HDF5_SIGNATURE)) == HDF5_SIGNATURE
 
 
+def is_zarr(path: Path) -> bool:
+    """Whether the path is a zarr store: a folder with zarr's own file, of version 2 or 3, or an archive named so."""
+    return path.name.endswith(".zarr.zip") or any((path / name).is_file() for name in (".zgroup", "zarr.json"))
+
+
+def is_parquet_folder(path: Path) -> bool:
+    """Whether the path is a folder of one table's parts, as Arrow, Spark and Dask write them."""
+    if not path.is_dir():
+        return False
+    entries = [entry for entry in path.iterdir() if not entry.name.startswith((".", "_"))]
+    return bool(entries) and all(entry.suffix in (".parquet", ".pq") or is_parquet_folder(entry) for entry in entries)
+
+
+def plain_name(path: Path) -> str:
+    """A file's name without the ending that says how it is compressed."""
+    return path.stem if path.suffix in (".gz", ".bz2", ".xz", ".zst", ".zip") else path.name
+
+
 def source_name(path: FilePath) -> str:
     """What messages call the file."""
     return "stdin" if is_stdin(path) else os.fspath(path)
@@ -132,6 +157,27 @@ def opening(source: str, *more_damage: type[Exception]) -> Iterator[None]:
         first_line = str(error).partition("\n")[0]
         reason = first_line[:_LONGEST_REASON].rstrip(".")
         raise InputError(f"{source} is damaged or cut short ({reason}). Copy or save it again.") from None
+
+
+def _parquet_folder_sheet(folder: Path, source: str) -> Sheet:
+    """The parts of a Parquet table as one. An inner folder called `day=3` gives its rows that column, as text."""
+    import pyarrow.dataset
+
+    parts = pyarrow.dataset.dataset(folder, format="parquet", partitioning="hive")
+    require_within_limit(source, sum(Path(file).stat().st_size for file in parts.files), "bytes")
+    schemas = [part.physical_schema for part in parts.get_fragments()]
+    if len({frozenset(schema.names) for schema in schemas}) > 1:
+        raise InputError(
+            f"{source} holds Parquet files with different columns. Give one, or list them for {option('samples')}."
+        )
+    own = pa.unify_schemas(schemas, promote_options="permissive")
+    of_folders = pa.schema([(name, pa.string()) for name in parts.schema.names if name not in own.names])
+    partitioning = pyarrow.dataset.partitioning(of_folders, flavor="hive")
+    schema = pa.unify_schemas([own, of_folders])
+    frame = pyarrow.dataset.dataset(folder, schema, format="parquet", partitioning=partitioning).to_table().to_pandas()
+    if frame.index.name == "__null_dask_index__":
+        frame = frame.reset_index(drop=True)
+    return frame_sheet(frame, source)
 
 
 def _refuse_sheet_name(sheet: str | None, source: str) -> None:

@@ -1,9 +1,10 @@
-"""What h5ad and 10x have in common: a matrix of numbers, with a table about its genes and one about its cells.
+"""What AnnData, 10x, loom and Matrix Market have in common: a matrix, a table about its genes and one about its cells.
 
 The two tables are called `var` and `obs`, as in AnnData.
 """
 
-from typing import Any
+import re
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,20 +21,40 @@ from burstfit.io.vocabulary import names_genes
 from burstfit.messages import counted, note
 from burstfit.quoting import listing, quote
 
+_NO_GENES = re.compile(
+    r"antibody capture|antigen capture|crispr guide capture|multiplexing capture|protein( expression)?|peaks|adt|hto"
+    r"|negative control \w+|genomic control|\w+ codeword",
+    re.IGNORECASE,
+)
+"""The types of feature that pipelines list among the genes."""
+_TYPE_COLUMNS = ("feature_types", "feature_type")
 
-def matrix_table(
-    source: str, layout: str, matrix: Any, var: pd.DataFrame, obs: pd.DataFrame, part: str = ""
-) -> CountTable:
+
+class Matrix(NamedTuple):
+    """Numbers that may be counts, with their names."""
+
+    values: Any
+    """Shape (genes, cells), dense or in any of SciPy's sparse forms."""
+    var: pd.DataFrame
+    """A row for each gene, indexed by its name."""
+    obs: pd.DataFrame
+    """A row for each cell, indexed by its name."""
+
+
+class NotCountsError(InputError):
+    """A matrix holds a value that is no count. Another layer of its file may do."""
+
+
+def matrix_table(source: str, layout: str, named: Matrix, part: str = "") -> CountTable:
     """Check that a matrix holds counts, and join it with its names.
 
     Args:
         source: What messages call the file.
-        layout: What they call its format, such as `a 10x folder`.
-        matrix: Shape (genes, cells), dense or in any of SciPy's sparse forms.
-        var: A row for each gene, indexed by its name.
-        obs: A row for each cell, indexed by its name.
+        layout: What they call its format, such as `a 10x matrix`.
+        named: The matrix and its names.
         part: Where the matrix is in a file that has several, such as `layer 'counts'`.
     """
+    matrix, var, obs = named
     if matrix.shape != (len(var), len(obs)):
         raise InputError(
             f"{source} has a matrix of {matrix.shape[0]:,} by {matrix.shape[1]:,}, but names "
@@ -42,7 +63,7 @@ def matrix_table(
     require_shape(source, genes=len(var), cells=len(obs), stored=matrix.size)
     if scipy.sparse.issparse(matrix):
         matrix = _compressed(matrix)
-    is_gene = _gene_features(var)
+    is_gene = _gene_features(var, source)
     if not is_gene.all():
         matrix = matrix[np.flatnonzero(is_gene)]
         var = var[is_gene]
@@ -74,19 +95,23 @@ def _compressed(matrix: Any) -> Any:
     return matrix
 
 
-def _gene_features(var: pd.DataFrame) -> Mask:
-    """Per feature: false for the antibodies, guides and peaks that Cell Ranger lists among the genes.
-
-    Where no feature is marked as a gene, all are kept.
-    """
-    every_feature = np.ones(len(var), dtype=bool)
-    if "feature_types" not in var:
-        return every_feature
-    is_gene = (var["feature_types"] == "Gene Expression").to_numpy()
-    if not 0 < is_gene.sum() < len(var):
-        return every_feature
-    others = var["feature_types"][~is_gene].astype(str)
-    note(f"Left out {counted(len(others), 'feature')} of the type {listing(map(str, others.unique()))}.")
+def _gene_features(var: pd.DataFrame, source: str) -> Mask:
+    """Per feature: false for the antibodies, guides, peaks and control probes that are listed among the genes."""
+    column = next((name for name in _TYPE_COLUMNS if name in var), None)
+    if column is None:
+        return np.ones(len(var), dtype=bool)
+    types = var[column].astype(str).fillna("")
+    is_gene = (types == "Gene Expression").to_numpy()
+    if not is_gene.any():  # Other programs have other words for genes, such as `protein_coding`.
+        is_gene = ~types.isin(list(filter(_NO_GENES.fullmatch, types.unique()))).to_numpy()
+    others = types[~is_gene]
+    if not is_gene.any():
+        raise InputError(
+            f"{source} holds only features of the type {listing(others.unique())}, which are not counts of mRNA. "
+            "Give the sample's matrix of gene expression."
+        )
+    if len(others):
+        note(f"Left out {counted(len(others), 'feature')} of the type {listing(others.unique())}.")
     return is_gene
 
 
@@ -104,7 +129,7 @@ def _store(matrix: Any, genes: list[str], cells: list[str], where: str) -> Store
         else:
             cell, gene = divmod(position, len(genes))
         place = f"{where}, gene {quote(genes[gene])}, cell {quote(cells[cell])}"
-        return InputError(f"{place}: {values[position]!s} {problem}")
+        return NotCountsError(f"{place}: {values[position]!s} {problem}")
 
     counts = to_counts(values, fault)
     if not is_sparse:

@@ -62,7 +62,7 @@ def without_other_features(table: CountTable, asked: list[str]) -> CountTable:
             note(f"Left out {counted(len(own_names), noun)}: {listing(own_names, 3)}.")
     genes = np.delete(np.arange(len(names)), list(left_out))
     outside_totals = np.flatnonzero(np.isin(genes, list(others)))
-    return replace(_take_genes(table, genes), outside_totals=outside_totals.tolist())
+    return replace(take_genes(table, genes), outside_totals=outside_totals.tolist())
 
 
 def _find(names: list[str]) -> dict[str, list[int]]:
@@ -83,7 +83,7 @@ def _lines_with(text: str, mark: str) -> list[int]:
     return np.cumsum(line_ends, dtype=np.int64).tolist()
 
 
-def _take_genes(table: CountTable, genes: Ints) -> CountTable:
+def take_genes(table: CountTable, genes: Ints) -> CountTable:
     """The table with only the genes at these positions, which ascend."""
     cells = np.arange(len(table.cell_names))
     rows = genes

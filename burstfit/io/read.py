@@ -18,6 +18,7 @@ from burstfit.io.empty_cells import cells_with_molecules
 from burstfit.io.formats import open_table
 from burstfit.io.gene_info import half_lives
 from burstfit.io.gene_names import select_genes, unique_names
+from burstfit.io.genomes import one_genome
 from burstfit.io.other_features import without_other_features
 from burstfit.io.reading_notes import describe
 from burstfit.io.request import Request, make_request
@@ -42,7 +43,7 @@ def read_dataset(settings: ReadSettings, every_gene: bool = False) -> Dataset:
                 raise UsageError(f"The table has been read already; give {option(name)} to read_counts.")
         return settings.table
     request = make_request(settings)
-    whole = without_other_features(open_table(settings.table, request), request.genes)
+    whole = without_other_features(one_genome(_open(settings, request), request.genome), request.genes)
     names = unique_names(whole, request.genes)
     genes = select_genes(whole, names, [] if every_gene else request.genes)
     spike_ins = find_spike_ins(whole, names, request.spike_ins)
@@ -58,7 +59,7 @@ def read_dataset(settings: ReadSettings, every_gene: bool = False) -> Dataset:
         {"size": sizes.normalised(times), "raw_size": sizes.raw, "total": totals[kept]},
         index=pd.Index(whole.cell_names, name="cell")[kept],
     )
-    if request.by is not None:
+    if request.by:
         cells["group"] = groups.tolist()
     if times is not None:
         cells["time"] = times
@@ -92,6 +93,15 @@ def read_dataset(settings: ReadSettings, every_gene: bool = False) -> Dataset:
 
 
 read_counts = python_function("read_counts", ReadSettings, read_dataset)
+
+
+def _open(settings: ReadSettings, request: Request) -> CountTable:
+    """All genes and cells of the table, or of the samples that stand in its place."""
+    if settings.samples is None:
+        return open_table(settings.table, request)
+    from burstfit.io.samples import open_samples  # It needs SciPy, which is slow to import.
+
+    return open_samples(settings.samples, request)
 
 
 def _group_names(columns: list[str], levels: list[str]) -> list[str]:

@@ -63,7 +63,7 @@ def _part_of(number: int, whole: int, noun: str) -> str:
 
 def _unused_columns(table: CountTable, request: Request, size_factor: str) -> dict[str, list[str]]:
     """By the evidence, the columns that were set aside and that no option uses. An unheaded index is worth no word."""
-    named = [size_factor, *request.where, request.by, request.site, request.time, request.weight, request.half_life]
+    named = [size_factor, *request.where, *request.by, request.site, request.time, request.weight, request.half_life]
     used = {key(str(name)) for name in named + request.adjust if name is not None}
     unused: dict[str, list[str]] = {}
     for column, evidence in table.set_aside.items():
@@ -79,7 +79,7 @@ def _pooled_values(metadata: CellMetadata, request: Request, kept: Ints, is_want
     Empty if there is no such column, if the kept cells agree in it, or if they are grouped by it.
     """
     column = _find_kept(metadata, kept, is_wanted)
-    if column is None or key(column.name) == key(request.by or ""):
+    if column is None or key(column.name) in map(key, request.by):
         return []
     values = [value for value in column.labels.levels if value not in MISSING_MARKS]
     return values if len(values) > 1 else []

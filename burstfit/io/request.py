@@ -7,13 +7,13 @@ from os import PathLike
 from typing import Any
 
 from burstfit.errors import InputError, UsageError
+from burstfit.io.conditions import Condition, parse_condition
 from burstfit.io.delimited import as_utf8
 from burstfit.io.files import read_bytes, read_sheet, source_name
 from burstfit.io.names import tidy
 from burstfit.io.sheet import Column, Sheet
 from burstfit.io.vocabulary import names_genes
 from burstfit.messages import option
-from burstfit.quoting import quote
 from burstfit.settings import FilePath
 from burstfit.settings.reading import ReadSettings, TableSettings
 
@@ -26,16 +26,16 @@ class Request:
 
     genes: list[str]
     count: list[str]
-    where: dict[str, list[str]]
-    """A cell must have one of the values of each column."""
+    where: dict[str, list[Condition]]
+    by: list[str]
     size_factor: str
     cell_info: Sheet | None
     adjust: list[str]
     genes_in: str | None = None
-    by: str | None = None
     absent: str | None = None
     half_life: float | FilePath | None = None
     layer: str | None = None
+    genome: str | None = None
     sheet: str | None = None
     weight: str | None = None
     histogram: bool = False
@@ -52,7 +52,7 @@ class Request:
 
     def selectors(self, sheet: Sheet) -> list[Column]:
         """The sheet's columns that sort cells into kinds."""
-        return _found(sheet, [*self.where, self.by, None if as_number(self.time) is not None else self.time])
+        return _found(sheet, [*self.where, *self.by, None if as_number(self.time) is not None else self.time])
 
     def cell_columns(self, sheet: Sheet) -> list[Column]:
         """The sheet's columns that an option names as facts about cells, and that are thus never counts."""
@@ -81,13 +81,14 @@ def as_number(value: Any) -> float | None:
 def make_request(settings: ReadSettings) -> Request:
     """The reading options in one form each, with the files that they name read."""
     given = settings.reading_options()
-    for name in ("gene", "genes_file"):
+    for name in ("gene", "genes_file", "samples"):
         given.pop(name, None)
-    given |= {name: str(given[name]) for name in ("by", "weight", "site") if name in given}
+    given |= {name: str(given[name]) for name in ("weight", "site") if name in given}
     return Request(
         genes=genes_asked_for(settings),
         count=[str(name) for name in _several(given.pop("count", ()))],
         where=_conditions(given.pop("where", ())),
+        by=list(dict.fromkeys(str(name) for name in _several(given.pop("by", ())))),
         size_factor=str(given.pop("size_factor", "auto")),
         cell_info=read_sheet(given.pop("cell_info")) if "cell_info" in given else None,
         adjust=[str(name) for name in _several(given.pop("adjust", ()))],
@@ -112,16 +113,17 @@ def _several(value: Any) -> list[Any]:
     return list(value) if isinstance(value, Iterable) and not isinstance(value, str | PathLike) else [value]
 
 
-def _conditions(where: Any) -> dict[str, list[str]]:
-    """The allowed values by column, from a mapping or from texts `COLUMN=VALUE`."""
+def _conditions(where: Any) -> dict[str, list[Condition]]:
+    """The conditions by column, from a mapping of allowed values or from texts such as `phase=G1` and `area>100`."""
     if isinstance(where, Mapping):
-        return {str(name): [tidy(str(value)) for value in _several(values)] for name, values in where.items()}
-    conditions: dict[str, list[str]] = {}
+        return {
+            str(name): [Condition("=", tidy(str(value))) for value in _several(values)]
+            for name, values in where.items()
+        }
+    conditions: dict[str, list[Condition]] = {}
     for text in _several(where):
-        name, equals, value = text.partition("=")
-        if not (equals and tidy(name)) or name.endswith(("!", "<", ">")):
-            raise UsageError(f"{option('where')} is {quote(text)}; write it as COLUMN=VALUE, such as phase=G1.")
-        conditions.setdefault(tidy(name), []).append(tidy(value))
+        name, condition = parse_condition(text)
+        conditions.setdefault(name, []).append(condition)
     return conditions
 
 

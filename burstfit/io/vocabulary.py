@@ -7,14 +7,13 @@ values add is in `layout`.
 import re
 from typing import NamedTuple
 
+from burstfit.data.time_units import UNIT_SPELLINGS
 from burstfit.io.names import key, words
 
 TOTAL_COLUMNS = ("total_counts", "n_counts", "nCount_RNA", "allelic_umis")
 """Columns of each cell's total count, under the names that Scanpy and Seurat give them, among others."""
 SIZE_COLUMNS = ("size_factor", *TOTAL_COLUMNS)
 """The columns that are taken as size factors unasked, the preferred one first."""
-_UNITS = {"s": "s|secs?|seconds?", "min": "m|mins?|minutes?", "h": "h|hrs?|hours?", "d": "d|days?"}
-"""For each key of `HOURS_PER_UNIT`, a pattern of its spellings."""
 
 # These match the whole of a header's `key`.
 _GENE = re.compile(
@@ -28,7 +27,7 @@ _INDEX = re.compile(r"|unnamed\d+|index|idx|id|row(id|names?|number)?|no|nr|leve
 _SUMMARY = re.compile(r"(grand|sub|col|column)?(totals?|sums?)(counts?|umis?|reads)?|mean|average|median|summe|gesamt")
 _PHASE = re.compile(r"(cellcycle|cc|cycle)?phase|cellcycle")
 _TIME_COLUMN = re.compile(
-    rf"time(point)?s?(in)?({'|'.join(_UNITS.values())})?|t(sec|min|hr)|(second|minute|hour|day)s?|hp[fi]"
+    rf"time(point)?s?(in)?({'|'.join(UNIT_SPELLINGS.values())})?|t(sec|min|hr)|(second|minute|hour|day)s?|hp[fi]"
 )
 _CONTROL = re.compile(r"control|ctrl|untreated|vehicle|dmso|mock|wt|wildtype")
 _CONTROL_PROBES = re.compile(r"(controlprobe|genomiccontrol|[a-z]+codeword)counts?")
@@ -62,7 +61,7 @@ _ABOUT_GENES = re.compile(
 )
 
 # These take a header apart.
-_HALF_LIFE = re.compile(rf"(mrna|rna)?(halfli(fe|ves)|t12|thalf|hl)(in)?(?P<unit>{'|'.join(_UNITS.values())})?")
+_HALF_LIFE = re.compile(rf"(mrna|rna)?(halfli(fe|ves)|t12|thalf|hl)(in)?(?P<unit>{'|'.join(UNIT_SPELLINGS.values())})?")
 _COUNTS_OF = re.compile(
     r"(?i)(?:counts?|spots|mrnas?|umis?)[ _.:]+(?P<gene_last>.+)"
     r"|(?P<gene_first>.+?)[ _.]+\(?(?:counts?|spots|mrnas?|umis?)\)?"
@@ -198,7 +197,7 @@ def time_unit(text: str) -> str | None:
     # The unit may be joined on, as in `halflifemin`. But the s of `half_lifes` is a plural, and not seconds.
     if half_life and half_life["unit"] and not ending.endswith("lifes"):
         ending = half_life["unit"]
-    return next((unit for unit, spellings in _UNITS.items() if re.fullmatch(spellings, ending)), None)
+    return next((unit for unit, spellings in UNIT_SPELLINGS.items() if re.fullmatch(spellings, ending)), None)
 
 
 def parse_time(label: str) -> Time | None:

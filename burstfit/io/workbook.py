@@ -20,14 +20,14 @@ _SAMPLED_ROWS = 200
 """A worksheet with no numbers this far down holds notes, and no table."""
 
 
-def workbook_sheet(data: bytes, source: str, name: str | None) -> Sheet:
+def workbook_sheet(data: bytes, source: str, name: str | None, heading: str | None = None) -> Sheet:
     """The worksheet called `name` of the workbook in `data`, or without a name, the only one that holds numbers."""
     book = CalamineWorkbook.from_filelike(io.BytesIO(data))
     grid = _only_table(book, source) if name is None else _named_table(book, source, str(name))
     buffer = io.StringIO()
     csv.writer(buffer, delimiter="\t", lineterminator="\n").writerows(grid)
     text = buffer.getvalue().replace("\r", "").encode()
-    return text_sheet(text, source, separator="\t", line_word="row")
+    return text_sheet(text, source, separator="\t", line_word="row", heading=heading)
 
 
 def _named_table(book: CalamineWorkbook, source: str, wanted: str) -> Grid:

@@ -34,6 +34,8 @@ def group_labels(chosen: Selection) -> dict[str, str]:
     columns = chosen.rows.filter(regex="^group")  # `diff` has `group_a` and `group_b`
     names = pd.unique(columns.to_numpy().ravel()).tolist()
     grouped_by = chosen.reading_options.get("by")
+    if isinstance(grouped_by, list | tuple):
+        grouped_by = ":".join(map(str, grouped_by))
     return {
         name: f"{grouped_by} {name}" if grouped_by and re.fullmatch(r"[-+.\d]+", name) else distinct
         for name, distinct in zip(names, told_apart(names), strict=True)

@@ -63,6 +63,8 @@ class Option:
     """What Python callers need to know besides."""
     hidden: bool = False
     """Whether `--help` leaves it out, as it does another command's option that is here only to be refused."""
+    convert: Callable[[Any], Any] | None = None
+    """From a value as users may write it, such as `30min`, to the one that the setting holds."""
 
 
 class Declared(NamedTuple):
@@ -125,6 +127,8 @@ def _plain(declared: Declared, value: Any) -> Any:
     is_array = getattr(value, "ndim", None) in (0, 1)  # a scalar or vector of NumPy or pandas
     if is_array and not declared.positional:
         value = value.tolist()
+    if declared.option.convert is not None:
+        value = declared.option.convert(value)
     whole = declared.annotation in (int, int | None)
     real = declared.annotation in (float, float | None)
     if not (whole or real) or (value is None and declared.default is None):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Annotated
 
+from burstfit.data.time_units import duration_in_hours
 from burstfit.errors import UsageError, require_between, require_positive
 from burstfit.messages import option
 from burstfit.settings.base import Option, Panel, Settings, between
@@ -70,7 +71,14 @@ class RateSettings(Settings):
     time_unit: Annotated[str, Option("The unit of times.", panel=Panel.TIME, choices=TIME_UNITS)] = "lifetimes"
     half_life: Annotated[
         float | None,
-        Option("The mRNA's half-life, for times in min or h.", "HOURS", Panel.TIME, check=require_positive),
+        Option(
+            "The mRNA's half-life, for times in min or h: hours, or such as 30min.",
+            "HOURS",
+            Panel.TIME,
+            check=require_positive,
+            parsed_as=str,
+            convert=duration_in_hours,
+        ),
     ] = None
 
 

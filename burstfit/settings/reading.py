@@ -8,6 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+from burstfit.data.time_units import duration_in_hours
 from burstfit.errors import UsageError
 from burstfit.messages import option
 from burstfit.settings.base import FilePath, Option, Panel, Role, Settings, between
@@ -43,14 +44,22 @@ class TableSettings(Settings):
     """The table, and the reading options that every command on counts has."""
 
     table: Annotated[
-        Counts,
+        Counts | None,
         _reading(
-            "Counts: CSV, TSV or text (also compressed), Parquet, xlsx, h5ad, a 10x folder or .h5; - is stdin.",
-            "TABLE",
+            "Counts: CSV or text, Parquet, xlsx, h5ad, zarr, loom, 10x .h5, or a pipeline's folder; - is stdin.",
+            "[TABLE]",
             parsed_as=Path,
             python_help="Also a DataFrame, an AnnData, or what `read_counts` returned.",
         ),
-    ] = field(kw_only=False)
+    ] = field(default=None, kw_only=False)
+    samples: Annotated[
+        Annotations | None,
+        _reading(
+            "In place of the table: a list of files, with the columns file, perhaps sheet, and any about their cells.",
+            "SHEET",
+            parsed_as=Path,
+        ),
+    ] = None
     gene: Annotated[
         Names | None,
         _reading("Only this gene; repeatable. Default: all.", "NAME", parsed_as=list[str]),
@@ -74,13 +83,16 @@ class TableSettings(Settings):
     where: Annotated[
         Mapping[str, object] | Names | None,
         _reading(
-            "Keep only these cells; repeatable.",
+            "Keep only these cells; repeatable. Also with !=, <, <=, > or >=, in quotes.",
             "COL=VALUE",
             parsed_as=list[str],
-            python_help="Write 'phase=G1', or {'phase': ['G1', 'S']}.",
+            python_help="Write 'phase=G1', ['area>100', 'area<400'], or {'phase': ['G1', 'S']}.",
         ),
     ] = None
-    by: Annotated[str | None, _reading("Take each group of cells separately.", "COL")] = None
+    by: Annotated[
+        Names | None,
+        _reading("Take each group of cells separately; several columns are crossed.", "COL", parsed_as=list[str]),
+    ] = None
     size_factor: Annotated[str | None, _reading("A column, or auto (the default), none or total.", "COL")] = None
     spike_ins: Annotated[
         FilePath | None,
@@ -95,7 +107,10 @@ class TableSettings(Settings):
         str | None,
         _reading("What a (cell, gene) pair without a row means.", choices=("zero", "missing")),
     ] = None
-    layer: Annotated[str | None, _reading("The h5ad layer that holds the counts.", "NAME")] = None
+    layer: Annotated[
+        str | None, _reading("The layer that holds the counts, such as counts, raw or spliced.", "NAME")
+    ] = None
+    genome: Annotated[str | None, _reading("One genome of a matrix that has several.", "NAME")] = None
     sheet: Annotated[str | None, _reading("The workbook's sheet.", "NAME")] = None
     weight: Annotated[str | None, _reading("For a histogram: the column with the number of cells.", "COL")] = None
     histogram: Annotated[bool, _reading("The one column holds the numbers of cells with 0, 1, 2… molecules.")] = False
@@ -103,6 +118,13 @@ class TableSettings(Settings):
         int | None,
         _reading("Leave out cells with fewer molecules, such as empty droplets.", "N", check=between(0, 10**9)),
     ] = None
+
+    def check(self) -> None:
+        super().check()
+        if self.table is None and self.samples is None:
+            raise UsageError(f"Give a table of counts, or a list of several with {option('samples')}.")
+        if self.table is not None and self.samples is not None:
+            raise UsageError(f"{option('samples')} takes the place of the table. Give only one of the two.")
 
     def reading_options(self) -> dict[str, Any]:
         """The reading options that were given, by keyword."""
@@ -117,7 +139,13 @@ def _check_half_life(subject: str, value: object) -> None:
 
 HalfLife = Annotated[
     float | FilePath | None,
-    _reading("The mRNA's half-life; adds columns in hours.", "HOURS|COL|FILE", check=_check_half_life, parsed_as=str),
+    _reading(
+        "The mRNA's half-life, in hours or such as 30min; adds columns in hours.",
+        "HOURS|COL|FILE",
+        check=_check_half_life,
+        parsed_as=str,
+        convert=duration_in_hours,
+    ),
 ]
 Adjust = Annotated[
     Names | None,

@@ -120,9 +120,11 @@ def test_faulty_tenx_folders():
     assert "4.5 is not a whole number" in refusal(tenx("1 1 4.5|2 2 5|3 1 1"))
     assert "3 by 2, but names 3 genes and 1 cell" in refusal(tenx("1 1 4|2 2 5|3 1 1", barcodes="a"))
     assert "limit of 10,000,000 cells" in refusal(tenx("1 1 4", header="3 90000000000 1"))
-    assert "Give the 10x folder" in refusal("x/matrix.mtx")
-    assert "several samples" in refusal(tenx("1 1 4", prefix="other_"))
-    assert "folder without matrix.mtx" in refusal(".")
+    assert "several values in each entry" in refusal(tenx("1 1 4 0 1|2 2 5 1 1|3 1 1 0 0"))
+    Path("x/barcodes.tsv").unlink()
+    assert "needs a list of its cells" in refusal("x")
+    Path("empty").mkdir()
+    assert "folder without matrix.mtx" in refusal("empty")
 
 
 def test_options_of_other_formats_are_refused():

@@ -59,7 +59,7 @@ def test_cell_info_is_joined_by_name():
     dataset = read(MATRIX, cell_info=info, by="x", gene="Myc", size_factor="area")
     assert units(dataset) == {("ENSG01.4", "G1"): [3, 0], ("ENSG01.4", "S"): [7]}
     assert dataset.cells["raw_size"].tolist() == [1, 3, 2]
-    assert_refused(MATRIX, {"cell_info": write("cell,x|c1,a|c3,b", "info.csv")}, "no row for 1 cell", "'c2'")
+    assert_refused(MATRIX, {"cell_info": write("cell,x|d1,a|d3,b", "info.csv")}, "no row for any cell", "'c2'")
     assert_refused(MATRIX, {"cell_info": write("cell,x|c1,a|c2,a|c3,b|c1,b", "info.csv")}, "line 5", "another 'x'")
 
 
@@ -179,7 +179,7 @@ def test_refusals(text, options, parts):
         {"time": -1, "time_unit": "lifetimes"},
         {"time": 1, "time_unit": "days"},
         {"where": "phase"},
-        {"where": "phase!=S"},
+        {"where": "phase>S"},
         {"genes_in": "row"},
         {"absent": "0"},
         {"half_life": 0},

@@ -20,6 +20,7 @@ import scipy.io
 import scipy.sparse
 
 from burstfit import read_counts
+from tests.io import pipelines
 from tests.io.helpers import units
 
 ODD_GENES = ["NA", "nan", "1-Mar", "c#1", "=1+1", "a/b", "../x", "[red]x", "5 µM", "a,b;c", 'say "x"', "007", "TRUE"]
@@ -214,6 +215,16 @@ def test_tenx(is_new, seed):
             group[name] = np.array([value.encode() for value in values])
     assert_same(read_counts("table.h5"), table)
     assert read_counts("table.h5", gene=ids[3]).genes == [table.index[3]]
+
+
+@pytest.mark.parametrize("is_square", [False, True])
+@pytest.mark.parametrize("writer", pipelines.WRITERS)
+def test_what_pipelines_write(writer, is_square):
+    table = random_table(int(is_square), complete=True).astype(int)
+    if is_square:
+        table = table.iloc[: min(table.shape), : min(table.shape)]
+    path, options = writer(table)
+    assert_same(read_counts(path, **options), table)
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -41,6 +41,9 @@ def only(name, **options):
 MAY_CHANGE_THE_RESULT = {
     "table": ("third.csv", {}),
     "table_b": ("third.csv", {}),
+    "samples": ("other_samples.csv", {"table": None, "table_b": None, "samples": "samples.csv"}),
+    "diff.samples": ("other_samples.csv", {"table": None, "table_b": None, "samples": "samples.csv", "by": "phase"}),
+    "genome": ("mouse", only("genomes.h5ad", genome="human")),
     "gene": (GENES[:5], {}),
     "genes_file": ("genes.txt", {}),
     "count": ("b", {}),
@@ -136,6 +139,10 @@ def files(tmp_path_factory):
     for name in ("long", "other", "third"):
         long_table().to_csv(folder / f"{name}.csv", index=False)
     long_table().iloc[3:].to_csv(folder / "gaps.csv", index=False)
+    (folder / "samples.csv").write_text("file\nlong.csv\nother.csv\n")
+    (folder / "other_samples.csv").write_text("file\nlong.csv\nthird.csv\n")
+    genomes = pd.DataFrame({"genome": ["human"] * 12 + ["mouse"] * 12}, [f"g{number}" for number in range(24)])
+    anndata.AnnData(counts(80, 24), var=genomes).write_h5ad(folder / "genomes.h5ad")
     (folder / "genes.txt").write_text("\n".join(GENES[:6]))
     pd.DataFrame(counts(12, 12), GENES, [f"h{n}" for n in range(12)]).to_csv(folder / "square.csv")
     for name in ("areas", "other_areas"):

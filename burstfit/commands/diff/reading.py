@@ -10,7 +10,7 @@ import numpy as np
 
 from burstfit.arrays import Ints
 from burstfit.commands.diff.conditions import Conditions
-from burstfit.commands.diff.settings import DiffSettings
+from burstfit.commands.diff.settings import FOR_EACH_TABLE, DiffSettings
 from burstfit.commands.inputs import note_copies, require_snapshot
 from burstfit.errors import InputError, UsageError
 from burstfit.io import Dataset, read_dataset
@@ -32,14 +32,21 @@ def read_conditions(settings: DiffSettings) -> tuple[Conditions, list[str]]:
     The conditions keep all of the tables' genes, even if only some are asked for, since depth is judged from all.
     """
     asked = genes_asked_for(settings)  # Once for both tables, since the list may be a pipe.
-    reading: dict[str, Any] = settings.reading_options() | {"gene": asked or None, "genes_file": None}
-    first = read_dataset(ReadSettings(settings.table, **reading), every_gene=True)
+    genes: dict[str, Any] = {"gene": asked or None, "genes_file": None}
+    options_a = settings.options_of_table(0) | genes
+    options_b = settings.options_of_table(1) | genes
+    first = read_dataset(ReadSettings(settings.table, **options_a), every_gene=True)
     note_copies(settings.copies)
     if settings.table_b is None:
         conditions = _from_groups(first, settings.groups)
     else:
-        second = read_dataset(ReadSettings(settings.table_b, **reading), every_gene=True)
-        conditions = _from_tables(first, second)
+        second = read_dataset(ReadSettings(settings.table_b, **options_b), every_gene=True)
+        if settings.where and first.source == second.source and first.checksum == second.checksum:
+            raise UsageError(
+                f"{option('where')} applies to both tables, so {first.source} would be compared with itself. "
+                f"Give it once, with {option('by')} a column and {option('groups', 'A,B')}."
+            )
+        conditions = _from_tables(first, second, _table_names(first.source, second.source, options_a, options_b))
     for dataset in conditions.datasets:
         require_snapshot(dataset, "diff")
     name_a, name_b = conditions.names
@@ -47,7 +54,7 @@ def read_conditions(settings: DiffSettings) -> tuple[Conditions, list[str]]:
     return conditions, conditions.genes_named(asked)
 
 
-def _from_tables(a: Dataset, b: Dataset) -> Conditions:
+def _from_tables(a: Dataset, b: Dataset, names: list[str]) -> Conditions:
     """Each table as one condition. Refuses a table with groups, and tables that share no gene."""
     for dataset in (a, b):
         if len(dataset.groups) > 1:
@@ -55,7 +62,7 @@ def _from_tables(a: Dataset, b: Dataset) -> Conditions:
                 f"{dataset.source} has the groups {listing(dataset.groups)}, but each of two tables is one condition. "
                 f"Choose one with {option('count')} or {option('where')}, or give one table and compare its groups."
             )
-    conditions = Conditions.from_datasets(a, b, _table_names(a.source, b.source), _pairs_by_name(a, b))
+    conditions = Conditions.from_datasets(a, b, names, _pairs_by_name(a, b))
     if not conditions.in_both(a.genes):
         raise InputError(
             f"{a.source} and {b.source} have no gene in common: the first has {listing(a.genes, 3)}, the second "
@@ -81,12 +88,13 @@ def _pairs_by_name(a: Dataset, b: Dataset) -> Ints | None:
     return pairs
 
 
-def _table_names(source_a: str, source_b: str) -> list[str]:
-    """Names for two tables: the first that tell them apart of their files' stems, their paths, and A and B."""
+def _table_names(source_a: str, source_b: str, options_a: dict[str, Any], options_b: dict[str, Any]) -> list[str]:
+    """Names for two tables: the first that tell them apart of their files' stems, paths, sheets and the like."""
     paths = [source_a, source_b]
     stems = [Path(path).name.partition(".")[0] for path in paths]
-    for names in (stems, paths):
-        if all(names) and names[0] != names[1]:
+    parts: list[list[Any]] = [[options_a.get(keyword), options_b.get(keyword)] for keyword in FOR_EACH_TABLE]
+    for names in (stems, paths, *parts):
+        if all(isinstance(name, str) and name for name in names) and names[0] != names[1]:
             return names
     return ["A", "B"]
 

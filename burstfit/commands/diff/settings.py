@@ -1,19 +1,31 @@
 """The options of `diff`."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from burstfit.errors import UsageError
 from burstfit.messages import option
 from burstfit.settings import Option, Panel, Role, probability
 from burstfit.settings import sampling as shared
+from burstfit.settings.base import declarations
 from burstfit.settings.noise import NoiseSettings
-from burstfit.settings.reading import Counts, Names
+from burstfit.settings.reading import Annotations, Counts, Names, TableSettings
 from burstfit.settings.running import ClusterSettings
 
 _comparing = partial(Option, panel=Panel.COMPARING)
+
+FOR_EACH_TABLE = ("sheet", "layer", "genome", "cell_info", "weight")
+"""The reading options that may be given twice: first for table A, and then for table B."""
+
+
+def _for_each_table(keyword: str) -> Option:
+    """One of `FOR_EACH_TABLE` as other commands declare it, but for taking two values."""
+    (usual,) = (own.option for own in declarations(TableSettings) if own.name == keyword)
+    parsed_as = list[Path] if usual.parsed_as is Path else list[str]
+    return replace(usual, help=f"{usual.help} One for both tables, or one for each.", parsed_as=parsed_as)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +56,11 @@ class DiffSettings(NoiseSettings, ClusterSettings):
     ] = 0.05
     permute: Annotated[bool, _comparing("Shuffle the cells' labels, to see how many calls chance makes.")] = False
     no_centring: Annotated[bool, _comparing("Take the size factors as given, with no search for depth.")] = False
+    sheet: Annotated[Names | None, _for_each_table("sheet")] = None  # type: ignore[assignment]
+    layer: Annotated[Names | None, _for_each_table("layer")] = None  # type: ignore[assignment]
+    genome: Annotated[Names | None, _for_each_table("genome")] = None  # type: ignore[assignment]
+    cell_info: Annotated[Annotations | Sequence[Annotations] | None, _for_each_table("cell_info")] = None
+    weight: Annotated[Names | None, _for_each_table("weight")] = None  # type: ignore[assignment]
     copies: shared.Copies = None
     capture: shared.NoCapture = None
     prior: shared.Priors = None
@@ -60,3 +77,26 @@ class DiffSettings(NoiseSettings, ClusterSettings):
                 f"Two tables are the two conditions already. Leave out {option('by')} and {option('groups')}, "
                 "or give one table."
             )
+        for keyword in FOR_EACH_TABLE:
+            given = len(self._values(keyword))
+            if given > (1 if self.table_b is None else 2):
+                raise UsageError(
+                    f"{option(keyword)} has {given} values. Give one, or else two tables and one for each; "
+                    "the two may be the same file."
+                )
+
+    def options_of_table(self, position: int) -> dict[str, Any]:
+        """The reading options that were given for table A, at position 0, or for table B."""
+        options = {name: value for name, value in self.reading_options().items() if name not in FOR_EACH_TABLE}
+        for keyword in FOR_EACH_TABLE:
+            values = self._values(keyword)
+            if values:
+                options[keyword] = values[position] if len(values) > 1 else values[0]
+        return options
+
+    def _values(self, keyword: str) -> Sequence[Any]:
+        """All the values of one of `FOR_EACH_TABLE`."""
+        given = getattr(self, keyword)
+        if given is None:
+            return []
+        return given if isinstance(given, list | tuple) else [given]
