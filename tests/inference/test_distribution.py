@@ -5,6 +5,7 @@ import pytensor.tensor as pt
 import pytest
 from pymc.distributions.distribution import support_point
 from pymc.logprob.utils import ParameterValueError
+from scipy.special import logsumexp
 from scipy.stats import chisquare
 
 from burstfit import Telegraph
@@ -70,3 +71,43 @@ def test_a_users_model_samples_and_predicts():
     assert float(trace.posterior["ksyn"].mean()) == pytest.approx(mean, abs=4 * sd / 200**0.5)
     assert float(before.mean()) == pytest.approx(22 / 3, abs=0.4)
     assert float(after.mean()) == pytest.approx(mean / 3, abs=0.2)
+
+
+@pytest.fixture
+def no_c_compiler():
+    """PyTensor would compile each operation on constants, to run it once."""
+    with pytensor.config.change_flags(cxx=""):
+        yield
+
+
+def test_both_tails_are_sums_of_the_exact_probabilities(no_c_compiler):
+    log_pmf = exact(np.arange(120), 0.5, 2, 12)
+    values = np.array([-1, 0, 2, 20, 35, 60])
+    included = np.arange(120) <= values[:, None]
+    below, above = (logsumexp(np.where(side, log_pmf, -np.inf), axis=1) for side in (included, ~included))
+    count = Telegraph.dist(0.5, 2, np.full((2, len(values)), 12))
+    np.testing.assert_allclose(pm.logcdf(count, values).eval(mode=IN_PYTHON), [below, below], atol=1e-12)
+    np.testing.assert_allclose(pm.logccdf(count, values).eval(mode=IN_PYTHON), [above, above], atol=1e-6)
+
+
+@pytest.mark.parametrize("kind", [pm.Censored, pm.Truncated])
+def test_censored_and_truncated_counts_have_probabilities_and_gradients(kind, no_c_compiler):
+    def expected(ksyn):
+        log_pmf = exact(np.arange(80), 0.5, 2, ksyn)
+        if kind is pm.Truncated:
+            return log_pmf[[1, 4, 9]] - [logsumexp(log_pmf[1:end]) for end in (10, None, 10)]
+        return np.array([logsumexp(log_pmf[:2]), log_pmf[4], logsumexp(log_pmf[9:])])
+
+    ksyn = pt.dscalar()
+    logp = pm.logp(
+        kind.dist(Telegraph.dist(0.5, 2, ksyn), lower=1, upper=np.array([9, np.inf, 9])), np.array([1, 4, 9])
+    )
+    found, slope = pytensor.function([ksyn], [logp, pt.grad(logp.sum(), ksyn)], mode=IN_PYTHON)(12)
+    np.testing.assert_allclose(found, expected(12), atol=1e-9)
+    assert slope == pytest.approx((expected(12.0001) - expected(11.9999)).sum() / 0.0002, rel=1e-5)
+
+
+@pytest.mark.parametrize("function", [pm.logp, pm.logcdf])
+@pytest.mark.parametrize("ksyn", [12, np.zeros(0)], ids=["shared rates", "own rates"])
+def test_an_empty_array_of_counts(function, ksyn, no_c_compiler):
+    assert function(Telegraph.dist(0.5, 2, ksyn), np.zeros(0, int)).eval(mode=IN_PYTHON).shape == (0,)

@@ -12,6 +12,11 @@ from pytensor.tensor.random.utils import normalize_size_param
 
 from burstfit.inference.pymc.ops import Elementwise, Tensor
 
+_SMALLEST_COMPLEMENT = 1e-8
+"""An upper tail under this is summed, since rounding would swamp 1 - CDF."""
+_TAIL_MARGIN = 50
+"""The sum for such a tail above the count n ends at 2 n plus this."""
+
 
 class TelegraphRV(SymbolicRandomVariable):
     """The random variable behind `Telegraph`, which tells PyMC how to draw counts."""
@@ -51,8 +56,9 @@ class Telegraph(Discrete):
     where (a)ₙ is the rising factorial. The mean is ksyn × kon / (kon + koff), and the burst size is ksyn / koff.
 
     The log probability has an exact gradient, so NUTS can sample it. It is -inf where kon, koff or the burst size lies
-    outside e^±30, and may be where it is below -10,000. There is no CDF and no second derivative. Under JAX, the counts
-    must be constants of the graph, as `observed` values are in `pm.sample`.
+    outside e^±30, and may be where it is below -10,000. There is no second derivative. Under JAX, the counts must be
+    constants of the graph, as `observed` values are in `pm.sample`. The log CDF serves `pm.Censored` and
+    `pm.Truncated`; it sums the probabilities, so its cost grows with the largest count or bound.
 
     Args:
         name: The variable's name in the model.
@@ -98,18 +104,72 @@ class Telegraph(Discrete):
 
     def logp(value: Tensor, kon: Tensor, koff: Tensor, ksyn: Tensor) -> Tensor:
         """The log probability of each count in `value`, broadcast against the rates. A negative count gets -inf."""
-        # PyTensor keeps small literals in narrow types, whose logarithms would be float32.
-        log_kon, log_koff, log_ksyn = (pt.log(rate.astype("float64")) for rate in (kon, koff, ksyn))
-        log_burst_size = log_ksyn - log_koff
-        log_rates = pt.stack(pt.broadcast_arrays(log_kon, log_burst_size, log_koff), axis=-1)
         possible = value >= 0
         counts = pt.switch(possible, value, 0).astype("int64")
+        log_rates, rate_rows = _log_rates(kon, koff, ksyn)
+        result = pt.switch(possible, _log_pmf(log_rates, rate_rows, counts), -np.inf)
+        return _checked(result, kon, koff, ksyn)
 
-        # Each set of rates is solved once, however many counts share it. So its number is broadcast in its place.
-        rates_shape = tuple(log_rates.shape)[:-1]
-        row_numbers = pt.arange(pt.prod(rates_shape, dtype="int64")).reshape(rates_shape)
-        rate_rows, all_counts = pt.broadcast_arrays(row_numbers, counts)
-        node = Elementwise().make_node(log_rates.reshape((-1, 3)), rate_rows.ravel(), all_counts.ravel(), counts.max())
-        log_probabilities, _ = node.outputs
-        result = pt.switch(possible, pt.reshape(log_probabilities, all_counts.shape), -np.inf)
-        return check_parameters(result, kon > 0, koff > 0, ksyn > 0, msg="kon > 0, koff > 0, ksyn > 0")
+    def logcdf(value: Tensor, kon: Tensor, koff: Tensor, ksyn: Tensor) -> Tensor:
+        """log P(count ≤ `value`), broadcast against the rates."""
+        bounds = _whole_bounds(value)
+        log_pmf, counts = _table(kon, koff, ksyn, _largest(bounds))
+        result = pt.minimum(_log_sum(log_pmf, counts <= bounds[..., None]), 0)
+        result = pt.switch(value < 0, -np.inf, pt.switch(pt.isinf(value), 0, result))
+        return _checked(result, kon, koff, ksyn)
+
+    def logccdf(value: Tensor, kon: Tensor, koff: Tensor, ksyn: Tensor) -> Tensor:
+        """log P(count > `value`), broadcast against the rates. It stays finite far out, where chains may start."""
+        bounds = _whole_bounds(value)
+        log_pmf, counts = _table(kon, koff, ksyn, 2 * _largest(bounds) + _TAIL_MARGIN)
+        complement = -pt.expm1(_log_sum(log_pmf, counts <= bounds[..., None]))
+        from_below = pt.log(pt.maximum(complement, _SMALLEST_COMPLEMENT))
+        from_above = _log_sum(log_pmf, counts > bounds[..., None])
+        result = pt.switch(complement > _SMALLEST_COMPLEMENT, from_below, from_above)
+        result = pt.switch(value < 0, 0, pt.switch(pt.isinf(value), -np.inf, result))
+        return _checked(result, kon, koff, ksyn)
+
+
+def _log_rates(kon: Tensor, koff: Tensor, ksyn: Tensor) -> tuple[Tensor, Tensor]:
+    """The sets of log rates as `Elementwise` takes them, (rows, 3), and each set's row, in the rates' common shape."""
+    # PyTensor keeps small literals in narrow types, whose logarithms would be float32.
+    log_kon, log_koff, log_ksyn = (pt.log(rate.astype("float64")) for rate in (kon, koff, ksyn))
+    log_burst_size = log_ksyn - log_koff
+    log_rates = pt.stack(pt.broadcast_arrays(log_kon, log_burst_size, log_koff), axis=-1)
+    shape = tuple(log_rates.shape)[:-1]
+    rows = pt.prod(shape, dtype="int64")
+    return log_rates.reshape((rows, 3)), pt.arange(rows).reshape(shape)
+
+
+def _log_pmf(log_rates: Tensor, rate_rows: Tensor, counts: Tensor) -> Tensor:
+    """log P of the counts, broadcast against their rows of rates. Each row is solved once, however many share it."""
+    all_rows, all_counts = pt.broadcast_arrays(rate_rows, counts)
+    node = Elementwise().make_node(log_rates, all_rows.ravel(), all_counts.ravel(), _largest(counts))
+    log_probabilities, _ = node.outputs
+    return pt.reshape(log_probabilities, all_counts.shape)
+
+
+def _table(kon: Tensor, koff: Tensor, ksyn: Tensor, top: Tensor) -> tuple[Tensor, Tensor]:
+    """log P of every count from 0 to `top`, (*the rates' shape, counts), and those counts."""
+    log_rates, rate_rows = _log_rates(kon, koff, ksyn)
+    counts = pt.arange(top + 1)
+    return _log_pmf(log_rates, rate_rows[..., None], counts), counts
+
+
+def _log_sum(log_pmf: Tensor, included: Tensor) -> Tensor:
+    """The log of the total probability of the included counts, which lie along the last axis."""
+    return pt.logsumexp(pt.switch(included, log_pmf, -np.inf), axis=-1)
+
+
+def _whole_bounds(value: Tensor) -> Tensor:
+    """The largest count that is at most each value, with 0 in place of a negative or an infinite one."""
+    return pt.switch((value < 0) | pt.isinf(value), 0, value).astype("int64")
+
+
+def _largest(counts: Tensor) -> Tensor:
+    """The largest of the counts, or 0 if there are none."""
+    return pt.concatenate([counts.ravel(), [0]]).max()
+
+
+def _checked(result: Tensor, kon: Tensor, koff: Tensor, ksyn: Tensor) -> Tensor:
+    return check_parameters(result, kon > 0, koff > 0, ksyn > 0, msg="kon > 0, koff > 0, ksyn > 0")
