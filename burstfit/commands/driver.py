@@ -8,8 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from burstfit.arrays import Floats
-from burstfit.commands.saving import SaveOptions, add_counts, add_pointwise, group_dims
+from burstfit.commands.saving import Pointwise, SaveOptions, add_counts, add_pointwise, group_dims
 from burstfit.data.cells import Block, Cells, Unit
 from burstfit.noise import Noise
 from burstfit.runs.batch import Batch, Variable
@@ -52,8 +51,8 @@ class Outcome:
     rows: list[Row]
     arrays: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     """By their keys in `GeneAnalysis.arrays`."""
-    pointwise: Mapping[str, Floats] = field(default_factory=dict)
-    """Each fitted model's log-likelihoods (cells, chains × draws), where `SaveOptions.pointwise` asks for them."""
+    pointwise: Mapping[str, Pointwise] = field(default_factory=dict)
+    """For each fitted model, from `SaveOptions.pointwise`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,11 +84,6 @@ class GeneAnalysis[Given](ABC):
         """The names along any of the arrays' dimensions besides `gene` and `group`."""
         return {}
 
-    @property
-    def chains(self) -> int:
-        """How many chains the pointwise log-likelihoods' draws are in."""
-        return 1
-
     def __call__(self, task: Task[Given]) -> Batch:
         block = task.block
         given: Sequence[Any] = [None] * len(block.genes) if task.given is None else task.given
@@ -110,7 +104,7 @@ class GeneAnalysis[Given](ABC):
             add_counts(batch, block)
         if self.saving.cell_names is not None:
             pointwise = [outcome.pointwise for outcome in outcomes]
-            add_pointwise(batch, block, pointwise, self.chains, self.saving.cell_names)
+            add_pointwise(batch, block, pointwise, self.saving.cell_names)
         return batch
 
     def _gathered(self, key: str, array: GeneArray, outcomes: Sequence[Outcome], block: Block) -> Variable:

@@ -80,8 +80,14 @@ def complete_rates(model: Model, given: RateValues, others: RateValues | None = 
 
 def drawn_rates(model: Model, rng: np.random.Generator) -> RateValues:
     """One draw from the model's prior, with all that the model estimates."""
-    logs = model.log_estimates(model.prior.sample(1, rng))[:, 0]
-    return _with_burst_size(dict(zip(model.estimate_names, map(math.exp, logs), strict=True)))
+    (rates,) = rates_at(model, model.prior.sample(1, rng))
+    return rates
+
+
+def rates_at(model: Model, x: Floats) -> list[RateValues]:
+    """All that the model estimates, at each draw of `x` (parameters, draws)."""
+    by_draw = model.log_estimates(x).T.tolist()
+    return [_with_burst_size(dict(zip(model.estimate_names, map(math.exp, logs), strict=True))) for logs in by_draw]
 
 
 def scaled_rates(model: Model, rates: RateValues, factor: float) -> RateValues:

@@ -1,14 +1,17 @@
-"""What a run keeps in `posterior.nc` besides its draws: the counts, and one gene's pointwise log-likelihood."""
+"""What a run keeps in `posterior.nc` besides its draws: the counts, and what ArviZ needs of a single gene."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from burstfit.arrays import Floats
+from burstfit.commands.replicates import Replicates, draw_replicates
 from burstfit.data.cells import Block
-from burstfit.messages import note, option
+from burstfit.likelihood.gene import Likelihood
+from burstfit.messages import note
 from burstfit.runs.batch import Batch, Variable
 
 if TYPE_CHECKING:
@@ -16,6 +19,9 @@ if TYPE_CHECKING:
 
 MOST_SAVED_ENTRIES = 50_000_000
 """A run keeps its counts, and a single gene its pointwise log-likelihood, up to this many values."""
+_POINTWISE_VALUES = 5_000_000
+_FEWEST_POINTWISE_DRAWS = 100
+"""With many cells, leaving one out hardly moves the posterior, and this many draws are enough for `arviz.loo`."""
 _FEW_GENES = 100
 _DRAWS_FOR_MANY = 200
 
@@ -28,6 +34,16 @@ def saved_draws(draws: int, genes: int, for_many: int = _DRAWS_FOR_MANY) -> int:
     return draws if genes <= _FEW_GENES else min(draws, for_many)
 
 
+class Pointwise(NamedTuple):
+    """What one model says of each cell, at the first of each chain's saved draws."""
+
+    chains: int
+    log_likelihood: Floats
+    """Shape (cells, chains × draws)."""
+    replicates: Replicates | None
+    """None where simulating them would take too long."""
+
+
 @dataclass(frozen=True)
 class SaveOptions:
     """What a run keeps of its cells. By default, nothing."""
@@ -36,6 +52,8 @@ class SaveOptions:
     """Whether to keep every gene's per-cell record, from which figures are drawn."""
     cell_names: list[str] | None = None
     """Given for a single gene, whose pointwise log-likelihood is then kept."""
+    pointwise_draws: int = 0
+    """At how many draws, of all chains together."""
 
     @classmethod
     def counts_of(cls, dataset: "Dataset") -> Self:
@@ -44,17 +62,23 @@ class SaveOptions:
 
     @classmethod
     def all_of(cls, dataset: "Dataset", draws: int) -> Self:
-        """The counts, and a single gene's pointwise log-likelihood at this many draws, if they are not too many."""
+        """The counts, and a single gene's `Pointwise` at up to this many draws, if they are not too many."""
         if len(dataset.genes) > 1:
             return cls.counts_of(dataset)
-        if dataset.entries * draws > MOST_SAVED_ENTRIES:
-            note(f"The pointwise log-likelihood is too large to save; fewer {option('draws')} or cells would allow it.")
+        kept = min(draws, max(_POINTWISE_VALUES // max(dataset.entries, 1), _FEWEST_POINTWISE_DRAWS))
+        if dataset.entries * kept > MOST_SAVED_ENTRIES:
+            note("There are too many cells to save the pointwise log-likelihood and replicate counts for ArviZ.")
             return cls.counts_of(dataset)
-        return cls(counts=True, cell_names=[str(name) for name in dataset.cells.index])
+        return cls(counts=True, cell_names=[str(name) for name in dataset.cells.index], pointwise_draws=kept)
 
-    @property
-    def pointwise(self) -> bool:
-        return self.cell_names is not None
+    def pointwise(self, name: str, likelihood: Likelihood, x: Floats, rng: np.random.Generator) -> dict[str, Pointwise]:
+        """A model's entry in `Outcome.pointwise`, if one is kept, from its saved `x` (parameters, chains, draws)."""
+        if self.cell_names is None:
+            return {}
+        parameters, chains, _ = x.shape
+        kept = np.ascontiguousarray(x[:, :, : self.pointwise_draws // chains].reshape(parameters, -1))
+        replicates = draw_replicates(likelihood.model, likelihood.cells, kept, rng)
+        return {name: Pointwise(chains, likelihood.pointwise(kept), replicates)}
 
 
 def group_dims(block: Block) -> tuple[str, ...]:
@@ -73,11 +97,12 @@ def add_counts(batch: Batch, block: Block) -> None:
 
 
 def add_pointwise(
-    batch: Batch, block: Block, by_unit: Sequence[Mapping[str, Floats]], chains: int, cell_names: Sequence[str]
+    batch: Batch, block: Block, by_unit: Sequence[Mapping[str, Pointwise]], cell_names: Sequence[str]
 ) -> None:
-    """Add the groups that `arviz.loo` needs, over the units that any model fitted, for the models that fitted them all.
+    """Add the groups for `arviz.loo` and the predictive plots.
 
-    `by_unit` has each unit's log-likelihoods (cells, chains × draws), by their names in the group `log_likelihood`.
+    They cover the units that any model fitted, for the models that fitted them all. `by_unit` has each unit's values,
+    by the name that their variable has in those groups.
     """
     fitted = [own for own in by_unit if own]
     if not fitted:
@@ -91,6 +116,23 @@ def add_pointwise(
         batch.variables[f"{group}/{name}"] = Variable(("cell",), values.astype(dtype))
     for name in fitted[0]:
         if all(name in own for own in fitted):
-            by_cell = np.concatenate([own[name] for own in fitted], dtype=np.float32)
-            by_chain = np.ascontiguousarray(by_cell.T).reshape(chains, -1, len(entries))
-            batch.variables[f"log_likelihood/{name}"] = Variable(("chain", "draw", "cell"), by_chain)
+            batch.variables.update(_model_variables(name, [own[name] for own in fitted]))
+        if f"posterior_predictive/{name}" in batch.variables:  # ArviZ pairs replicates with observations by name.
+            batch.variables[f"observed_data/{name}"] = batch.variables["observed_data/count"]
+
+
+def _model_variables(name: str, units: Sequence[Pointwise]) -> dict[str, Variable]:
+    """One model's log-likelihood and replicates over the cells of all these units, by their keys in a `Batch`."""
+
+    def joined(by_unit: Sequence[NDArray[Any]], dtype: type[np.generic]) -> Variable:
+        by_draw = np.ascontiguousarray(np.concatenate(by_unit, dtype=dtype).T)
+        return Variable(("chain", "draw", "cell"), by_draw.reshape(units[0].chains, -1, by_draw.shape[1]))
+
+    variables = {f"log_likelihood/{name}": joined([unit.log_likelihood for unit in units], np.float32)}
+    replicates = [unit.replicates for unit in units if unit.replicates is not None]
+    if len(replicates) == len(units):
+        variables[f"posterior_predictive/{name}"] = joined([own.counts for own in replicates], np.int32)
+        sites = [own.sites for own in replicates if own.sites is not None]
+        if sites:
+            variables["posterior_predictive/site"] = joined(sites, np.int8)
+    return variables

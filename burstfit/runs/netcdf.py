@@ -13,6 +13,8 @@ from burstfit.runs.record import RunRecord
 
 _GROWING = ("gene", "entry")
 _ENTRIES_PER_CHUNK = 1 << 16
+_COMPRESSED = {"compression": "gzip", "compression_opts": 1, "shuffle": True}
+_MOST_UNCOMPRESSED = 1 << 20
 
 
 def write_netcdf(file: IO[bytes], batches: Iterable[Batch], record: RunRecord) -> None:
@@ -90,7 +92,9 @@ def _define(netcdf: h5netcdf.File, key: str, variable: Variable) -> None:
             group.dimensions[dim] = None if dim in _GROWING else length
     storage: dict[str, Any] = {"data": values}
     if dims == ("entry",):
-        storage = {"chunks": (_ENTRIES_PER_CHUNK,), "compression": "gzip", "compression_opts": 1, "shuffle": True}
+        storage = {"chunks": (_ENTRIES_PER_CHUNK,), **_COMPRESSED}
     elif _axis(variable) is not None:
         storage = {"chunks": values.shape}
+    elif values.size > _MOST_UNCOMPRESSED:
+        storage |= _COMPRESSED
     group.create_variable(name, dims, h5py.string_dtype() if values.dtype == object else values.dtype, **storage)

@@ -11,6 +11,7 @@ import numpy as np
 from burstfit.arrays import Floats
 from burstfit.commands.compare.settings import UNSIZED, CompareSettings
 from burstfit.commands.driver import GeneAnalysis, GeneArray, Outcome
+from burstfit.commands.saving import Pointwise
 from burstfit.commands.statuses import OK, UNCONVERGED, reason_not_to_fit
 from burstfit.commands.summaries import NOISE_COLUMNS, unit_facts
 from burstfit.data.cells import Block, Cells, Unit
@@ -87,12 +88,12 @@ class GeneComparison(GeneAnalysis[None]):
             _add_probabilities(list(rows.values()))
 
         arrays = {}
-        pointwise = {}
+        pointwise: dict[str, Pointwise] = {}
         for label, own in scored.items():
             for parameter, draws in zip(self.models[label].parameters, own.x, strict=True):
                 arrays[f"posterior/{draws_name(label, parameter.name)}"] = parameter.transform.backward(draws)
-            if self.saving.pointwise:
-                pointwise[label] = own.likelihood.pointwise(own.x.reshape(len(own.x), -1))
+            rng = named_rng(self.settings.seed, unit.gene)
+            pointwise |= self.saving.pointwise(label, own.likelihood, own.x, rng)
         return Outcome(list(rows.values()), arrays, pointwise)
 
     def _score(self, label: str, unit: Unit, row: Row) -> Scored | None:

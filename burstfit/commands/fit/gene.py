@@ -111,7 +111,8 @@ class GeneFit(GeneAnalysis[None]):
         estimates = np.exp(self.model.log_estimates(x).astype(np.float32))
         estimates = estimates.reshape(len(estimates), self.chains, -1)
         arrays = {f"posterior/{name}": own for name, own in zip(self.model.estimate_names, estimates, strict=True)}
-        return Outcome([row], arrays, {"count": likelihood.pointwise(x)} if self.saving.pointwise else {})
+        by_chain = x.reshape(len(x), self.chains, -1)
+        return Outcome([row], arrays, self.saving.pointwise("count", likelihood, by_chain, rng))
 
     def _summary(self, likelihood: Likelihood, posterior: Posterior, rng: np.random.Generator) -> Row:
         """The estimates and checks of a posterior that has converged."""
