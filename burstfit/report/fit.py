@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from burstfit.commands.cautions import FAILED_FIT_GAP
 from burstfit.commands.fit.settings import FitSettings
 from burstfit.commands.summaries import REAL
 from burstfit.messages import counted, option
@@ -13,8 +14,6 @@ from burstfit.report.rows import SummaryRow, rows_of
 from burstfit.report.saved import model_of
 from burstfit.runs.result import Result
 
-_SMALL_GAP = 0.05
-"""A `fit_gap` under this is hard to see in a histogram, however many cells make it certain."""
 _OFTEN_ON = 0.2
 """From this share of time ON, burst frequency and burst rate differ enough to be told apart."""
 _FEWEST_OUTLIERS_TOLD = 0.5
@@ -74,7 +73,7 @@ def _misfit(row: SummaryRow) -> Iterator[str]:
     if row.has("fit_gap"):
         gap = row.number("fit_gap")
         points = f"{number(100 * gap, 2)} percentage points"
-        if gap < _SMALL_GAP:
+        if gap <= FAILED_FIT_GAP:
             yield f"The misfit is small, though: the cumulative share of cells is off by at most {points} (fit_gap)."
         else:
             yield f"The cumulative share of cells is off by up to {points} (fit_gap)."

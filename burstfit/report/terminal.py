@@ -50,18 +50,23 @@ def render(table: WrittenTable, essential: Sequence[str], rates: Collection[str]
     footnotes = []
     if any(text.endswith(POOR_FIT_MARK) for text in texts.get("fit_p", [])):
         footnotes.append(f"{POOR_FIT_MARK} poor fit: fit_p is under {POOR_FIT_P}")
-    if set(texts.get("status", [])) == {OK}:
-        essential = [name for name in essential if name != "status"]
     omitted = [counted(len(table) - len(rows), "more row")] if len(rows) < len(table) else []
     if _is_better_sideways(texts, len(rows), console.width):
         shown = _sideways(texts)
     else:
+        place_for_status = _place_for_status(texts, essential, table)
+        if place_for_status is not None:
+            essential = [name for name in essential if name != "status"]
         kept = _fitting(texts, essential, console.width)
         if "identified" in table.columns and "identified" not in kept:
             texts = _marked(texts, rates)
             kept = _fitting(texts, [name for name in essential if name != "identified"], console.width)
             marks = {text[-1] for name in kept if name in rates for text in texts[name]}
             footnotes += [f"{mark} {meaning}" for mark, meaning in _MARKS.items() if mark in marks]
+        if place_for_status is not None and "status" not in kept:
+            kept = [name for name in texts if name in kept or name == place_for_status]
+            pairs = zip(texts[place_for_status], texts["status"], strict=True)
+            texts[place_for_status] = [estimate if status == OK else status for estimate, status in pairs]
         shown = _upright({name: texts[name] for name in kept}, table)
         if len(kept) < len(texts):
             omitted.append(counted(len(texts) - len(kept), "more column"))
@@ -119,6 +124,15 @@ def _is_better_sideways(texts: _Texts, rows: int, width: int) -> bool:
         return False
     columns_once_turned = [list(texts), *zip(*texts.values(), strict=True)]
     return rows == 1 or sum(max(map(cell_len, column)) + _GAP for column in columns_once_turned) <= width
+
+
+def _place_for_status(texts: _Texts, essential: Sequence[str], table: WrittenTable) -> str | None:
+    """The first essential estimate, if it is empty in each row that is not `ok`, and so can show that row's status."""
+    estimates = [name for name in essential if name in texts and f"{name}_lower" in table.columns]
+    if not estimates or "status" not in texts:
+        return None
+    pairs = zip(texts[estimates[0]], texts["status"], strict=True)
+    return estimates[0] if all(status == OK or not estimate for estimate, status in pairs) else None
 
 
 def _fitting(texts: _Texts, essential: Sequence[str], width: int) -> list[str]:

@@ -95,8 +95,9 @@ def test_a_narrow_table_shows_poor_fits_and_cautions_rather_than_ok(monkeypatch)
     monkeypatch.setenv("COLUMNS", "36")
     model = Unheard(Unheard.default_prior())
     columns = {"gene": "text", "status": "text", **estimate_columns("k"), "identified": "text", "fit_p": "real"}
-    rows = [row_of(model, fit_p=1e-9), row_of(model, caution="technical"), *[row_of(model, identified="k")] * 7]
+    rows = [row_of(model, fit_p=1e-9), row_of(model, caution="technical"), *[row_of(model, identified="k")] * 6]
+    rows.append({"gene": "g", "status": "all_zero"})
     table = ResultTable.from_rows(columns | {"caution": "text"}, rows).written()
     shown = render(table, ["gene", "status", "fit_p", "k", "caution", "identified"], ["k"], None)
-    assert shown.count("<0.001!") == shown.count(")#") == shown.count(")*") == 1
+    assert shown.count("<0.001!") == shown.count(")#") == shown.count(")*") == shown.count("all_zero") == 1
     assert "poor fit" in shown and "technical noise" in shown and "status" not in shown
