@@ -32,6 +32,8 @@ _ZIP = b"PK\x03\x04"
 _XLS = b"\xd0\xcf\x11\xe0"
 _PARQUET = b"PAR1"
 _MATRIX_MARKET = b"%%MatrixMarket"
+_TAR = b"ustar\0", b"ustar  \0"
+_TAR_OFFSET = 257
 _DECOMPRESSORS: dict[bytes, Callable[[io.BytesIO], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh": bz2.open,
@@ -76,7 +78,11 @@ def read_sheet(table: FilePath | pd.DataFrame, sheet: str | None = None, heading
         with opening(source):
             return frame_sheet(pd.read_parquet(pa.BufferReader(data)), source)
     if data.startswith(HDF5_SIGNATURE):
-        raise InputError(f"{source} is an HDF5 file, which cannot be piped or compressed. Give the file's own path.")
+        raise InputError(
+            f"{source} is an HDF5 file, which cannot be piped or compressed. Unpack it, and give its path."
+        )
+    if data.startswith(_TAR, _TAR_OFFSET):
+        raise InputError(f"{source} is a tar archive. Unpack it into a folder of its own, and give that folder.")
     if data.startswith(_MATRIX_MARKET):
         raise InputError(f"{source} is a matrix without names. Give the path of its .mtx file, or of its folder.")
     return text_sheet(as_utf8(data, source), source, heading=heading)
@@ -205,5 +211,5 @@ def _unzip(data: bytes, source: str) -> bytes:
     if _WORKBOOK_MEMBERS.intersection(archive.namelist()):
         return data
     if len(members) != 1:
-        raise InputError(f"{source} is an archive of {len(members):,} files. Unpack it, and give the table.")
+        raise InputError(f"{source} is an archive of {len(members):,} files. Unpack it, and give the table or folder.")
     return archive.read(members[0])

@@ -131,7 +131,7 @@ def _open_sheet(table: FilePath | pd.DataFrame, request: Request) -> CountTable:
     if layout.kind is Kind.LONG:
         return read_long(layout, request)
     if request.absent == "zero":
-        note(f"{option('absent')} concerns long tables only; an empty count here is still missing.")
+        note(f"An empty count in {sheet.source} is still missing; {option('absent')} concerns pairs without a row.")
     if layout.kind is Kind.GENES_IN_ROWS:
         return read_genes_in_rows(layout)
     return read_ragged(layout, request) if layout.kind is Kind.RAGGED else read_cells_in_rows(layout, request)

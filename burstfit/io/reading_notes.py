@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+import numpy as np
+
 from burstfit.arrays import Ints
 from burstfit.data.dataset import Dataset
 from burstfit.io.cell_metadata import CellMetadata
@@ -30,11 +32,11 @@ def describe(dataset: Dataset, metadata: CellMetadata, request: Request, kept: I
     if unused:
         reasons = "; ".join(f"{listing(names, 12)} ({evidence})" for evidence, names in unused.items())
         note(f"Columns set aside: {reasons}.")
-    phases = _pooled_values(metadata, request, kept, names_phase)
+    phases = _pooled_values(metadata, kept, dataset.cell_groups, names_phase)
     if phases:
         options = f"{option('where')} and {option('by')}"
         note(f"Cell-cycle phases are pooled ({listing(phases)}), though gene copies double in S; see {options}.")
-    times = [] if dataset.has_times else _pooled_values(metadata, request, kept, names_times)
+    times = [] if dataset.has_times else _pooled_values(metadata, kept, dataset.cell_groups, names_times)
     if times:
         options = f"{option('where')}, {option('by')} and {option('time')}"
         note(f"Times are pooled ({listing(times)}) as one steady state; see {options}.")
@@ -73,16 +75,19 @@ def _unused_columns(table: CountTable, request: Request, size_factor: str) -> di
     return unused
 
 
-def _pooled_values(metadata: CellMetadata, request: Request, kept: Ints, is_wanted: Callable[[str], bool]) -> list[str]:
+def _pooled_values(metadata: CellMetadata, kept: Ints, groups: Ints, is_wanted: Callable[[str], bool]) -> list[str]:
     """The values that are fitted as one, in the column whose header `is_wanted`.
 
-    Empty if there is no such column, if the kept cells agree in it, or if they are grouped by it.
+    Empty if there is no such column, or if the kept cells of each of their `groups` agree in it.
     """
     column = _find_kept(metadata, kept, is_wanted)
-    if column is None or key(column.name) in map(key, request.by):
+    if column is None:
         return []
-    values = [value for value in column.labels.levels if value not in MISSING_MARKS]
-    return values if len(values) > 1 else []
+    codes, levels = column.labels
+    is_known = np.isin(levels, MISSING_MARKS, invert=True)[codes]
+    pairs = np.unique(groups[is_known] * len(levels) + codes[is_known])
+    is_pooled = len(pairs) > len(np.unique(groups[is_known]))
+    return [value for value in levels if value not in MISSING_MARKS] if is_pooled else []
 
 
 def _find_kept(metadata: CellMetadata, kept: Ints, is_wanted: Callable[[str], bool]) -> Column | None:

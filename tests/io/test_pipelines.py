@@ -1,6 +1,7 @@
 """Layers, samples, genomes and features that are no genes, in the files that pipelines write."""
 
 import re
+import shutil
 
 import h5py
 import numpy as np
@@ -50,6 +51,14 @@ def test_a_folder_of_samples_gives_the_column_sample(notes):
     found = units(read_counts("geo", by="sample", gene="Myc"))
     assert found == {("Myc", "GSM1_wt-1"): COUNTS["Myc"], ("Myc", "GSM2_ko-1"): [3, 0]}
     assert "holds the samples 'GSM1_wt-1', 'GSM2_ko-1'" in notes()
+
+
+def test_an_archive_is_read_once_it_is_unpacked():
+    pipelines.save_tenx("geo/GSM1_", TABLE)
+    archive = shutil.make_archive("GSE1_RAW", "gztar", "geo")
+    assert "Unpack it into a folder" in refusal(archive)
+    shutil.unpack_archive(archive, "unpacked", filter="data")
+    assert units(read_counts("unpacked")) == COUNTS
 
 
 def test_parquet_files_of_different_tables_are_not_joined():

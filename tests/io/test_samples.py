@@ -56,7 +56,7 @@ def test_a_pair_without_a_row_stays_missing(second):
     assert units(read_counts(samples=write("file|one|two")))["Myc"] == [0, 7, 1, 0]
 
 
-def test_sheets_give_times_and_the_files_own_columns_stay():
+def test_sheets_give_times_and_the_files_own_columns_stay(notes):
     with pd.ExcelWriter("book.xlsx") as book:
         FIRST.assign(area=[1.5, 2.5]).to_excel(book, sheet_name="T00")
         SECOND.assign(Area=[2.0, 1.5, 2.5]).to_excel(book, sheet_name="T25")
@@ -65,6 +65,7 @@ def test_sheets_give_times_and_the_files_own_columns_stay():
     assert dataset.cells["time"].tolist() == [0, 0, 25, 25, 25]
     assert dataset.cells["raw_size"].tolist() == [1.5, 2.5, 2, 1.5, 2.5]
     assert read_counts(samples=listed, by="sheet").groups == ["T00", "T25"]
+    assert "pooled" not in notes()
     assert "Leave out `sheet`" in refusal(None, samples=listed, sheet="T00")
 
 
