@@ -28,6 +28,17 @@ class Storage(NamedTuple):
     """Whether the model predicts the field, as it does a count, or takes it as given, like a size factor."""
 
 
+class Apportioning(NamedTuple):
+    """How a gene's counts arise from one allele's molecules a; see `likelihood.apportioning`."""
+
+    assigned_share: float
+    """The chance that a molecule could be assigned to its allele."""
+    chances: Floats
+    """[a, n]: the chance of the count n. More molecules than this has rows for are counted as they are."""
+    blanks: Floats
+    """Per a: the chance of a blank."""
+
+
 class Measurement(NamedTuple):
     """How a gene's counts differ from the molecules that were detected. By default they do not."""
 
@@ -35,6 +46,8 @@ class Measurement(NamedTuple):
     """What overcounting adds to the Fano factor; see `likelihood.overcounting`."""
     outlier_share: float = 0.0
     """The most that the share of outlying cells is expected to be; see `likelihood.outliers`."""
+    apportioning: Apportioning | None = None
+    """If given, this takes the place of overcounting, and `technical_fano` only says how much variance it adds."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -142,7 +142,7 @@ class Likelihood:
         nodes = self._nodes if cells is None else SizeNodes(cells)
         cells = self.cells if cells is None else cells
         grid = nodes.grid(finer(self.resolution), np.arange(len(cells)))
-        log_pmf = MeasuredGrid.of(grid, cells.measurement.technical_fano).sums(self.model.log_pmf, x)
+        log_pmf = MeasuredGrid.of(grid, cells.measurement).sums(self.model.log_pmf, x)
         share = self.outliers_found(x).measurement.outlier_share
         return with_outliers(log_pmf, log_wide_pmf(cells.counts, cells.sites, self.model.copies), share)
 
@@ -185,5 +185,5 @@ class Likelihood:
     def _grid_at(self, resolution: int) -> MeasuredGrid:
         if resolution not in self._grids:
             grid = self._nodes.grid(resolution, self._rows)
-            self._grids[resolution] = MeasuredGrid.of(grid, self.cells.measurement.technical_fano)
+            self._grids[resolution] = MeasuredGrid.of(grid, self.cells.measurement)
         return self._grids[resolution]

@@ -23,7 +23,7 @@ from burstfit.simd.lanes import WIDTH, fma, load, splat, store, where
 
 _NEGLIGIBLE = 1e-140
 """A smaller P(n | m) or P(m) is left out of the sum, so that no product is subnormal."""
-_LEAST_PROBABILITY = 1e-130
+LEAST_PROBABILITY = 1e-130
 """Added to every P′(n), since what was left out could matter below it. A useful model makes no cell so unlikely."""
 
 
@@ -39,18 +39,21 @@ class Overcounting(NamedTuple):
     offsets: Ints
     """Per count n, and one more: P(n | m) for m from `fewest[n]` on is `chances[offsets[n]:offsets[n + 1]]`."""
     chances: Floats
+    constants: Floats
+    """Per count: what the sum starts from. That is `LEAST_PROBABILITY`, unless the chances are to be taken from 1."""
 
 
 def overcounting(grid: Grid, technical_fano: float) -> Overcounting:
     """The map that answers `grid` where overcounting adds `technical_fano`, which is positive, to the Fano factor."""
     counts_per_molecule = 1 + technical_fano / 2
     molecules, zero_rows = dense_grid(grid._replace(sizes=grid.sizes / counts_per_molecule))
-    return Overcounting(molecules, zero_rows, *_chances(grid, 1 / counts_per_molecule))
+    fewest, offsets, chances = _chances(grid, 1 / counts_per_molecule)
+    return Overcounting(molecules, zero_rows, fewest, offsets, chances, np.full(len(fewest), LEAST_PROBABILITY))
 
 
 @kernel
 def _chances(grid: Grid, p: float) -> tuple[Ints, Ints, Floats]:
-    """The last three fields of `Overcounting`, for the counts that the grid has."""
+    """`fewest`, `offsets` and `chances` of an `Overcounting`, for the counts that the grid has."""
     top = largest_count(grid)
     is_wanted = np.zeros(top + 1, np.bool_)
     for count in grid.counts:
@@ -78,24 +81,27 @@ def _chances(grid: Grid, p: float) -> tuple[Ints, Ints, Floats]:
 
 
 @kernel
-def overcounted_sums(
-    log_pmf: Floats, grid: Grid, zero_rows: Ints, fewest: Ints, offsets: Ints, chances: Floats
-) -> Floats:
-    """The sums of `grid`, (its rows, draws), from the model's answer `log_pmf` to `Overcounting.molecules`.
+def overcounted_sums(log_pmf: Floats, grid: Grid, overcounting: Overcounting) -> Floats:
+    """The sums of `grid`, (its rows, draws), from the model's answer `log_pmf` to `overcounting.molecules`.
 
-    The other arguments are the fields of `Overcounting`. The draws must fill their lanes.
+    The draws must fill their lanes.
     """
+    _, zero_rows, fewest, offsets, chances, constants = overcounting
     sums = np.zeros((grid.n_rows, log_pmf.shape[1]))
     pmf = np.empty((len(log_pmf), WIDTH))
     for column in range(0, log_pmf.shape[1], WIDTH):
         for row in range(len(log_pmf)):
             probability = exp(load(log_pmf, row, column))
             store(pmf, row, 0, where(probability > _NEGLIGIBLE, probability, 0.0))
+        log_total = splat(0.0)
         for entry in range(len(grid.counts)):
             count = grid.counts[entry]
-            first_row = zero_rows[entry] + fewest[count] - offsets[count]
-            total = splat(_LEAST_PROBABILITY)
-            for place in range(offsets[count], offsets[count + 1]):
-                total = fma(load(pmf, first_row + place, 0), chances[place], total)
-            add_entry(log(total), grid, entry, sums, column)
+            is_repeat = entry > 0 and count == grid.counts[entry - 1] and zero_rows[entry] == zero_rows[entry - 1]
+            if not is_repeat:
+                first_row = zero_rows[entry] + fewest[count] - offsets[count]
+                total = splat(constants[count])
+                for place in range(offsets[count], offsets[count + 1]):
+                    total = fma(load(pmf, first_row + place, 0), chances[place], total)
+                log_total = log(total)
+            add_entry(log_total, grid, entry, sums, column)
     return sums

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from burstfit.data.cells import Measurement, Unit
 from burstfit.noise.extrinsic import Extrinsic
+from burstfit.noise.technical import Technical
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,6 +21,8 @@ class Noise:
     """The most that the share of outlying cells is expected to be."""
     extrinsic: Extrinsic | None = None
     """None where no factor was sought and no covariate named."""
+    technical: Technical | None = None
+    """None where neither spike-ins nor blanks show any, or none was sought."""
 
     def for_genes(self, genes: Sequence[str]) -> Self:
         """As much of it as a worker needs for these genes."""
@@ -30,9 +33,11 @@ class Noise:
         if self.extrinsic is not None:
             unit = self.extrinsic.applied(unit)
         measurement = Measurement(outlier_share=self.outlier_share)
-        return unit._replace(cells=replace(unit.cells, measurement=measurement))
+        unit = unit._replace(cells=replace(unit.cells, measurement=measurement))
+        return unit if self.technical is None else self.technical.applied(unit)
 
     def describe(self) -> dict[str, Any]:
         """The settings as they were resolved, for `run.json` and the run's fingerprint."""
         extrinsic = {"extrinsic": None} if self.extrinsic is None else self.extrinsic.description
-        return {"outliers": self.outlier_share, **extrinsic}
+        technical = {"technical": []} if self.technical is None else self.technical.description
+        return {"outliers": self.outlier_share, **extrinsic, **technical}

@@ -4,6 +4,7 @@ from burstfit.arrays import Ints
 from burstfit.data.dataset import Dataset
 from burstfit.noise import Noise
 from burstfit.noise.learn_extrinsic import learn_extrinsic
+from burstfit.noise.learn_technical import learn_technical
 from burstfit.settings.noise import NoiseSettings
 
 
@@ -14,4 +15,5 @@ def learn_noise(dataset: Dataset, settings: NoiseSettings, strata: Ints | None =
     among the cells of one label alone, as they always do among those of one group and time.
     """
     extrinsic = learn_extrinsic(dataset, settings, strata)
-    return Noise(outlier_share=settings.outlier_share, extrinsic=extrinsic)
+    technical = learn_technical(dataset, settings)
+    return Noise(outlier_share=settings.outlier_share, extrinsic=extrinsic, technical=technical)

@@ -43,6 +43,14 @@ class NoiseSettings(TableSettings):
             check=between(0, 0.05),
         ),
     ] = None
+    technical: Annotated[
+        str | None,
+        _noise(
+            "Allow for the noise that spike-ins show, and that of allele counts whose blanks fall with depth. "
+            "Default: auto.",
+            choices=("auto", "none"),
+        ),
+    ] = None
     plain: Annotated[
         bool,
         _noise("The textbook model, in which cells differ in size alone: the options above default to off."),
@@ -59,6 +67,10 @@ class NoiseSettings(TableSettings):
         if self.extrinsic is None or self.extrinsic == "auto":
             return None
         return 0 if self.extrinsic == "none" else int(self.extrinsic)
+
+    @property
+    def seeks_technical_noise(self) -> bool:
+        return not self.plain if self.technical is None else self.technical == "auto"
 
     @property
     def outlier_share(self) -> float:

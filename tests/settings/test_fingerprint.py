@@ -79,6 +79,7 @@ MAY_CHANGE_THE_RESULT = {
     "extrinsic": (2, {}),
     "adjust": ("volume", {}),
     "outliers": (0.01, {}),
+    "technical": ("none", {}),
     "plain": (True, {}),
     "sensitivity": (True, {}),
     "draws": (500, {}),

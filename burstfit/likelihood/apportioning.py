@@ -1,0 +1,181 @@
+"""Allele counts that were shared out upstream, in proportion to the few molecules that could be assigned.
+
+A cell has a molecules of the counted allele and b of the other. Each is assigned to its allele with the chance q, which
+gives i of the one and j of the other. The table then holds the count
+
+    n = (a + b) i / (i + j), rounded,
+
+or 0 if the cell has no molecule, or a blank if it has some but none was assigned. The blanks are left out, so
+
+    P′(n) = Σ P(n | a) P(a) / (1 - Σ P(blank | a) P(a)).
+
+The model gives P(a). The other allele is summed over beforehand, which makes both sums linear in it.
+"""
+
+import math
+
+import numpy as np
+
+from burstfit.arrays import Floats, Ints
+from burstfit.data.cells import Apportioning
+from burstfit.kinetics.grid import Grid
+from burstfit.kinetics.sums import largest_count
+from burstfit.likelihood.overcounting import LEAST_PROBABILITY, Overcounting
+from burstfit.simd.compiler import kernel
+
+_NEGLIGIBLE = 1e-7
+"""A smaller chance, given a, is left out."""
+_RELATIVE_BIN_WIDTH = 0.25
+"""Values of b that lie so close are taken as one. The sum over a smooths the steps that this leaves."""
+
+
+@kernel
+def apportioning_chances(others: Floats, q: float) -> tuple[Floats, Floats]:
+    """The fields `chances` and `blanks` of an `Apportioning`, where `others[a, b]` is P(b | a), a square matrix."""
+    size = len(others)
+    assigned = np.zeros((size, size))  # [m, k]: the chance that k of m molecules are assigned
+    assigned[0, 0] = 1.0
+    for molecules in range(1, size):
+        for k in range(molecules):
+            assigned[molecules, k] += (1 - q) * assigned[molecules - 1, k]
+            assigned[molecules, k + 1] += q * assigned[molecules - 1, k]
+
+    chances = np.zeros((size, 2 * size - 1))
+    blanks = np.zeros(size)
+    for a in range(size):
+        first = 0
+        while first < size:
+            end = min(first + max(int(first * _RELATIVE_BIN_WIDTH), 1), size)
+            weight = 0.0
+            moment = 0.0
+            for b in range(first, end):
+                weight += others[a, b]
+                moment += others[a, b] * b
+            if weight > _NEGLIGIBLE:
+                b = int(moment / weight + 0.5)
+                blanks[a] += _add_counts(assigned[a, : a + 1], assigned[b, : b + 1], weight, chances[a])
+            first = end
+    return chances, blanks
+
+
+@kernel
+def _add_counts(own: Floats, other: Floats, weight: float, chances: Floats) -> float:
+    """Add `weight` × P(n | a, b) to `chances[n]`, and return `weight` × P(blank | a, b).
+
+    `own` and `other` are the distributions of i and j, from 0 to a and to b.
+    """
+    total = len(own) + len(other) - 2
+    if total == 0:
+        chances[0] += weight
+        return 0.0
+    chances[0] += weight * own[0] * (1 - other[0])
+    for i in range(1, len(own)):
+        if weight * own[i] < _NEGLIGIBLE:
+            continue
+        for j in range(len(other)):
+            chance = weight * own[i] * other[j]
+            if chance >= _NEGLIGIBLE:
+                count = total * i / (i + j)
+                # A count that ends in a half goes up as often as down.
+                chances[math.floor(count + 0.5)] += chance / 2
+                chances[math.ceil(count - 0.5)] += chance / 2
+    return weight * own[0] * other[0]
+
+
+def apportioned(grid: Grid, apportioning: Apportioning) -> tuple[Grid, Overcounting]:
+    """A grid with the same sums as `grid` has for apportioned counts, and the map that answers it.
+
+    The new grid also has entries for the denominator of P′, with the opposite weights. Their count is one more than
+    any of `grid`'s. It must have no site calls.
+    """
+    return _apportioned(grid, apportioning.chances, apportioning.blanks)
+
+
+@kernel
+def _apportioned(grid: Grid, chances: Floats, blanks: Floats) -> tuple[Grid, Overcounting]:
+    not_blank = largest_count(grid) + 1
+    extended = _with_denominators(grid, not_blank)
+    fewest, offsets, terms = _bands(chances, blanks, not_blank)
+    constants = np.full(not_blank + 1, LEAST_PROBABILITY)
+    constants[not_blank] = 1.0
+
+    levels = len(grid.sizes)
+    starts = np.zeros(levels + 1, np.int64)
+    zero_rows = np.empty(len(extended.counts), np.int64)
+    for level in range(levels):
+        rows = 0
+        for entry in range(extended.starts[level], extended.starts[level + 1]):
+            count = extended.counts[entry]
+            rows = max(rows, fewest[count] + offsets[count + 1] - offsets[count])
+            zero_rows[entry] = starts[level]
+        starts[level + 1] = starts[level] + rows
+    n_rows = starts[levels]
+    counts = np.empty(n_rows, np.int64)
+    for level in range(levels):
+        for row in range(starts[level], starts[level + 1]):
+            counts[row] = row - starts[level]
+    sites = np.full(n_rows, grid.sites[0])
+    molecules = Grid(
+        grid.sizes, grid.times, starts, counts, sites, np.ones(n_rows), np.arange(n_rows), n_rows, grid.tolerance,
+        grid.floor,
+    )  # fmt: skip
+    return extended, Overcounting(molecules, zero_rows, fewest, offsets, terms, constants)
+
+
+@kernel
+def _with_denominators(grid: Grid, not_blank: int) -> Grid:
+    """The grid with an entry of the count `not_blank` for each level and row, whose weight cancels the others'."""
+    most = 2 * len(grid.counts)
+    counts = np.full(most, not_blank)
+    weights = np.zeros(most)
+    rows = np.empty(most, np.int64)
+    starts = np.zeros(len(grid.starts), np.int64)
+    denominators = np.full(grid.n_rows, -1)  # per row: its latest such entry
+    for level in range(len(grid.sizes)):
+        shift = starts[level] - grid.starts[level]
+        end = grid.starts[level + 1] + shift
+        for entry in range(grid.starts[level], grid.starts[level + 1]):
+            row = grid.rows[entry]
+            counts[entry + shift] = grid.counts[entry]
+            weights[entry + shift] = grid.weights[entry]
+            rows[entry + shift] = row
+            if denominators[row] < starts[level]:
+                denominators[row] = end
+                rows[end] = row
+                end += 1
+            weights[denominators[row]] -= grid.weights[entry]
+        starts[level + 1] = end
+    end = starts[-1]
+    sites = np.full(end, grid.sites[0])
+    return Grid(
+        grid.sizes, grid.times, starts, counts[:end], sites, weights[:end], rows[:end], grid.n_rows, grid.tolerance,
+        grid.floor,
+    )  # fmt: skip
+
+
+@kernel
+def _bands(chances: Floats, blanks: Floats, not_blank: int) -> tuple[Ints, Ints, Floats]:
+    """`fewest`, `offsets` and `chances` of an `Overcounting`, for each count below `not_blank` and then for that."""
+    size, reach = chances.shape
+    fewest = np.zeros(not_blank + 1, np.int64)
+    offsets = np.zeros(not_blank + 2, np.int64)
+    terms = np.empty(min(not_blank, reach) * reach + not_blank + size)
+    for count in range(not_blank + 1):
+        first = end = 0
+        if count < not_blank and count >= size:  # More molecules than the matrix has are counted as they are.
+            first = count
+            end = count + 1
+        if count < reach or count == not_blank:
+            for a in range(size):
+                if (blanks[a] if count == not_blank else chances[a, count]) >= _NEGLIGIBLE:
+                    first = min(first, a) if end else a
+                    end = max(end, a + 1)
+        fewest[count] = first
+        offsets[count + 1] = offsets[count] + end - first
+        for a in range(first, end):
+            place = offsets[count] + a - first
+            if a >= size:
+                terms[place] = a == count
+            else:
+                terms[place] = -blanks[a] if count == not_blank else chances[a, count]
+    return fewest, offsets, terms[: offsets[-1]].copy()
