@@ -30,10 +30,10 @@ _FEWEST_CELLS = 20
 _LEAST_Z = 3.5
 """How many standard errors below 0 the correlation with depth must lie."""
 _DEPTH_CLASSES = 5
-_MOSTLY_COUNTED = 0.3
-"""The test of blanks against zeros uses genes with a smaller g, for which the bound g² is far below g."""
-_MOST_BLANKS_OVER_BOUND = 1.4
-"""It is above 1, since whatever else both alleles of a cell share makes blanks more common."""
+_SLACK = 1.1
+"""A factor on the bound g², since whatever else both alleles of a cell share makes blanks more common."""
+_MOST_OVER_BOUND = 0.1
+"""The share of genes that may have too many blanks, as imprinted and X-linked ones do."""
 
 
 class Blanks(NamedTuple):
@@ -66,16 +66,14 @@ def examine_blanks(table: Dataset) -> Blanks:
         return Blanks()
     correlation = float(np.corrcoef(np.log(depths), blanks)[0, 1])
     fall_with_depth = correlation < -math.tanh(_LEAST_Z / math.sqrt(len(depths) - 3))  # Fisher's transformation
-    return Blanks(correlation, fall_with_depth, _blanks_over_bound(counts, depths) < _MOST_BLANKS_OVER_BOUND)
+    return Blanks(correlation, fall_with_depth, float(_have_too_many_blanks(counts, depths).mean()) < _MOST_OVER_BOUND)
 
 
-def _blanks_over_bound(counts: Counts, depths: Floats) -> float:
-    """The number of blanks over the most that two alleles would give, with g estimated among cells of like depth."""
-    is_zero_or_blank: Mask = counts <= 0
-    shares = is_zero_or_blank.mean(axis=1)
-    used = shares <= max(_MOSTLY_COUNTED, np.sort(shares)[_FEWEST_WELL_EXPRESSED - 1])
-    bound = 0.0
+def _have_too_many_blanks(counts: Counts, depths: Floats) -> Mask:
+    """Per gene: whether it clearly has more blanks than two alleles can give. g is estimated in cells of like depth."""
+    bounds = np.zeros(len(counts))
     for cells in np.array_split(np.argsort(depths, kind="stable"), _DEPTH_CLASSES):
-        found = is_zero_or_blank[used][:, cells].sum(axis=1)
-        bound += (found * (found - 1)).sum() / (len(cells) - 1)  # an unbiased estimate of cells × g²
-    return float((counts[used] == MISSING).sum() / max(bound, 1.0))
+        zero_or_blank = (counts[:, cells] <= 0).sum(axis=1)
+        bounds += zero_or_blank**2 / len(cells)
+    bounds *= _SLACK
+    return (counts == MISSING).sum(axis=1) > bounds + 2 * np.sqrt(bounds + 1)

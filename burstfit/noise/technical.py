@@ -42,8 +42,8 @@ class Technical:
         overcounting = limit = 0.0
         if self.spike_ins is not None:
             # The cells are of one set, unless `diff` has shuffled them.
-            shares = np.bincount(self.spike_ins.cell_groups[unit.cell_index], minlength=len(self.spike_ins.typical))
-            shares = shares / len(cells)
+            sets = self.spike_ins.cell_groups[unit.cell_index]
+            shares = np.bincount(sets, minlength=len(self.spike_ins.typical)) / len(cells)
             overcounting = float(shares @ self.spike_ins.typical)
             limit = float(shares @ self.spike_ins.limits)
 
