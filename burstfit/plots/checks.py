@@ -61,8 +61,9 @@ class Check:
         whole_numbers(axes, "x")
 
     def against_size(self, axes: Axes) -> None:
-        """Each cell's count against its size factor, over the band that the model gives one cell."""
-        sizes = self.cells.sizes
+        """Each cell's count against its exposure, over the band that the model gives one cell."""
+        sizes = self.cells.exposures
+        name = "Size factor" if np.array_equal(sizes, self.cells.sizes) else "Size × extrinsic factor"
         top = self.bins.top
         logarithmic(axes, "x")
         cloud(axes, sizes, self.cells.counts, among=3 * len(sizes), color=INK, zorder=3)
@@ -71,7 +72,7 @@ class Check:
             lower, median, upper = self.prediction.counts_by_size(self.cells, along, top)
             axes.fill_between(along, lower, upper, color=self.colour, alpha=0.3, linewidth=0)
             axes.plot(along, np.where(median > top, np.nan, median), color=self.colour)
-        axes.set(ylim=(-0.03 * top, top), xlabel="Size factor (1 is the mean)", ylabel=COUNT)
+        axes.set(ylim=(-0.03 * top, top), xlabel=f"{name} (1 is the mean)", ylabel=COUNT)
         whole_numbers(axes, "y")
 
     @cached_property

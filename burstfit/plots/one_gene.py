@@ -173,7 +173,7 @@ def _posterior_sections(page: Page, chosen: Selection, model: Model, groups: lis
 
 def _overall(page: Page, check: Check, title: str) -> _Section:
     """A histogram, an ECDF and, where the cells differ in size, the count against that."""
-    has_sizes = len(np.unique(check.cells.sizes)) > 1
+    has_sizes = len(np.unique(check.cells.exposures)) > 1
 
     def draw_in(band: SubplotSpec) -> None:
         panels = page.panels(band, 3 if has_sizes else 2)

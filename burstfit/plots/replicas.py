@@ -81,12 +81,12 @@ class Prediction:
 
         With `sites`, only the cells that come out with that many active sites are counted.
 
-        Cells are drawn by class of size. Drawn all together, their sizes would vary between replicas too, and widen
-        the bands.
+        Cells are drawn by class of exposure. Drawn all together, their exposures would vary between replicas too, and
+        widen the bands.
         """
         rng = np.random.default_rng(0)
-        limits = np.quantile(cells.sizes, np.linspace(0, 1, _SIZE_CLASSES + 1)[1:-1])
-        size_classes = np.searchsorted(limits, cells.sizes)
+        limits = np.quantile(cells.exposures, np.linspace(0, 1, _SIZE_CLASSES + 1)[1:-1])
+        size_classes = np.searchsorted(limits, cells.exposures)
         between_steps = np.zeros((_REPLICAS, len(bins.steps)), np.int64)
         for size_class in np.unique(size_classes):
             members = cells.subset(size_classes == size_class)
@@ -108,7 +108,7 @@ class Prediction:
         lower, upper = self._tails
         ends = []
         for size in sizes:
-            resized = replace(cells, sizes=np.full(len(cells), size))
+            resized = replace(cells, sizes=np.full(len(cells), size), extrinsic=None)
             cumulative = self._shares(resized, top).mean(axis=1).cumsum()
             ends.append(np.searchsorted(cumulative, [lower, 0.5, upper]))
         return np.array(ends, float).T

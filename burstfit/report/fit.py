@@ -144,7 +144,7 @@ def _other_noise(row: SummaryRow) -> Iterator[str]:
         )
     if row.has("technical_fano"):
         added = number(row.number("technical_fano"), 2)
-        yield f"Overcounting adds {added} to the Fano factor, which the rates allow for."
+        yield f"Technical noise adds {added} to the Fano factor, which the rates allow for."
     if row.has("outliers") and row.number("outliers") >= _FEWEST_OUTLIERS_TOLD:
         cells = counted(math.floor(row.number("outliers") + 0.5), "cell")
         yield f"The fit sets aside about {cells} as outlying."

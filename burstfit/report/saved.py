@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from burstfit.arrays import Floats
-from burstfit.data.cells import Cells
+from burstfit.data.cells import Cells, Measurement
 from burstfit.models import make_model, model_from
 from burstfit.models.base import Model
+from burstfit.noise.alleles import measurement_with_blanks
 from burstfit.runs.result import Result
 
 if TYPE_CHECKING:
@@ -70,7 +71,7 @@ class SavedArrays:
             return variable[:, :, *position].ravel().astype(float)
 
     def cells(self, gene: str, group: str) -> Cells | None:
-        """A gene's cells in one group. None where the table was too large for the run to keep its counts."""
+        """A gene's cells in one group, as they were fitted. None where the table was too large to keep its counts."""
         with self._opened() as file:
             if "counts" not in file:
                 return None
@@ -82,7 +83,19 @@ class SavedArrays:
             span = slice(first, first + lengths.flat[unit])
             stored = {field: saved[own.name][span] for field, own in Cells.storage().items() if own.name in saved}
         # Compiled code takes 64 bits, and the file has fewer.
-        return Cells(**{field: values.astype(f"{values.dtype.kind}8") for field, values in stored.items()})
+        cells = Cells(**{field: values.astype(f"{values.dtype.kind}8") for field, values in stored.items()})
+        return replace(cells, measurement=self._measurement(cells, gene, group))
+
+    def _measurement(self, cells: Cells, gene: str, group: str) -> Measurement:
+        """The technical noise and the share of outliers that the gene's row shows; in `compare`, its largest."""
+        table = self.result.table
+        rows = table[(table["gene"] == gene) & (table["group"] == group)]
+        largest = rows.reindex(columns=["technical_fano", "outliers", "missing"]).astype(float).max().fillna(0.0)
+        settings = self.result.record["settings"]
+        share = min(largest["outliers"] / max(len(cells), 1), settings.get("outliers") or 0.0)
+        if largest["technical_fano"] and largest["missing"] and settings["technical"] == ["blanks"]:
+            return measurement_with_blanks(cells, largest["missing"])._replace(outlier_share=share)
+        return Measurement(largest["technical_fano"], share)
 
     def position(self, gene: str, group: str | None = None) -> tuple[int, ...]:
         """The index along the dimension `gene` and, with `group`, along that one. Both are in the table's order."""

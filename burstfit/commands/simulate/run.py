@@ -18,6 +18,7 @@ from burstfit.commands.rates import (
     under_keywords,
 )
 from burstfit.commands.simulate.experiment import Experiment
+from burstfit.commands.simulate.noise import NoisyExperiment
 from burstfit.commands.simulate.settings import SimulateSettings
 from burstfit.errors import UsageError
 from burstfit.inference import named_rng
@@ -93,21 +94,23 @@ def _many_cells(model: Model, genes: Mapping[str, RateValues], settings: Simulat
         ssa=settings.method == "ssa",
     )
     experiment.check(genes.values())
-    observed = []
+    noisy = NoisyExperiment(experiment, settings)
+    observed = {}
     with progress("genes", len(genes)) as advance:
         for name, rates in genes.items():
-            observed.append(experiment.observe(rates, named_rng(settings.seed, f"counts of {name}")))
+            observed[name] = noisy.observe(name, rates)
             advance(1)
+    observed |= noisy.spike_ins()
 
-    gene, cell = np.divmod(np.arange(len(genes) * settings.cells), settings.cells)
+    gene, cell = np.divmod(np.arange(len(observed) * settings.cells), settings.cells)
     columns = {
         "cell": pd.array([f"cell{number + 1}" for number in range(settings.cells)], "str").take(cell),
-        "gene": pd.array(list(genes), "str").take(gene),
-        "count": np.concatenate([cells.counts for cells in observed]),
+        "gene": pd.array(list(observed), "str").take(gene),
+        "count": np.concatenate([cells.counts for cells in observed.values()]),
         "size_factor": experiment.sizes[cell],
     }
     if settings.sites:
-        columns["site"] = np.ravel([cells.sites for cells in observed])
+        columns["site"] = np.ravel([cells.sites for cells in observed.values()])
     if model.start:
         columns["time"] = given_times[np.searchsorted(lifetimes, experiment.times)][cell]
     return pd.DataFrame(columns)

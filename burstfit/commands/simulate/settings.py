@@ -1,6 +1,7 @@
 """The options of `simulate`."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -8,11 +9,16 @@ from burstfit.errors import UsageError, require_positive
 from burstfit.messages import option
 from burstfit.settings import FilePath, Option, Panel, Role, between
 from burstfit.settings import sampling as shared
+from burstfit.settings.noise import MOST_FACTORS
 from burstfit.settings.rates import DEFAULT_MODEL, Numbers, RateSettings, SizeCv, Start
 from burstfit.settings.sampling import check_capture
 
 DEFAULT_CELLS = 1000
 MOST_ROWS = 20_000_000
+DEFAULT_EXTRINSIC_SD = 0.5
+DEFAULT_OUTLIER_FOLD = 3.0
+
+_noise = partial(Option, panel=Panel.NOISE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +65,35 @@ class SimulateSettings(RateSettings):
         str,
         Option("ssa is Gillespie's: the same law, slowly.", panel=Panel.CELLS, choices=("exact", "ssa")),
     ] = "exact"
+    extrinsic: Annotated[int, _noise("So many factors that genes share.", "N", check=between(0, MOST_FACTORS))] = 0
+    extrinsic_sd: Annotated[
+        float | None,
+        _noise(
+            f"The sd that those factors give a typical gene's log rate of synthesis. Default: {DEFAULT_EXTRINSIC_SD}.",
+            "SD",
+            check=between(0.001, 3),
+        ),
+    ] = None
+    outliers: Annotated[
+        float,
+        _noise("The chance that a gene's count in a cell is a stray one.", "SHARE", check=between(0, 0.5)),
+    ] = 0.0
+    outlier_fold: Annotated[
+        float | None,
+        _noise(
+            f"A stray count is this many times the gene's largest. Default: {DEFAULT_OUTLIER_FOLD:g}.",
+            "FOLD",
+            check=between(1, 1000),
+        ),
+    ] = None
+    overcounting: Annotated[
+        float,
+        _noise("What counting molecules more than once adds to the Fano factor.", "FANO", check=between(0, 100)),
+    ] = 0.0
+    spike_ins: Annotated[
+        int,
+        _noise("Add so many spike-ins, from which fit can learn the overcounting.", "N", check=between(0, 1000)),
+    ] = 0
     times: Annotated[
         Numbers | None,
         Option("Times since `start`. Default: the steady state.", "T,T,…", Panel.TIME, parsed_as=list[str]),
@@ -77,6 +112,12 @@ class SimulateSettings(RateSettings):
                 f"{option('trajectory')} follows one gene in one cell; "
                 f"leave out {option('genes')}, {option('times')} and {option('size_cv')}."
             )
-        rows = (self.genes or 1) * self.cells
+        for keyword in ("extrinsic", "outliers", "overcounting", "spike_ins"):
+            if self.trajectory is not None and getattr(self, keyword):
+                raise UsageError(f"{option('trajectory')} follows one cell's molecules; leave out {option(keyword)}.")
+        for keyword, needed in (("extrinsic_sd", "extrinsic"), ("outlier_fold", "outliers")):
+            if getattr(self, keyword) is not None and not getattr(self, needed):
+                raise UsageError(f"{option(keyword)} needs {option(needed)}, above 0.")
+        rows = ((self.genes or 1) + self.spike_ins) * self.cells
         if rows > MOST_ROWS:
             raise UsageError(f"{option('genes')} times {option('cells')} is {rows:,} rows; the limit is {MOST_ROWS:,}.")
