@@ -84,7 +84,7 @@ def read_sheet(table: FilePath | pd.DataFrame, sheet: str | None = None, heading
     if data.startswith(_TAR, _TAR_OFFSET):
         raise InputError(f"{source} is a tar archive. Unpack it into a folder of its own, and give that folder.")
     if data.startswith(_MATRIX_MARKET):
-        raise InputError(f"{source} is a matrix without names. Give the path of its .mtx file, or of its folder.")
+        raise InputError(f"{source} is a matrix without names. Give it as a file that ends in .mtx, beside its lists.")
     return text_sheet(as_utf8(data, source), source, heading=heading)
 
 

@@ -1,6 +1,7 @@
 """AnnData: in memory, as an h5ad file, or as a zarr store."""
 
 import warnings
+import zipfile
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from anndata.io import read_elem
 
 from burstfit.errors import InputError
 from burstfit.io.count_table import CountTable
+from burstfit.io.files import opening
 from burstfit.io.layers import MAIN_LAYER, read_layer
 from burstfit.io.limits import require_within_limit
 from burstfit.io.matrices import Matrix
@@ -57,11 +59,18 @@ def read_zarr(path: Path, source: str, layer: str | None) -> CountTable:
     import zarr
 
     opened = zarr.storage.LocalStore(path, read_only=True) if path.is_dir() else zarr.storage.ZipStore(path, mode="r")
-    with opened as store:
-        root = zarr.open_group(store, mode="r")
+    with opening(source, RuntimeError), opened as store:  # That is what a codec raises on a damaged chunk.
+        root = zarr.open_group(store, mode="r", path="" if path.is_dir() else _root_in_archive(path))
         if "obs" not in root or "var" not in root:
             raise InputError(f"{source} is a zarr store, but not AnnData. Give the AnnData within it, or save as h5ad.")
         return _read_stored(root, source, layer)
+
+
+def _root_in_archive(path: Path) -> str:
+    """The folder that all of a zip archive lies in, if the store was packed with its own folder; else `""`."""
+    with zipfile.ZipFile(path) as archive:
+        tops = {name.partition("/")[0] for name in archive.namelist()} - {"__MACOSX"}
+    return tops.pop() if len(tops) == 1 else ""
 
 
 def _read_stored(root: Stored, source: str, layer: str | None) -> CountTable:

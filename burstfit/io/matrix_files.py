@@ -18,7 +18,7 @@ import os
 import re
 from collections import defaultdict
 from pathlib import Path
-from string import ascii_letters
+from string import ascii_letters, digits
 from typing import NamedTuple
 
 from burstfit.errors import InputError
@@ -28,8 +28,8 @@ from burstfit.quoting import listing
 
 _LIST_ENDINGS = (".tsv", ".txt", ".csv", "_rows", "_cols")
 _WORDS_FOR_LISTS = {
-    "genes": ("features", "feature", "genes", "gene", "genenames"),
-    "cells": ("barcodes", "barcode", "cells", "cell", "cellnames"),
+    "genes": ("features", "feature", "genes", "gene", "genenames", "var"),
+    "cells": ("barcodes", "barcode", "cells", "cell", "cellnames", "obs"),
     "rows": ("rows", "rownames"),
     "columns": ("cols", "colnames"),
 }
@@ -61,7 +61,7 @@ def samples_in(folder: Path) -> dict[str, dict[str, Path]]:
         cells = _own_list(matrix, _lists(files, "cells"))
         sample = tuple(tag for tag in _tags(cells or matrix) if tag.lower() not in _LAYER_WORDS)
         by_sample[sample].append(matrix)
-    return {_sample_name(tags, matrices[0]): _by_layer(matrices, tags) for tags, matrices in by_sample.items()}
+    return {_sample_name(tags, matrices[0], files): _by_layer(matrices, tags) for tags, matrices in by_sample.items()}
 
 
 def layers_beside(matrix: Path) -> dict[str, Path]:
@@ -105,6 +105,7 @@ def _is_matrix(path: Path) -> bool:
 def _words(path: Path) -> list[str]:
     """The words of a file's name, without its extension."""
     stem = re.sub(r"\.(tsv|txt|csv|mtx)$", "", plain_name(path), flags=re.IGNORECASE)
+    stem = re.sub(r"(row|col)[._]names", r"\1names", stem)  # `Col` alone is a strain of Arabidopsis.
     return [word for word in _WORD_BREAK.split(stem) if word]
 
 
@@ -155,10 +156,18 @@ def _required_list(matrix: Path, files: list[Path], kind: str) -> Path:
     )
 
 
-def _sample_name(tags: tuple[str, ...], matrix: Path) -> str:
-    """The sample's name as the file spells it: from its first tag to its last, if they stand together."""
-    spelt = re.search(r"[\W_]*".join(map(re.escape, tags)), matrix.name)
-    return "_".join(tags) if spelt is None else spelt[0]
+def _sample_name(tags: tuple[str, ...], matrix: Path, files: list[Path]) -> str:
+    """The words that the matrix and its list of cells start with, if all tags are among them; else just the tags."""
+    cells = _own_list(matrix, _lists(files, "cells"))
+    start = _shared_words([matrix.name, cells.name]) if cells else ""
+    if start and tags == tuple(tag for tag in _WORD_BREAK.split(start) if tag in tags):
+        return start.rstrip("_-. ")
+    return "_".join(tags) or plain_name(matrix)
+
+
+def _shared_words(names: list[str]) -> str:
+    """What all the names start with, without any part of a word at its end."""
+    return os.path.commonprefix(names).rstrip(ascii_letters + digits)  # noqa: RUF071 (these are names, not paths)
 
 
 def _by_layer(matrices: list[Path], sample_tags: tuple[str, ...]) -> dict[str, Path]:
@@ -166,6 +175,5 @@ def _by_layer(matrices: list[Path], sample_tags: tuple[str, ...]) -> dict[str, P
     names = ["-".join(tag for tag in _tags(path) if tag not in sample_tags) or MAIN_LAYER for path in matrices]
     if len(set(names)) < len(names):
         stems = [plain_name(path)[: -len(".mtx")] for path in matrices]
-        shared = os.path.commonprefix(stems).rstrip(ascii_letters)  # noqa: RUF071 (these are names, not paths)
-        names = [stem.removeprefix(shared) or stem for stem in stems]
+        names = [stem.removeprefix(_shared_words(stems)) or stem for stem in stems]
     return dict(zip(names, matrices, strict=True))

@@ -76,9 +76,16 @@ def _load(path: Path) -> Matrix:
 def _read_list(path: Path) -> pd.DataFrame:
     """A list of genes or cells, as columns of text numbered from 0. Any header is still its first row."""
     text = as_utf8(read_bytes(path), str(path))
-    is_csv = plain_name(path).lower().endswith(".csv") and b"\t" not in text.partition(b"\n")[0]
+    lines = text.split(b"\n", 2)[:2]
+    separator = "\t"
+    if b"\t" not in lines[-1] and plain_name(path).lower().endswith(".csv"):
+        separator = ","
+    elif b"\t" not in lines[-1] and b'" "' in lines[-1]:  # as R's `write.table` has it
+        separator = " "
+    if lines[0].count(separator.encode()) == lines[-1].count(separator.encode()) - 1:
+        text = separator.encode() + text  # R gives the row names no heading.
     with opening(str(path)):
-        return pd.read_csv(io.BytesIO(text), sep="," if is_csv else "\t", header=None, dtype=str, na_filter=False)
+        return pd.read_csv(io.BytesIO(text), sep=separator, header=None, dtype=str, na_filter=False)
 
 
 def _holds_barcodes(names: pd.DataFrame) -> bool:

@@ -135,6 +135,13 @@ def parse(table):
     return "parse", {"where": "sample=s1"}
 
 
+def exported_by_hand(table):
+    save_matrix("out/counts.mtx", table.T)
+    pd.DataFrame({"gene_ids": ids(table)}, table.index).to_csv("out/var.csv")
+    save("out/cell_names.txt", "\n".join(['"x"', *(f'"{n + 1}" "{cell}"' for n, cell in enumerate(table))]).encode())
+    return "out", {}
+
+
 def loom(table):
     with h5py.File("t.loom", "w") as file:
         file["matrix"] = table.to_numpy(np.float32) / 2
@@ -154,7 +161,7 @@ def zarr_folder(table):
 
 def zarr_archive(table):
     annotated(table).write_zarr("t.zarr")
-    return shutil.make_archive("t.zarr", "zip", "t.zarr"), {}
+    return shutil.make_archive("t.zarr", "zip", ".", "t.zarr"), {}
 
 
 def seurat_disk(table):
@@ -197,6 +204,7 @@ WRITERS = [
     alevin_fry,
     alevin_fry_with_splicing,
     parse,
+    exported_by_hand,
     loom,
     zarr_folder,
     zarr_archive,

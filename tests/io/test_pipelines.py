@@ -53,6 +53,12 @@ def test_a_folder_of_samples_gives_the_column_sample(notes):
     assert "holds the samples 'GSM1_wt-1', 'GSM2_ko-1'" in notes()
 
 
+def test_a_sample_may_be_called_as_kinds_of_file_are():
+    for name in ("ALL", "Col-0", "T_cells"):
+        pipelines.save_tenx(f"geo/{name}_", TABLE)
+    assert read_counts("geo", by="sample").groups == ["ALL", "Col-0", "T_cells"]
+
+
 def test_an_archive_is_read_once_it_is_unpacked():
     pipelines.save_tenx("geo/GSM1_", TABLE)
     archive = shutil.make_archive("GSE1_RAW", "gztar", "geo")
