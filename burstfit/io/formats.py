@@ -114,11 +114,11 @@ def _open_matrix_market(path: Path, source: str, request: Request, was_chosen: b
     from burstfit.io.matrix_files import layers_beside
     from burstfit.io.matrix_market import read_matrix_market
 
-    _refuse_options(source, "in Matrix Market", request, *_SHEET_OPTIONS)
+    _refuse_options(source, "in Matrix Market", request, *(name for name in _SHEET_OPTIONS if name != "genes_in"))
     matrices = layers_beside(path)
     if was_chosen and request.layer is None:
         matrices = {name: own for name, own in matrices.items() if own == path}
-    return read_matrix_market(matrices, source, request.layer)
+    return read_matrix_market(matrices, source, request.layer, request.genes_in)
 
 
 def _open_sheet(table: FilePath | pd.DataFrame, request: Request) -> CountTable:

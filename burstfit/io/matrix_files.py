@@ -49,8 +49,10 @@ class MatrixFiles(NamedTuple):
     cells: Path
     symbols: Path | None
     """A second list of the genes, where the first has only IDs."""
-    cells_in_rows: bool
-    """What the files' names suggest. Only a square matrix leaves it to them."""
+    cells_in_rows: bool | None
+    """How the pipeline that names its files so writes them; None if unknown. Only a square matrix needs it."""
+    is_by_position: bool = False
+    """Whether the lists are named for rows and columns, so that `genes` and `cells` may be the other way round."""
 
 
 def samples_in(folder: Path) -> dict[str, dict[str, Path]]:
@@ -80,15 +82,24 @@ def files_of(matrix: Path) -> MatrixFiles:
     columns = _own_list(matrix, _lists(files, "columns"))
     if rows is not None and columns is not None:
         is_alevin = "quants_mat" in matrix.name
-        return MatrixFiles(matrix, columns if is_alevin else rows, rows if is_alevin else columns, None, is_alevin)
+        genes, cells = (columns, rows) if is_alevin else (rows, columns)
+        return MatrixFiles(matrix, genes, cells, None, cells_in_rows=is_alevin, is_by_position=True)
 
     genes = _required_list(matrix, files, "genes")
     cells = _required_list(matrix, files, "cells")
     symbols = [path for path in _lists(files, "genes") if "names" in _words(path) and _tags(path) == _tags(genes)]
-    is_kallisto = plain_name(cells).endswith(".barcodes.txt")
-    is_parse = "all_genes" in genes.name
     second_list = next((path for path in symbols if path != genes), None)
-    return MatrixFiles(matrix, genes, cells, second_list, cells_in_rows=is_kallisto or is_parse)
+    return MatrixFiles(matrix, genes, cells, second_list, _cells_in_rows(matrix, genes, cells))
+
+
+def _cells_in_rows(matrix: Path, genes: Path, cells: Path) -> bool | None:
+    """Whether the files are named as by a pipeline that has cells in rows, or as by one that has genes there."""
+    is_kallisto = "cells_x_genes" in matrix.name or plain_name(cells).endswith(".barcodes.txt")
+    is_parse = "all_genes" in genes.name
+    if is_kallisto or is_parse:
+        return True
+    is_tenx = "barcodes" in cells.name and plain_name(cells).endswith(".tsv")
+    return False if is_tenx else None
 
 
 def _files(folder: Path) -> list[Path]:

@@ -20,7 +20,7 @@ from burstfit.io.limits import require_shape
 from burstfit.io.matrices import Matrix, matrix_table
 from burstfit.io.matrix_files import files_of
 from burstfit.io.names import sample
-from burstfit.messages import note
+from burstfit.messages import note, option
 
 _KIND = "Matrix Market"
 _FEATURE_COLUMNS = ("gene_id", "symbol", "feature_types")
@@ -33,12 +33,14 @@ _SPLICING_STATES = {"spliced": "", "unspliced": "-U", "ambiguous": "-A"}
 """alevin-fry lists all genes three times, with these endings."""
 
 
-def read_matrix_market(matrices: dict[str, Path], source: str, layer: str | None) -> CountTable:
+def read_matrix_market(matrices: dict[str, Path], source: str, layer: str | None, genes_in: str | None) -> CountTable:
     """One of a sample's matrices, which are given by the names of their layers."""
     if len(matrices) > 1:
-        return read_layer(source, _KIND, {name: partial(_load, path) for name, path in matrices.items()}, layer)
+        return read_layer(
+            source, _KIND, {name: partial(_load, path, genes_in) for name, path in matrices.items()}, layer
+        )
     ((name, path),) = matrices.items()
-    matrix = _load(path)
+    matrix = _load(path, genes_in)
     if _has_splicing_states(matrix):
         return _read_splicing_states(matrix, source, layer)
     if layer is None:
@@ -46,14 +48,14 @@ def read_matrix_market(matrices: dict[str, Path], source: str, layer: str | None
     return read_layer(source, _KIND, {name: lambda: matrix}, layer)
 
 
-def _load(path: Path) -> Matrix:
+def _load(path: Path, genes_in: str | None) -> Matrix:
     """The matrix as genes by cells, whichever way round it is written, with its names."""
     files = files_of(path)
     values = _read_values(path)
     genes = _read_list(files.genes)
     cells = _read_list(files.cells)
     cells_in_rows = files.cells_in_rows
-    if _holds_barcodes(genes) and not _holds_barcodes(cells):  # Lists of rows and columns do not say which is which.
+    if files.is_by_position and _holds_barcodes(genes) and not _holds_barcodes(cells):
         genes, cells = cells, genes
         cells_in_rows = not cells_in_rows
 
@@ -64,7 +66,16 @@ def _load(path: Path) -> Matrix:
 
     as_written = misfit(*values.shape)
     turned = misfit(*values.shape[::-1])
-    if turned < as_written or (turned == as_written and cells_in_rows):
+    if genes_in is not None:
+        cells_in_rows = genes_in == "columns"
+    elif turned != as_written:
+        cells_in_rows = turned < as_written
+    elif cells_in_rows is None and turned < np.inf:
+        raise InputError(
+            f"{path} has as many genes as cells, so its shape does not show which are its rows. "
+            f"Give {option('genes_in', 'rows')} or {option('genes_in', 'columns')}."
+        )
+    if cells_in_rows:
         values = values.T
     var = _gene_table(genes, values.shape[0])
     if files.symbols is not None:

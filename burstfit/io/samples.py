@@ -19,7 +19,7 @@ from burstfit.io.numerals import MISSING_MARKS
 from burstfit.io.request import Request
 from burstfit.io.sheet import Column, Sheet
 from burstfit.messages import option
-from burstfit.quoting import listing, quote
+from burstfit.quoting import listing, quote, spelling
 from burstfit.settings import FilePath
 
 
@@ -36,6 +36,9 @@ def open_samples(samples: FilePath | pd.DataFrame, request: Request) -> CountTab
     for row, part in enumerate(parts):
         if part in parts[:row]:
             raise files.fault(row, "is listed twice. Keep one row for each file, or for each sheet of a workbook.")
+
+    for column in request.selectors(listed):
+        _refuse_two_spellings(column)
 
     of_files = _without_columns_of(listed, request)
     tables = []
@@ -77,6 +80,17 @@ def _worksheets(listed: Sheet, request: Request) -> list[str | None]:
     if request.sheet is not None:
         raise UsageError(f"{listed.source} names the sheets already. Leave out {option('sheet')}.")
     return [None if name in MISSING_MARKS else name for name in column.labels.tolist()]
+
+
+def _refuse_two_spellings(column: Column) -> None:
+    """Refuse labels that differ only as `Control` does from `control`. Among so few rows, neither is the rare one."""
+    codes, levels = column.labels
+    first_spellings: dict[str, str] = {}
+    for code, level in enumerate(levels):
+        first = first_spellings.setdefault(spelling(level), level)
+        if level != first and not column.is_numeric:
+            problem = f"is spelt {quote(first)} in other rows. Spell them alike, or give them clearly different names."
+            column.require(codes != code, problem)
 
 
 def _without_columns_of(listed: Sheet, request: Request) -> Request:

@@ -139,7 +139,7 @@ def exported_by_hand(table):
     save_matrix("out/counts.mtx", table.T)
     pd.DataFrame({"gene_ids": ids(table)}, table.index).to_csv("out/var.csv")
     save("out/cell_names.txt", "\n".join(['"x"', *(f'"{n + 1}" "{cell}"' for n, cell in enumerate(table))]).encode())
-    return "out", {}
+    return "out", {"genes_in": "columns"} if len(table) == table.shape[1] else {}
 
 
 def loom(table):

@@ -59,6 +59,11 @@ def test_a_sample_may_be_called_as_kinds_of_file_are():
     assert read_counts("geo", by="sample").groups == ["ALL", "Col-0", "T_cells"]
 
 
+def test_a_square_matrix_of_no_known_pipeline_is_asked_about():
+    path, _ = pipelines.exported_by_hand(TABLE.iloc[:, :2])
+    assert units(following_the_advice(path)) == {"Myc": [3, 0], "Sox2": [1, 9]}
+
+
 def test_an_archive_is_read_once_it_is_unpacked():
     pipelines.save_tenx("geo/GSM1_", TABLE)
     archive = shutil.make_archive("GSE1_RAW", "gztar", "geo")

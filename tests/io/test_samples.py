@@ -94,6 +94,7 @@ def test_faulty_sample_sheets():
     assert "names no file" in refusal(None, samples=write("file,day|one,1|,2"))
     assert "no gene in common" in refusal(None, samples=write("file|one|other"))
     assert "(two, line 3), column 'area': '-2'" in refusal(None, samples=write("file|one|two"), size_factor="area")
+    assert "'WT' is spelt 'wt'" in refusal(None, samples=write("file,kind|one,wt|two,WT"), by="kind")
     assert "only one of the two" in refusal("one", samples=write("file|one"))
     assert "Give a table" in refusal(None)
 
