@@ -76,7 +76,20 @@ def baseline(chains, draws):
 
 
 def hier(seed):
-    command = [*BURSTFIT, "hier", TABLE, "--count", "c57", "--where", "phase=G1", "--jobs", 1, "--seed", seed]
+    command = [
+        *BURSTFIT,
+        "hier",
+        TABLE,
+        "--count",
+        "c57",
+        "--where",
+        "phase=G1",
+        "--plain",
+        "--jobs",
+        1,
+        "--seed",
+        seed,
+    ]
     with tempfile.TemporaryDirectory() as scratch:
         before = sum(os.times()[2:4])
         timed([*command, "--out", "run"], scratch)

@@ -25,7 +25,7 @@ def main():
     for sampler, backend in (choice.split(":") for choice in parser.parse_args().samplers):
         for model in ("telegraph", "nb"):
             began, wanted = time.process_time(), reference(model)
-            tables = burstfit.hier(counts, model=model, sampler=sampler, backend=backend).tables
+            tables = burstfit.hier(counts, model=model, sampler=sampler, backend=backend, plain=True).tables
             found, overall = (
                 tables["population.tsv"].frame().set_index("parameter"),
                 tables["overall.tsv"].frame().iloc[0],

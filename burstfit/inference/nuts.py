@@ -105,9 +105,9 @@ def _compiled_for(likelihood: Likelihood, centre: Floats, cholesky: Floats) -> N
         from burstfit.inference.pymc.gene import gene_data, gene_model
 
     model = likelihood.model
-    data = gene_data(model, likelihood.grid, centre, cholesky)
+    data = gene_data(likelihood, centre, cholesky)
     layout = data.layout if model.backend == "jax" else None  # Only JAX compiles for each layout.
-    key = (model.name, type(model.prior), model.copies, model.backend, layout)
+    key = (model.name, type(model.prior), model.copies, model.backend, layout, tuple(data.arrays))
     if key not in _compiled:
         _compiled[key] = Nuts.compile_quickly(gene_model(model, data), model.backend)
     return _compiled[key].with_data(data.arrays)

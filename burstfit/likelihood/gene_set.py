@@ -5,39 +5,44 @@ gene would cost more than the arithmetic, so the loop over the genes is compiled
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
+from numba.typed import List
 
 from burstfit.arrays import Floats, Ints
 from burstfit.kinetics.closed_forms import nb_kernel
 from burstfit.kinetics.grid import Grid
 from burstfit.kinetics.telegraph.recursion import log_pmf_kernel
-from burstfit.models.base import Model
+from burstfit.likelihood.gene import Likelihood
+from burstfit.likelihood.outliers import Outliers, mixture_total
+from burstfit.likelihood.overcounting import Overcounting, overcounted_sums
 from burstfit.simd.compiler import kernel, part
 from burstfit.simd.lanes import WIDTH
 
-_GRID_ARRAYS = ("sizes", "times", "starts", "counts", "sites", "weights", "rows")
+_NO_INTS: Ints = np.zeros(0, np.int64)
+_NO_FLOATS: Floats = np.zeros(0)
 
 
 class GeneSet:
     """The counts of several genes, ready for their likelihoods to be evaluated together.
 
     Args:
-        model: One of `POOLED_MODELS`.
-        grids: For each gene, a grid with one row, which sums the log probabilities of all its cells.
+        likelihoods: One for each gene, at the resolution that is to be used. All have one of `POOLED_MODELS`.
     """
 
-    def __init__(self, model: Model, grids: Sequence[Grid]) -> None:
-        self.model = model
-        solver = _SOLVERS[model.name]
+    def __init__(self, likelihoods: Sequence[Likelihood]) -> None:
+        self.model = likelihoods[0].model
+        solver = _SOLVERS[self.model.name]
         self._compiled_loop = solver.compiled_loop
-        self._joined = _JoinedGrids.of(grids)
-        uses_jax = model.backend == "jax" and solver.has_jax_backend
-        self._jax_grids = grids if uses_jax else None
+        self._genes = _list_of(_Gene.of(likelihoods[0]))
+        for likelihood in likelihoods[1:]:
+            _append(self._genes, _Gene.of(likelihood))
+        uses_jax = self.model.backend == "jax" and solver.has_jax_backend
+        self._jax_likelihoods = likelihoods if uses_jax else None
 
     def log_likelihoods(self, x: Floats) -> Floats:
-        """Each gene's log-likelihood, summed over its cells, at `WIDTH` draws of its own rates.
+        """Each gene's `Likelihood.log_likelihood`, at `WIDTH` draws of its own rates.
 
         Args:
             x: Log rates, (rates, WIDTH, columns). Column `g` belongs to gene `g`, and there may be spare columns.
@@ -45,105 +50,102 @@ class GeneSet:
         Returns:
             (WIDTH, columns), with 0 in the spare columns.
         """
-        if self._jax_grids is None:
-            return self._compiled_loop(x, self._joined, self.model.copies)
+        if self._jax_likelihoods is None:
+            return self._compiled_loop(x, self._genes, self.model.copies)
         log_likelihoods = np.zeros(x.shape[1:])
-        for gene, grid in enumerate(self._jax_grids):
-            log_likelihoods[:, gene] = self.model.log_pmf(x[:, :, gene], grid)[0]
+        for gene, likelihood in enumerate(self._jax_likelihoods):
+            log_likelihoods[:, gene] = likelihood.log_likelihood(x[:, :, gene])
         return log_likelihoods
 
 
-class _JoinedGrids(NamedTuple):
-    """Many genes' grids laid end to end, since compiled code takes a few long arrays far faster than a list."""
+class _Gene(NamedTuple):
+    """A `Likelihood` as compiled code takes it. That needs one type for all genes, so empty arrays stand for None."""
 
     grid: Grid
-    """Each array is the concatenation of the genes' own. It means nothing until `_grid_of` cuts a gene out."""
-    level_offsets: Ints
-    """(genes + 1,): where each gene's levels begin, and at last their total."""
-    entry_offsets: Ints
-    """(genes + 1,): the same for the entries."""
-    tolerances: Floats
-    """(genes,): the tolerance of each gene's grid."""
+    overcounting: Overcounting
+    """Its `molecules` are what the model is asked for: `grid` itself, where each molecule is counted once."""
+    outliers: Outliers
 
     @classmethod
-    def of(cls, grids: Sequence[Grid]) -> Self:
-        """Join grids that have the same number of rows and the same floor."""
-        arrays: dict[str, Any] = {}
-        for name in _GRID_ARRAYS:
-            arrays[name] = np.concatenate([getattr(grid, name) for grid in grids])
-        return cls(
-            grid=grids[0]._replace(**arrays),
-            level_offsets=np.cumsum([0, *(len(grid.sizes) for grid in grids)]),
-            entry_offsets=np.cumsum([0, *(len(grid.counts) for grid in grids)]),
-            tolerances=np.array([grid.tolerance for grid in grids]),
-        )
+    def of(cls, likelihood: Likelihood) -> Self:
+        grid, overcounting = likelihood.measured
+        counted_once = Overcounting(grid, _NO_INTS, _NO_INTS, _NO_INTS, _NO_FLOATS, _NO_FLOATS)
+        no_outliers = Outliers(_NO_INTS, _NO_FLOATS, _NO_FLOATS, _NO_FLOATS, _NO_INTS)
+        return cls(grid, overcounting or counted_once, likelihood.outliers or no_outliers)
+
+
+# The list is built by kernels, which are kept on disk. Its own methods would be compiled anew in every process.
 
 
 @kernel
-def _grid_of(joined: _JoinedGrids, gene: int) -> Grid:
-    """One gene's own grid, as views into the joined arrays."""
-    levels = slice(joined.level_offsets[gene], joined.level_offsets[gene + 1])
-    entries = slice(joined.entry_offsets[gene], joined.entry_offsets[gene + 1])
-    # Each gene has one more start than it has levels.
-    starts = slice(levels.start + gene, levels.stop + gene + 1)
-    return Grid(
-        sizes=joined.grid.sizes[levels],
-        times=joined.grid.times[levels],
-        starts=joined.grid.starts[starts],
-        counts=joined.grid.counts[entries],
-        sites=joined.grid.sites[entries],
-        weights=joined.grid.weights[entries],
-        rows=joined.grid.rows[entries],
-        n_rows=joined.grid.n_rows,
-        tolerance=joined.tolerances[gene],
-        floor=joined.grid.floor,
-    )
+def _list_of(gene: _Gene) -> list[_Gene]:
+    genes: list[_Gene] = List()
+    genes.append(gene)
+    return genes
+
+
+@kernel
+def _append(genes: list[_Gene], gene: _Gene) -> None:
+    genes.append(gene)
+
+
+@kernel
+def _measured_total(sums: Floats, gene: _Gene) -> Floats:
+    """The gene's log-likelihood, (WIDTH,), from the model's answer `sums` to `gene.overcounting.molecules`."""
+    if len(gene.overcounting.chances):
+        sums = overcounted_sums(sums, gene.grid, gene.overcounting)
+    outliers = gene.outliers
+    if len(outliers.shares):
+        return mixture_total(sums, outliers.log_wide, outliers.shares, outliers.log_constants)
+    return sums[0]
 
 
 @part
-def _read_column(x: Floats, gene: int, draws: Floats) -> None:
+def _read_column(x: Floats, column: int, draws: Floats) -> None:
     """Copy one gene's column of `x` (rates, WIDTH, columns) into the contiguous `draws` (rates, WIDTH)."""
     for rate in range(len(x)):
         for lane in range(WIDTH):
-            draws[rate, lane] = x[rate, lane, gene]
+            draws[rate, lane] = x[rate, lane, column]
 
 
 @part
-def _write_column(log_likelihoods: Floats, gene: int, values: Floats) -> None:
-    """Copy `values` (1, WIDTH) into one gene's column of `log_likelihoods` (WIDTH, columns)."""
+def _write_column(log_likelihoods: Floats, column: int, values: Floats) -> None:
+    """Copy `values` (WIDTH,) into one gene's column of `log_likelihoods` (WIDTH, columns)."""
     for lane in range(WIDTH):
-        log_likelihoods[lane, gene] = values[0, lane]
+        log_likelihoods[lane, column] = values[lane]
 
 
 # The two loops differ in one call. numba cannot keep on disk a loop that is handed its kernel as an argument.
 
 
 @kernel
-def _telegraph_loop(x: Floats, joined: _JoinedGrids, copies: int) -> Floats:
+def _telegraph_loop(x: Floats, genes: list[_Gene], copies: int) -> Floats:
     """`GeneSet.log_likelihoods` for the telegraph model."""
     log_likelihoods = np.zeros(x.shape[1:])
     draws = np.empty((len(x), WIDTH))
-    for gene in range(len(joined.tolerances)):
-        _read_column(x, gene, draws)
-        _write_column(log_likelihoods, gene, log_pmf_kernel(draws, _grid_of(joined, gene), copies))
+    for column, gene in enumerate(genes):
+        _read_column(x, column, draws)
+        sums = log_pmf_kernel(draws, gene.overcounting.molecules, copies)
+        _write_column(log_likelihoods, column, _measured_total(sums, gene))
     return log_likelihoods
 
 
 @kernel
-def _nb_loop(x: Floats, joined: _JoinedGrids, copies: int) -> Floats:
+def _nb_loop(x: Floats, genes: list[_Gene], copies: int) -> Floats:
     """`GeneSet.log_likelihoods` for the negative binomial."""
     log_likelihoods = np.zeros(x.shape[1:])
     draws = np.empty((len(x), WIDTH))
-    for gene in range(len(joined.tolerances)):
-        _read_column(x, gene, draws)
-        _write_column(log_likelihoods, gene, nb_kernel(draws, _grid_of(joined, gene), copies))
+    for column, gene in enumerate(genes):
+        _read_column(x, column, draws)
+        sums = nb_kernel(draws, gene.overcounting.molecules, copies)
+        _write_column(log_likelihoods, column, _measured_total(sums, gene))
     return log_likelihoods
 
 
 class _Solver(NamedTuple):
     """How one model's likelihood is evaluated for many genes."""
 
-    compiled_loop: Callable[[Floats, _JoinedGrids, int], Floats]
+    compiled_loop: Callable[[Floats, list[_Gene], int], Floats]
     has_jax_backend: bool
     """Whether the JAX back end has a solver of its own for the model. If not, the compiled loop serves it too."""
 

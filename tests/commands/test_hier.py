@@ -45,12 +45,15 @@ def known():
     truth = draw_genes(rng, INSTANT, 250, shifts)
     info = pd.DataFrame({"gene": truth.index, "length": terms[0], "promoter": np.where(terms[1], "tata", "cpg")})
     counts = draw_counts(rng, truth, 40)
-    return truth, counts, burstfit.hier(counts, model="nb", gene_info=info[::-1], covariate=["length", "promoter"])
+    covariates = {"gene_info": info[::-1], "covariate": ["length", "promoter"]}
+    return truth, counts, burstfit.hier(counts, model="nb", plain=True, **covariates)
 
 
 @pytest.mark.parametrize("model", FIBROBLASTS)
 def test_the_fibroblasts_match_the_reference(shared, model):
-    result = burstfit.hier(shared / "data/larsson_fibroblasts.csv", count="c57", where="phase=G1", model=model)
+    result = burstfit.hier(
+        shared / "data/larsson_fibroblasts.csv", count="c57", where="phase=G1", model=model, plain=True
+    )
     (elpd, bursts, koff), found = FIBROBLASTS[model], population_of(result)
     expected = np.array(bursts + koff)
     assert (abs(found[["mean", "lower", "upper"]] - expected) < (expected[:, 2:] - expected[:, 1:2]) / 4).all(axis=None)
@@ -75,7 +78,10 @@ def test_a_population_and_its_effects_are_recovered(known):
 
 def test_genes_are_nearer_their_truth_than_when_fitted_alone(known):
     truth, counts, result = known
-    pooled, alone = result.table.set_index("gene"), burstfit.fit(counts, model="nb", jobs=1).table.set_index("gene")
+    pooled, alone = (
+        result.table.set_index("gene"),
+        burstfit.fit(counts, model="nb", plain=True, jobs=1).table.set_index("gene"),
+    )
     for name, values in truth.items():
         errors = [np.mean((np.log(table[name]) - values) ** 2) for table in (pooled, alone)]
         assert errors[0] < 0.8 * errors[1]
@@ -108,6 +114,21 @@ def test_genes_without_a_molecule_get_estimates_and_move_the_population():
     assert abs(found["mean"] + 4) < 3 * found["sd"]
     without = burstfit.hier(counts[~counts["gene"].isin(silent["gene"])], model="nb", draws=100)
     assert population_of(without).loc["mu_log_frequency", "lower"] > -3.5
+
+
+def test_a_stray_cell_in_every_gene_leaves_the_population_where_it_was():
+    counts = few_genes(genes=20, cells=200)
+    strays = counts.groupby("gene", as_index=False)["count"].max().assign(cell="stray", size_factor=1.0)
+    spoilt = pd.concat([counts, strays.assign(count=10 * strays["count"])])
+    clean, found, textbook = (
+        burstfit.hier(table, model="nb", draws=100, plain=plain)
+        for table, plain in [(counts, False), (spoilt, False), (spoilt, True)]
+    )
+    lower, upper = population_of(clean)["lower"], population_of(clean)["upper"]
+    assert population_of(found)["estimate"].between(lower, upper).all()
+    assert not population_of(textbook)["estimate"].between(lower, upper).all()
+    assert found.table["outliers"].median() == pytest.approx(1, abs=0.1)
+    assert set(found.table["status"]) == {"ok"}
 
 
 def test_copies_divide_the_frequency():

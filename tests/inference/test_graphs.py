@@ -8,11 +8,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from burstfit.data.cells import Measurement
 from burstfit.errors import UsageError
 from burstfit.inference.pymc.gene import gene_data, gene_model
 from burstfit.inference.pymc.likelihoods import log_likelihood, pack, pt
+from burstfit.likelihood import size_nodes
 from burstfit.likelihood.gene import Likelihood
-from burstfit.likelihood.size_nodes import size_grid
 from burstfit.models import make_model
 from burstfit.models.priors import LogNormal
 from burstfit.models.telegraph import TelegraphModel
@@ -28,25 +29,51 @@ MODELS = {
 }
 
 
-@pytest.mark.parametrize("model", MODELS.values(), ids=MODELS)
-def test_genes_of_different_shapes_each_get_their_total(model):
-    grids = [size_grid(simulated_cells(seed, 50, 1, 2, 5 * 4**seed, 0.3 * seed), 3 * seed) for seed in range(3)]
-    x = model.prior.sample(3, np.random.default_rng(0)).T
-    expected = [model.log_pmf(row[:, None], grid)[0, 0] for row, grid in zip(x, grids, strict=True)]
-    found = log_likelihood(model, pt.as_tensor(x), grids).eval(mode="FAST_COMPILE")
+MEASUREMENTS = [Measurement(), Measurement(outlier_share=0.02), Measurement(0.8, 0.02)]
+
+
+def with_a_stray_cell(model, cells, measurement, resolution=0):
+    cells.counts[0] = 3 * cells.counts.max()
+    likelihood = Likelihood(model, replace(cells, measurement=measurement))
+    likelihood.resolution = resolution
+    return likelihood
+
+
+def assert_each_gets_its_total(model, measurement, mode, sites=False):
+    genes = [simulated_cells(seed, 20 + 30 * seed, 1, 2, 5 * 3**seed, 0.3 * seed) for seed in range(3)]
+    if sites:
+        genes = [replace(cells, sites=np.arange(len(cells)) % 4 - 1) for cells in genes]
+    likelihoods = [with_a_stray_cell(model, cells, measurement, 3 * place) for place, cells in enumerate(genes)]
+    x, tensor = model.prior.sample(3, np.random.default_rng(0)).T, pt.matrix()
+    expected = [own.log_likelihood(row[:, None])[0] for row, own in zip(x, likelihoods, strict=True)]
+    found = log_likelihood(tensor, likelihoods).eval({tensor: x}, mode=mode)
     np.testing.assert_allclose(found, expected, rtol=0, atol=2e-3)  # the grids' own bound on truncation
 
 
+@pytest.mark.parametrize("measurement", MEASUREMENTS)
 @pytest.mark.parametrize("model", MODELS.values(), ids=MODELS)
-def test_a_genes_pymc_model_has_the_other_samplers_density_and_its_slope(model):
-    likelihood, size = Likelihood(model, simulated_cells(1, 50, 1, 2, 12, 0.3)), len(model.parameters)
-    grid, centre, cholesky = likelihood.grid._replace(tolerance=1e-13), np.full(size, 0.5), np.tri(size) / 3
-    built = gene_model(model, gene_data(model, grid, centre, cholesky))
+def test_genes_of_different_shapes_each_get_their_total(model, measurement):
+    assert_each_gets_its_total(model, measurement, "FAST_COMPILE")
+
+
+@pytest.mark.parametrize("mode", ["FAST_COMPILE", "JAX"])
+def test_sites_go_with_overcounting_and_outliers_on_either_back_end(mode):
+    assert_each_gets_its_total(MODELS["correlated telegraph"], MEASUREMENTS[-1], mode, sites=True)
+
+
+@pytest.mark.parametrize("measurement", MEASUREMENTS[::2])
+@pytest.mark.parametrize("model", MODELS.values(), ids=MODELS)
+def test_a_genes_pymc_model_has_the_other_samplers_density_and_its_slope(monkeypatch, model, measurement):
+    monkeypatch.setattr(size_nodes, "_TRUNCATION_BUDGET", 0)
+    likelihood = with_a_stray_cell(model, simulated_cells(1, 50, 1, 2, 12, 0.3), measurement)
+    size = len(model.parameters)
+    centre, cholesky = np.full(size, 0.5), np.tri(size) / 3
+    built = gene_model(model, gene_data(likelihood, centre, cholesky))
     function = built.compile_fn([built.logp(), built.dlogp()], mode="FAST_COMPILE")
 
     def expected(whitened):
         x, log_prior = likelihood.constrain(centre[:, None] + cholesky @ whitened)
-        return log_prior + model.log_pmf(x, grid)[0]
+        return log_prior + likelihood.log_likelihood(x)
 
     points, steps = np.random.default_rng(0).normal(size=(size, 5)), 1e-5 * np.eye(size)
     values, gradients = zip(*(function({"whitened": point}) for point in points.T), strict=True)
@@ -58,13 +85,13 @@ def test_a_genes_pymc_model_has_the_other_samplers_density_and_its_slope(model):
 def test_a_time_course_is_not_taken_for_a_steady_state():
     cells = replace(simulated_cells(1, 20, 1, 2, 12), times=np.ones(20))
     with pytest.raises(UsageError, match="time course"):
-        pack(make_model("telegraph"), [size_grid(cells, 0)])
+        pack([Likelihood(make_model("telegraph"), cells)])
 
 
 def test_a_model_without_a_graph_is_not_taken_for_another():
-    grid = size_grid(simulated_cells(1, 20, 1, 2, 12), 0)
+    cells = simulated_cells(1, 20, 1, 2, 12)
     with pytest.raises(UsageError, match="sampler='nuts' needs the likelihood's gradient"):
-        pack(make_model("nb-mixture"), [grid])
+        pack([Likelihood(make_model("nb-mixture"), cells)])
 
 
 def test_pytensor_keeps_its_cache_with_ours_and_jax_is_not_loaded(tmp_path):

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from burstfit.data.cells import Measurement
 from burstfit.inference import importance, nuts
 from burstfit.inference.chains import Nuts, NutsTrace
 from burstfit.likelihood.gene import Likelihood
@@ -37,8 +38,12 @@ def test_one_compiled_model_serves_other_genes_sites_and_priors():
     assert len(nuts._compiled) == compiled
 
 
-def test_on_jax():
-    assert_agrees_with_importance_sampling(make_model("telegraph", backend="jax"), simulated_cells(1, 80, 0.8, 1.5, 15))
+@pytest.mark.parametrize("backend", ["numba", "jax"])
+def test_it_allows_for_a_stray_cell_and_overcounting(backend):
+    cells = simulated_cells(1, 80, 0.8, 1.5, 15)
+    cells.counts[0] = 60
+    cells = replace(cells, measurement=Measurement(0.5, 0.01))
+    assert_agrees_with_importance_sampling(make_model("telegraph", backend=backend), cells)
 
 
 def test_the_seed_alone_decides_the_draws():

@@ -71,9 +71,13 @@ def test_sites_and_copies_are_the_recursions(copies):
 def test_jax_differentiates_it_as_the_tangent_does():
     grids = [size_grid(simulated_cells(seed, 30, 1, 2, 8, 0.3), seed)._replace(tolerance=1e-13) for seed in range(4)]
     stack, x = Stack.of(grids), DRAWS[:, :4].T.copy()
+
+    def summed(x):
+        return (tridiagonal.entries(x, stack, stack.layout, 2)[0] * stack.weights).sum()
+
     with jax.enable_x64():
-        total, gradient = jax.value_and_grad(lambda x: tridiagonal.totals(x, stack, stack.layout, 2)[0].sum())(x)
-    jets = tangent.totals(x, *stack, 2)
+        total, gradient = jax.value_and_grad(summed)(x)
+    jets = np.einsum("ge,gej->gj", stack.weights, tangent.entries(x, *stack, 2))
     np.testing.assert_allclose(total, jets[:, 0].sum(), rtol=1e-11)
     np.testing.assert_allclose(gradient, jets[:, 1:], atol=1e-8)
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from burstfit.data.cells import Cells
+from burstfit.data.cells import Cells, Measurement
+from burstfit.likelihood.gene import Likelihood
 from burstfit.likelihood.gene_set import GeneSet
-from burstfit.likelihood.size_nodes import size_grid
 from burstfit.models import make_model
 from burstfit.models.population import Population, log_density
 from burstfit.simd.lanes import WIDTH
@@ -39,11 +39,14 @@ def test_the_hyperprior_is_the_stated_one():
 @pytest.mark.parametrize(("name", "copies"), [("telegraph", 1), ("telegraph", 2), ("nb", 2)])
 def test_a_gene_set_gives_each_gene_its_own_likelihood(name, copies):
     rng, model = np.random.default_rng(0), make_model(name, None, copies)
-    genes = [
-        Cells(counts=rng.poisson(mean, cells), sizes=rng.lognormal(0, 0.3, cells))
-        for mean, cells in [(0, 9), (40, 30), (3, 70)]
-    ]
-    grids = [size_grid(cells, resolution) for resolution, cells in enumerate(genes)]
-    x = rng.normal(1, 1, (len(model.parameters), WIDTH, 4))
-    expected = [model.log_pmf(x[:, :, gene], grid)[0] for gene, grid in enumerate(grids)]
-    np.testing.assert_array_equal(GeneSet(model, grids).log_likelihoods(x).T, [*expected, np.zeros(WIDTH)])
+    measurements = [Measurement(), Measurement(outlier_share=0.02), Measurement(0.8), Measurement(0.8, 0.02)]
+    likelihoods = []
+    for mean, cells in [(0, 3), (40, 30), (3, 70)]:
+        counts, sizes = rng.poisson(mean, cells), rng.lognormal(0, 0.3, cells)
+        counts[0] *= 5
+        likelihoods += [Likelihood(model, Cells(counts=counts, sizes=sizes, measurement=own)) for own in measurements]
+    for place, likelihood in enumerate(likelihoods):
+        likelihood.resolution = place % 3
+    x = rng.normal(1, 1, (len(model.parameters), WIDTH, len(likelihoods) + 1))
+    expected = [likelihood.log_likelihood(x[:, :, gene]) for gene, likelihood in enumerate(likelihoods)]
+    np.testing.assert_array_equal(GeneSet(likelihoods).log_likelihoods(x).T, [*expected, np.zeros(WIDTH)])

@@ -2,17 +2,19 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from burstfit.arrays import Floats, Ints
+from burstfit.commands.cautions import claims_that_stand
 from burstfit.commands.driver import GeneAnalysis, GeneArray, Outcome
 from burstfit.commands.hier.settings import HierSettings
 from burstfit.commands.statuses import ALL_ZERO, OK, UNCONVERGED
 from burstfit.commands.summaries import (
+    NOISE_COLUMNS,
     capture_columns,
     estimate_intervals,
     hour_columns,
@@ -110,6 +112,7 @@ class GeneSummary(GeneAnalysis[SampledGene]):
         columns |= {"log_evidence": "real", "ess": "whole", "r_hat": "real"}
         columns |= {"elpd_loo": "real", "elpd_loo_se": "real", "p_loo": "real", "high_k": "whole"}
         columns |= {"copies": "whole", "size_factor": "text", "observed_mean": "real", "observed_fano": "real"}
+        columns |= {"caution": "text", **NOISE_COLUMNS}
         if block.half_lives is not None:
             columns |= hour_columns(estimates)
         if self.settings.capture is not None:
@@ -137,6 +140,7 @@ class GeneSummary(GeneAnalysis[SampledGene]):
         likelihood.resolution = gene.resolution
         scores, node_error = self._scores(likelihood, x[:, named_rng(self.settings.seed, "").permutation(draws)])
         row |= scores
+        row |= claims_that_stand(row, unit)
         if not (self.population_converged and row["r_hat"] < GENE_R_HAT and node_error < _MOST_NODE_ERROR):
             row["status"] = UNCONVERGED
         if unit.half_life is not None:
@@ -154,13 +158,16 @@ class GeneSummary(GeneAnalysis[SampledGene]):
         x = shuffled[:, : max(min(self.scored_draws, fitting_in_memory), 100)]
         pointwise = likelihood.pointwise(x)
         checked = x[:, :ROUGH_DRAWS]
-        node_error = np.std(pointwise[:, :ROUGH_DRAWS].sum(axis=0) - likelihood.log_likelihood(checked))
+        node_error = np.std(likelihood.node_errors(checked))
+        outliers = likelihood.outliers_found(checked)
+        cells = replace(likelihood.cells, measurement=outliers.measurement)
         by_cell = loo(pointwise)
         scores = {
             "elpd_loo": by_cell.elpd.sum(),
             "elpd_loo_se": math.sqrt(len(by_cell.elpd) * by_cell.elpd.var()),
             "p_loo": by_cell.p_loo.sum(),
             "high_k": np.count_nonzero(by_cell.pareto_k > good_k(x.shape[1])),
-            **check_fit(self.model, likelihood.cells, shuffled[:, :CHECK_DRAWS])._asdict(),
+            "outliers": None if likelihood.outliers is None else outliers.expected,
+            **check_fit(self.model, cells, shuffled[:, :CHECK_DRAWS])._asdict(),
         }
         return scores, float(node_error)

@@ -21,6 +21,7 @@ from burstfit.likelihood.gene_set import POOLED_MODELS
 from burstfit.messages import option
 from burstfit.models import make_model
 from burstfit.models.population import Population
+from burstfit.noise.learn import learn_noise
 from burstfit.quoting import listing
 from burstfit.runs.batch import Batch, Variable
 from burstfit.runs.chunks import gene_chunks
@@ -54,14 +55,15 @@ def run_hier(settings: HierSettings) -> Result:
     _require_one_group(dataset)
     require_snapshot(dataset, "hier")
     covariates = read_covariates(settings.gene_info, names, dataset.genes)
-    genes = select_genes(dataset, covariates, settings.min_cells, model.max_count)
+    noise = learn_noise(dataset, settings)
+    genes = select_genes(dataset, noise, covariates, settings.min_cells, model.max_count)
     if settings.sampler == "nuts" and len(genes.pooled) > MOST_NUTS_GENES:
         raise UsageError(
             f"{option('sampler', 'nuts')} takes up to {MOST_NUTS_GENES:,} genes, not {len(genes.pooled):,}. "
             "Leave it out."
         )
 
-    resolved = {
+    resolved = noise.describe() | {
         "copies": model.copies,
         "sampler": "gibbs" if settings.sampler == "auto" else settings.sampler,
         "size_factor": dataset.size_factor,
@@ -125,9 +127,12 @@ def _for_each_gene[Given](
     """The analysis of all the table's genes, pooled or not, each with its own entry of `given`."""
     dataset = genes.dataset
     seconds = _SECONDS_PER_GENE * len(genes.pooled)
-    chunks = gene_chunks(
-        len(dataset.genes), dataset.entries, lambda span: Task(dataset.block(span), given[span]), seconds, stage
-    )
+
+    def task(span: slice) -> Task[Given]:
+        block = dataset.block(span)
+        return Task(block, given[span], genes.noise.for_genes(block.genes))
+
+    chunks = gene_chunks(len(dataset.genes), dataset.entries, task, seconds, stage)
     return list(run.map(analysis, chunks))
 
 

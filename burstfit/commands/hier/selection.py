@@ -16,14 +16,16 @@ from burstfit.data.dataset import Dataset
 from burstfit.errors import InputError
 from burstfit.messages import counted, note
 from burstfit.models.population import LEAST_GENES
+from burstfit.noise import Noise
 from burstfit.runs.chunks import gene_spans
 
 
 @dataclass(frozen=True)
 class GeneSelection:
-    """A data set, with the status of each gene and the covariates of those that are pooled."""
+    """A data set, with its noise, the status of each gene, and the covariates of those that are pooled."""
 
     dataset: Dataset
+    noise: Noise
     statuses: list[str]
     pooled: Ints
     """The positions in `dataset` of the genes that make up the population."""
@@ -36,10 +38,12 @@ class GeneSelection:
 
     def cells(self, span: slice) -> list[Cells]:
         """The cells of each gene in this span of the pooled ones."""
-        return [unit.cells for (unit,) in self.dataset.block(self.pooled[span]).by_gene()]
+        return [self.noise.applied(unit).cells for (unit,) in self.dataset.block(self.pooled[span]).by_gene()]
 
 
-def select_genes(dataset: Dataset, covariates: pd.DataFrame, min_cells: int, max_count: int) -> GeneSelection:
+def select_genes(
+    dataset: Dataset, noise: Noise, covariates: pd.DataFrame, min_cells: int, max_count: int
+) -> GeneSelection:
     """Pool the genes that have all `covariates` and can be fitted, or are silent. Refuses too few of them."""
     statuses = []
     for span in gene_spans(len(dataset.genes), dataset.entries):
@@ -59,4 +63,4 @@ def select_genes(dataset: Dataset, covariates: pd.DataFrame, min_cells: int, max
         silent = counted(tally[ALL_ZERO], "gene")
         note(f"The population includes {silent} with no molecule, as its most weakly expressed.")
     pooled = np.flatnonzero(np.isin(statuses, POOLED))
-    return GeneSelection(dataset, statuses, pooled, make_terms(covariates.iloc[pooled]))
+    return GeneSelection(dataset, noise, statuses, pooled, make_terms(covariates.iloc[pooled]))

@@ -6,12 +6,13 @@ from typing import Annotated
 
 from burstfit.settings import Option, Role
 from burstfit.settings import sampling as shared
-from burstfit.settings.reading import Annotations, HalfLife, Names, TableSettings
+from burstfit.settings.noise import NoiseSettings
+from burstfit.settings.reading import Annotations, HalfLife, Names
 from burstfit.settings.running import RunSettings
 
 
 @dataclass(frozen=True, kw_only=True)
-class HierSettings(TableSettings, RunSettings):
+class HierSettings(NoiseSettings, RunSettings):
     """Learn how burst frequency and size vary across genes, and estimate each gene in that light.
 
     All genes are updated together, on one machine, so there are no shards and no scheduler.

@@ -61,6 +61,7 @@ from numpy.typing import NDArray
 from burstfit.arrays import Floats, Ints
 from burstfit.data.cells import Cells
 from burstfit.inference.diagnostics.convergence import ess, r_hat
+from burstfit.likelihood.gene import Likelihood
 from burstfit.models.population import Population
 
 type Checkpoint = dict[str, NDArray[Any]]
@@ -86,6 +87,13 @@ class PooledGenes(NamedTuple):
     """Draws of the log rates from each gene's posterior when it is fitted alone, (rates, draws, genes)."""
     resolutions: Ints
     """(genes,): a resolution of the size nodes (see `size_grid`) at which the likelihood of `starts` is accurate."""
+
+    def likelihoods(self, span: slice, resolutions: Ints) -> list[Likelihood]:
+        """Those of a span of the genes, each at its own of `resolutions`."""
+        likelihoods = [Likelihood(self.population.model, cells) for cells in self.cells(span)]
+        for likelihood, resolution in zip(likelihoods, resolutions.tolist(), strict=True):
+            likelihood.resolution = resolution
+        return likelihoods
 
     @property
     def most_kept(self) -> int:

@@ -16,9 +16,7 @@ from burstfit.inference.hierarchy.hamiltonian import LogDensity
 from burstfit.inference.hierarchy.noncentred import draw_proposal, log_proposal_density, to_noncentred, to_rates
 from burstfit.inference.hierarchy.surrogate import Surrogate
 from burstfit.inference.hierarchy.surrogate_fit import fit_surrogate, refit_surrogate
-from burstfit.likelihood.gene import Likelihood
 from burstfit.likelihood.gene_set import GeneSet
-from burstfit.likelihood.size_nodes import size_grid
 from burstfit.models.population import PAIR
 from burstfit.simd.lanes import WIDTH, padded
 
@@ -86,23 +84,20 @@ class GeneBlock:
 
     def set_resolutions(self, resolutions: Ints) -> None:
         """Load the genes' counts, and prepare their likelihoods at these resolutions of the size factors."""
-        genes = zip(self._pooled.cells(self._span), resolutions.tolist(), strict=True)
-        grids = [size_grid(cells, resolution) for cells, resolution in genes]
         self.resolutions = resolutions
-        self._gene_set = GeneSet(self.population.model, grids)
+        self._gene_set = GeneSet(self._pooled.likelihoods(self._span, resolutions))
 
     def choose_resolutions(self, thetas: Floats) -> None:
         """Choose each gene's resolution afresh, fine enough for its posterior in the populations `thetas`.
 
         It is tested at one draw from the gene's approximate posterior in each row of `thetas` (rows, dimension).
         """
-        model = self.population.model
         x, _ = to_rates(self.surrogate, thetas, self.features, self.draw_u(len(thetas)))
-        likelihoods = [Likelihood(model, cells) for cells in self._pooled.cells(self._span)]
+        likelihoods = self._pooled.likelihoods(self._span, np.zeros_like(self.resolutions))
         for gene, likelihood in enumerate(likelihoods):
             likelihood.refine(x[:, :, gene])
         self.resolutions = np.array([likelihood.resolution for likelihood in likelihoods])
-        self._gene_set = GeneSet(model, [likelihood.grid for likelihood in likelihoods])
+        self._gene_set = GeneSet(likelihoods)
         self.state = self._evaluate(self.state.x)
 
     def update_genes(self, theta: Floats, fully_noncentred: bool = False) -> LogDensity:

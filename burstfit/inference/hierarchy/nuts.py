@@ -12,10 +12,9 @@ from burstfit.arrays import Floats
 from burstfit.inference import chains, named_rng
 from burstfit.inference.hierarchy import CHAINS, HierarchicalDraws, PooledGenes, needed_length_ratio
 from burstfit.inference.pymc import quietly
-from burstfit.inference.pymc.likelihoods import log_likelihood
-from burstfit.kinetics.grid import Grid
+from burstfit.inference.pymc.likelihoods import log_likelihood, steps_of
 from burstfit.kinetics.telegraph.stack import bucket
-from burstfit.likelihood.size_nodes import size_grid
+from burstfit.likelihood.gene import Likelihood
 from burstfit.messages import note, progress
 from burstfit.models.population import ATANH_RHO, LKJ_SHAPE, LOG_KOFF, LOG_KON, LOG_SIZE, MU_KOFF, SD_KOFF, Population
 
@@ -83,8 +82,7 @@ def pymc_model(pooled: PooledGenes) -> pm.Model:
     the deterministic variables `theta` (dimension,) and the log rates `x` (genes, rates).
     """
     population = pooled.population
-    genes = zip(pooled.cells(slice(0, population.genes)), pooled.resolutions.tolist(), strict=True)
-    grids = [size_grid(cells, resolution) for cells, resolution in genes]
+    likelihoods = pooled.likelihoods(slice(0, population.genes), pooled.resolutions)
     sd_indices = population.sd_indices
     normal_indices = np.setdiff1d(np.arange(population.dimension), [*sd_indices, ATANH_RHO])  # means and effects
     with pm.Model() as model:
@@ -99,9 +97,9 @@ def pymc_model(pooled: PooledGenes) -> pm.Model:
         z = pm.Normal("z", shape=(population.rates, population.genes))
         pm.Deterministic("theta", theta)
         x = pm.Deterministic("x", _log_rates(population, theta, sds, rho, z))
-        for units, group in _group_by_levels(grids).items():
-            log_likelihoods = log_likelihood(population.model, x[group], [grids[gene] for gene in group])
-            pm.Potential(f"counts_{units}", log_likelihoods.sum())
+        for place, group in enumerate(_like_genes(likelihoods)):
+            log_likelihoods = log_likelihood(x[group], [likelihoods[gene] for gene in group])
+            pm.Potential(f"counts_{place}", log_likelihoods.sum())
     return model
 
 
@@ -118,13 +116,13 @@ def _log_rates(population: Population, theta: Any, sds: Any, rho: Any, z: Any) -
     return pt.stack(rates, axis=1)
 
 
-def _group_by_levels(grids: list[Grid]) -> dict[int, list[int]]:
-    """The genes' indices, in groups with about as many size nodes. The keys only tell the groups apart.
+def _like_genes(likelihoods: list[Likelihood]) -> list[list[int]]:
+    """The genes' indices, in groups whose graphs have the same steps and about as many size nodes.
 
     JAX solves as many levels for every gene of a group as for its finest, so unlike genes are best kept apart.
     """
-    groups: dict[int, list[int]] = {}
-    for gene, grid in enumerate(grids):
-        units = bucket(math.ceil(len(grid.sizes) / _LEVELS_IN_UNIT), _FEWEST_UNITS)
-        groups.setdefault(units, []).append(gene)
-    return groups
+    groups: dict[object, list[int]] = {}
+    for gene, likelihood in enumerate(likelihoods):
+        units = bucket(math.ceil(len(likelihood.grid.sizes) / _LEVELS_IN_UNIT), _FEWEST_UNITS)
+        groups.setdefault((units, steps_of(likelihood)), []).append(gene)
+    return list(groups.values())

@@ -12,22 +12,22 @@ from burstfit.arrays import Floats
 from burstfit.inference.pymc.graphs import GraphData, graph_of
 from burstfit.inference.pymc.likelihoods import pack, packed_log_likelihood
 from burstfit.inference.pymc.ops import Tensor
-from burstfit.kinetics.grid import Grid
+from burstfit.likelihood.gene import Likelihood
 from burstfit.models.base import Model
 from burstfit.models.priors import Flat
 
 
-def gene_data(model: Model, grid: Grid, centre: Floats, cholesky: Floats) -> GraphData:
+def gene_data(likelihood: Likelihood, centre: Floats, cholesky: Floats) -> GraphData:
     """Every array that `gene_model` holds as `pm.Data`: the counts, the prior's numbers, and the whitening.
 
     Args:
-        model: The model, with its prior.
-        grid: The gene's counts, as its `Likelihood.grid`.
+        likelihood: The model, with its prior, joined to the gene's cells.
         centre: About the posterior mean of the model's `z`, (parameters,).
         cholesky: About the lower Cholesky factor of its posterior covariance, (parameters, parameters).
     """
-    counts = pack(model, [grid])
-    return counts._replace(arrays={**counts.arrays, **_prior_arrays(model), "centre": centre, "cholesky": cholesky})
+    counts = pack([likelihood])
+    prior = _prior_arrays(likelihood.model)
+    return counts._replace(arrays={**counts.arrays, **prior, "centre": centre, "cholesky": cholesky})
 
 
 def gene_model(model: Model, data: GraphData) -> Any:

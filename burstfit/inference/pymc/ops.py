@@ -1,8 +1,9 @@
 """PyTensor Ops for the telegraph's steady state: the positive recursion under numba, the tridiagonal solve under JAX.
 
 An Op is a step in a PyTensor graph. Each one here takes log rates, (rows, 3): the logs of kon, burst size and koff.
-Data follow. It has two outputs: log probabilities, (values,), and each one's gradient by its own row of log rates,
-(values, 3). One solve gives both, so differentiating the graph costs no second one.
+Data follow, with counts among them. It has two outputs: the counts' log probabilities, in their shape, and each one's
+gradient by its own row of log rates, along a last axis of 3. One solve gives both, so differentiating the graph costs
+no second one.
 """
 
 from collections.abc import Callable, Sequence
@@ -15,7 +16,7 @@ from pytensor.link.jax.ops import JAXOp
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_and_cache_key
 
 from burstfit.kinetics.telegraph.stack import Layout, Stack, width_for
-from burstfit.kinetics.telegraph.tangent import ELEMENTWISE_FLOOR, elementwise, totals
+from burstfit.kinetics.telegraph.tangent import ELEMENTWISE_FLOOR, elementwise, entries
 from burstfit.simd.compiler import source_stamp
 
 type Tensor = Any
@@ -32,22 +33,23 @@ class _LogProbability(JAXOp):
 
     __props__: Any = ()
     __repr__ = Op.__str__
+    counts_place: int
+    """Which of the data are the counts."""
 
     def __init__(self) -> None:
         """Take none of `JAXOp`'s arguments, which describe a wrapped function."""
 
     def make_node(self, *inputs: Tensor) -> Apply:
-        """Apply the Op to log rates and data. There is a value for each row of the first array of data."""
+        """Apply the Op to log rates and data."""
         log_rates, *data = map(pt.as_tensor, inputs)
-        n_values = data[0].type.shape[0]
-        outputs = [pt.dvector(shape=(n_values,)), pt.dmatrix(shape=(n_values, _N_RATES))]
+        shape = data[self.counts_place].type.shape
+        outputs = [pt.tensor(dtype="float64", shape=shape), pt.tensor(dtype="float64", shape=(*shape, _N_RATES))]
         return Apply(self, [log_rates.astype("float64"), *data], outputs)
 
     def infer_shape(self, node: Apply, shapes: Sequence[Any]) -> list[tuple[Any, ...]]:
         """The two outputs' shapes from the inputs', so that PyTensor need not run the Op to learn them."""
-        first_data_shape = shapes[1]
-        n_values = first_data_shape[0]
-        return [(n_values,), (n_values, _N_RATES)]
+        shape = shapes[1 + self.counts_place]
+        return [tuple(shape), (*shape, _N_RATES)]
 
     def connection_pattern(self, node: Apply) -> list[list[bool]]:
         """For each input, whether each output has a derivative by it. Only the log rates count."""
@@ -60,7 +62,7 @@ class _LogProbability(JAXOp):
         _, gradients = outputs
         by_values, by_gradients = cotangents
         if isinstance(by_gradients.type, DisconnectedType):
-            by_log_rates = self._sum_by_rate_row(by_values[:, None] * gradients, inputs)
+            by_log_rates = self._sum_by_rate_row(by_values[..., None] * gradients, inputs)
         else:
             by_log_rates = grad_not_implemented(self, 0, log_rates, "The telegraph has first derivatives only.")
         return [by_log_rates, *(disconnected_type() for _ in data)]
@@ -76,12 +78,12 @@ class _LogProbability(JAXOp):
         raise NotImplementedError
 
     def _sum_by_rate_row(self, per_value: Tensor, inputs: Sequence[Tensor]) -> Tensor:
-        """Add up derivatives, (values, 3), by their rows of log rates. By default, each value has a row of its own."""
-        return per_value
+        """Add up derivatives, shaped like the gradients, over the counts that share a row of log rates."""
+        raise NotImplementedError
 
 
-class Totals(_LogProbability):
-    """The total log-likelihood of each grid in a `Stack`.
+class Entries(_LogProbability):
+    """The log probability of each entry of each grid in a `Stack`.
 
     Its inputs are a row of log rates for each grid, and then the stack's fields.
 
@@ -91,28 +93,33 @@ class Totals(_LogProbability):
     """
 
     __props__ = ("copies", "layout")
+    counts_place = Stack._fields.index("counts")
 
     def __init__(self, copies: int, layout: Layout) -> None:
         self.copies = copies
         self.layout = layout
 
     def kernel(self) -> Callable[..., Any]:
-        """`tangent.totals` for this number of copies."""
+        """`tangent.entries` for this number of copies."""
         last_arguments = (self.copies,)
 
-        def telegraph_totals(*inputs: Any) -> tuple[Any, Any]:
-            """The totals and their gradients, each in an array of its own."""
-            jets = totals(*(inputs + last_arguments))
-            return jets[:, 0].copy(), jets[:, 1:].copy()
+        def telegraph_entries(*inputs: Any) -> tuple[Any, Any]:
+            """The log probabilities and their gradients, each in an array of its own."""
+            jets = entries(*(inputs + last_arguments))
+            return jets[:, :, 0].copy(), jets[:, :, 1:].copy()
 
-        return telegraph_totals
+        return telegraph_entries
 
     def perform_jax(self, *inputs: Any) -> tuple[Any, Any]:
-        """The totals and their gradients, from JAX arrays."""
+        """The log probabilities and their gradients, from JAX arrays."""
         from burstfit.kinetics.telegraph import tridiagonal
 
         log_rates, *stack_fields = inputs
-        return tridiagonal.totals(log_rates, Stack(*stack_fields), self.layout, self.copies)
+        return tridiagonal.entries(log_rates, Stack(*stack_fields), self.layout, self.copies)
+
+    def _sum_by_rate_row(self, per_value: Tensor, inputs: Sequence[Tensor]) -> Tensor:
+        """Add up derivatives, (grids, entries, 3), over each grid's entries."""
+        return per_value.sum(axis=1)
 
 
 class Elementwise(_LogProbability):
@@ -120,6 +127,8 @@ class Elementwise(_LogProbability):
 
     Its inputs are the log rates, each count's row among them, the counts, none of them negative, and their maximum.
     """
+
+    counts_place = 1
 
     def kernel(self) -> Callable[..., Any]:
         """`tangent.elementwise`, which has no use for the maximum."""

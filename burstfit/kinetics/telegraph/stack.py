@@ -25,7 +25,7 @@ class Layout(NamedTuple):
 
 
 class Stack(NamedTuple):
-    """Several grids, each asking for one total. Spare levels repeat the last one, and spare entries have no weight."""
+    """Several grids, padded alike. Spare levels repeat the last one, and spare entries have no weight."""
 
     sizes: Floats
     """(grids, levels): the size nodes."""

@@ -35,7 +35,7 @@ from burstfit.kinetics.telegraph.jets import (
 from burstfit.kinetics.telegraph.recursion import LOG_RATE_LIMIT
 from burstfit.kinetics.telegraph.stack import Stack
 from burstfit.kinetics.telegraph.tails import count_bounds
-from burstfit.kinetics.telegraph.tangent_copies import ALL_STATES, EITHER_STATE, OFF_STATE, ON_STATE, weighted_sum
+from burstfit.kinetics.telegraph.tangent_copies import ALL_STATES, EITHER_STATE, OFF_STATE, ON_STATE, write_entries
 from burstfit.simd.compiler import kernel, part
 
 ELEMENTWISE_FLOOR = -10_000.0
@@ -92,7 +92,7 @@ class _Step(NamedTuple):
 
 
 @kernel
-def totals(
+def entries(
     log_rates: Floats,
     sizes: Floats,
     last_counts: Ints,
@@ -105,15 +105,16 @@ def totals(
     floor: Floats,
     copies: int,
 ) -> Floats:
-    """Each grid's total log-likelihood at steady state, with its gradient. Call it as `totals(x, *stack, copies)`.
+    """Each entry's log probability at steady state, with its gradient. Call it as `entries(x, *stack, copies)`.
 
     `log_rates` is (grids, 3): for each grid the logs of kon, burst size and koff. The fields of a `Stack` follow one
     by one, as PyTensor passes them. `copies` is the number of gene copies in a cell.
 
-    Returns (grids, JET_SIZE): the total, then its derivatives by the log rates. Unusable rates give -inf and zeros.
+    Returns (grids, entries, JET_SIZE): log P, then its derivatives by the log rates. Unusable rates give -inf and
+    zeros. Otherwise an entry without weight, such as a spare one, is left at 0.
     """
     stack = Stack(sizes, last_counts, n_levels, levels, counts, sites, weights, tolerance, floor)
-    jets = np.empty((len(log_rates), JET_SIZE))
+    jets = np.zeros((len(log_rates), counts.shape[1], JET_SIZE))
     for grid in range(len(log_rates)):
         max_count = 0
         has_sites = False
@@ -122,11 +123,12 @@ def totals(
             has_sites |= sites[grid, entry] != NO_SITE_CALL
         rates, usable = _usable_rates(log_rates, grid, sizes[grid, -1], max_count, floor[grid])
         if not usable:
-            write(jets, grid, _IMPOSSIBLE)
+            for entry in range(counts.shape[1]):
+                write(jets[grid], entry, _IMPOSSIBLE)
             continue
         table = np.empty((ALL_STATES if has_sites else 1, max_count + 1, JET_SIZE))
         work = np.empty((max_count + 1 if copies > 1 else 0, JET_SIZE))
-        write(jets, grid, _total(rates, stack, grid, copies, table, work))
+        _solve_grid(rates, stack, grid, copies, table, work, jets[grid])
     return jets
 
 
@@ -169,11 +171,10 @@ def elementwise(log_rates: Floats, rate_rows: Ints, counts: Ints) -> Floats:
 
 
 @part
-def _total(rates: _Rates, stack: Stack, grid: int, copies: int, table: Floats, work: Floats) -> Jet:
-    """The total log-likelihood of the stack's grid number `grid`. `table` and `work` are scratch space."""
+def _solve_grid(rates: _Rates, stack: Stack, grid: int, copies: int, table: Floats, work: Floats, jets: Floats) -> None:
+    """Write the entries of the stack's grid number `grid` to `jets`. `table` and `work` are scratch space."""
     tolerance = stack.tolerance[grid]
     below = _climb_stepping_stones(_at_size(rates, stack.sizes[grid, 0]), tolerance, table)
-    total = ZERO
     end = 0
     for level in range(stack.n_levels[grid]):
         sized = _at_size(rates, stack.sizes[grid, level])
@@ -184,8 +185,7 @@ def _total(rates: _Rates, stack: Stack, grid: int, copies: int, table: Floats, w
         counts = stack.counts[grid, first:end]
         sites = stack.sites[grid, first:end]
         weights = stack.weights[grid, first:end]
-        total = add(total, weighted_sum(table, counts, sites, weights, copies, work))
-    return total
+        write_entries(table, counts, sites, weights, copies, work, jets[first:end])
 
 
 @part

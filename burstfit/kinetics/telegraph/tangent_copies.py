@@ -21,23 +21,25 @@ EITHER_STATE, OFF_STATE, ON_STATE = range(ALL_STATES)
 
 
 @part
-def weighted_sum(table: Floats, counts: Ints, sites: Ints, weights: Floats, copies: int, work: Floats) -> Jet:
-    """Σ weight × log P(count, sites) over one level's entries, for a cell with several copies, or one.
+def write_entries(
+    table: Floats, counts: Ints, sites: Ints, weights: Floats, copies: int, work: Floats, jets: Floats
+) -> None:
+    """Write log P(count, sites) of each of one level's entries, for a cell with several copies, or one.
 
     Args:
         table: One copy's distribution, filled up to the largest count.
         counts: (entries,), ascending.
         sites: (entries,): how many copies are ON, or `NO_SITE_CALL`.
-        weights: (entries,).
+        weights: (entries,). An entry without weight is skipped.
         copies: The gene's copies in a cell.
         work: Scratch space, (counts in the table, JET_SIZE). One copy needs none.
+        jets: Receives the log probabilities, (entries, JET_SIZE).
     """
-    total = ZERO
     if copies == 1:
         for entry in range(len(counts)):
-            log_probability = read(table[sites[entry] + 1], counts[entry])
-            total = add(total, times(weights[entry], log_probability))
-        return total
+            if weights[entry] != 0:
+                write(jets, entry, read(table[sites[entry] + 1], counts[entry]))
+        return
     most_sites = copies if len(table) == ALL_STATES else NO_SITE_CALL
     for n_sites in range(NO_SITE_CALL, most_sites + 1):
         log_coefficient = log_arrangements(n_sites, copies)
@@ -49,9 +51,7 @@ def weighted_sum(table: Floats, counts: Ints, sites: Ints, weights: Floats, copi
             if not is_convolved:
                 _convolve_all_but_last(table, n_sites, copies, counts[entry], work)
                 is_convolved = True
-            log_probability = add_constant(_convolve_at(work, last_copy, counts[entry]), log_coefficient)
-            total = add(total, times(weights[entry], log_probability))
-    return total
+            write(jets, entry, add_constant(_convolve_at(work, last_copy, counts[entry]), log_coefficient))
 
 
 @part

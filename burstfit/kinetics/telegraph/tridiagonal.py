@@ -32,7 +32,7 @@ from burstfit.kinetics.telegraph.tridiagonal_copies import MOST_NUMBERS, sum_of_
 from burstfit.kinetics.telegraph.truncation import cut, reach
 
 type _LogProbabilities = Callable[[Array, Any], Array]
-"""A function of log rates, (3, rows), and of data, that gives a vector of log probabilities."""
+"""A function of log rates, (3, rows), and of data, that gives an array of log probabilities."""
 
 _MOST_DRAWS = 32
 """In one batch. Its draws all run to the largest N among them, so a larger batch wastes more."""
@@ -120,8 +120,8 @@ def log_pmf(log_rates: Floats, grid: Grid, copies: int = 1) -> Floats:
 
 
 @partial(jax.jit, static_argnames=("layout", "copies"))
-def totals(log_rates: Array, stack: Stack, layout: Layout, copies: int) -> tuple[Array, Array]:
-    """Each grid's total log-likelihood at steady state, with its gradient. It needs JAX's 64-bit mode.
+def entries(log_rates: Array, stack: Stack, layout: Layout, copies: int) -> tuple[Array, Array]:
+    """Each entry's log probability at steady state, with its gradient. It needs JAX's 64-bit mode.
 
     Args:
         log_rates: (grids, 3): for each grid the logs of kon, burst size and koff.
@@ -130,15 +130,15 @@ def totals(log_rates: Array, stack: Stack, layout: Layout, copies: int) -> tuple
         copies: The gene's independent copies in a cell.
 
     Returns:
-        The totals, (grids,), and their derivatives by the log rates, (grids, 3).
+        The log probabilities, (grids, entries), and their derivatives by the log rates, (grids, entries, 3).
     """
 
-    def total(log_rates: Array, stack: Stack) -> Array:
-        """The totals alone, for log rates (3, grids)."""
+    def alone(log_rates: Array, stack: Stack) -> Array:
+        """The log probabilities alone, for log rates (3, grids)."""
         log_probabilities, usable = _entries(log_rates, stack, layout, copies)
-        return jnp.where(usable, jnp.sum(log_probabilities * stack.weights, axis=1), -jnp.inf)
+        return jnp.where(usable[:, None], log_probabilities, -jnp.inf)
 
-    return _with_gradient(total, log_rates, jnp.arange(len(log_rates)), stack)
+    return _with_gradient(alone, log_rates, jnp.arange(len(log_rates))[:, None], stack)
 
 
 @partial(jax.jit, static_argnames="width")
@@ -170,7 +170,7 @@ def elementwise(log_rates: Array, rate_rows: Array, counts: Array, floor: float,
 
 @partial(jax.custom_jvp, nondiff_argnums=(0,))
 def _with_gradient(function: _LogProbabilities, log_rates: Array, rate_rows: Array, data: Any) -> tuple[Array, Array]:
-    """`function(log_rates.T, data)`, (values,), and each value's gradient by its own row of log rates, (values, 3).
+    """`function(log_rates.T, data)`, and each value's gradient by its own row of log rates, along a last axis of 3.
 
     Value i must depend on row `rate_rows[i]` alone. Three forward passes then give all the gradients, since each pass
     can move one log rate in every row at once.
@@ -182,7 +182,7 @@ def _with_gradient(function: _LogProbabilities, log_rates: Array, rate_rows: Arr
         """The values, and their derivatives in one direction."""
         return jax.jvp(lambda moved: function(moved, data), (point,), (direction,))
 
-    return jax.vmap(along, out_axes=(None, 1))(directions)
+    return jax.vmap(along, out_axes=(None, -1))(directions)
 
 
 @_with_gradient.defjvp
@@ -194,7 +194,7 @@ def _linearised(function: _LogProbabilities, primals: tuple[Any, ...], tangents:
     log_rates, rate_rows, data = primals
     values, gradients = _with_gradient.fun(function, log_rates, rate_rows, data)
     log_rate_tangents = tangents[0]
-    value_tangents = jnp.sum(gradients * log_rate_tangents[rate_rows], axis=1)
+    value_tangents = jnp.sum(gradients * log_rate_tangents[rate_rows], axis=-1)
     return (values, gradients), (value_tangents, jnp.zeros_like(gradients))
 
 
