@@ -9,7 +9,7 @@ from burstfit.io.limits import require_within_limit
 from burstfit.io.request import Request
 from burstfit.io.sheet import Column, Origin, Sheet
 from burstfit.io.vocabulary import names_counts, names_weights
-from burstfit.messages import option
+from burstfit.messages import counted, option
 
 
 def expand_histogram(sheet: Sheet, weight: str) -> Sheet:
@@ -25,9 +25,9 @@ def expand_single_column(sheet: Sheet, request: Request) -> Sheet:
                 f"{option('histogram')} and {option(keyword)} are two ways to read a table. Leave one out."
             )
     if len(sheet.columns) > 1:
+        columns = counted(len(sheet.columns), "column")
         raise UsageError(
-            f"{option('histogram')} is for a single column, and {sheet.source} has {len(sheet.columns):,}. Leave it "
-            f"out; if one of them holds numbers of cells, name it with {option('weight')}."
+            f"{option('histogram')} is for a single column, and {sheet.source} has {columns}. Leave it out."
         )
     column = sheet.columns[0]
     molecules = _row_of_each_cell(column)

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from burstfit import BurstfitError, read_counts
+from tests.io.remedies import dead_ends
 
 
 def write(text, name="t.csv"):
@@ -32,9 +33,12 @@ def missing(dataset):
 
 
 def refusal(table, **options):
+    """The message with which the table is refused. Every option that it advises is tried, and must work."""
     with pytest.raises(BurstfitError) as caught:
         read_counts(table, **options)
     assert "\n" not in str(caught.value)
+    unhelpful = dead_ends(table, options, str(caught.value))
+    assert not unhelpful, unhelpful
     return str(caught.value)
 
 

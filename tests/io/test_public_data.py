@@ -79,3 +79,48 @@ def test_what_is_not_counts_is_refused(data):
     assert "'228.3' is not a whole number" in refusal(data / "not_counts_rpkm.csv")
     assert "No other layer holds counts" in refusal(data / "not_counts_scaled.h5ad")
     assert "not a whole number" in refusal(data / "not_counts_scaled.h5ad", layer="raw")
+
+
+@pytest.mark.parametrize(
+    ("name", "layer", "shape", "total"),
+    [
+        ("rnamix_counts.csv.gz", None, (15_571, 296), 11_219_124),
+        ("pbmc_types.h5ad", None, (33_694, 2170), 9_436_596),
+        ("kang_donors.h5ad", None, (1287, 2770), 5_295_193),
+        ("allen_gaba.h5ad", "unspliced", (250, 728), 347_292),
+        ("allen_gaba.h5ad", "spliced", (250, 728), 407_987),
+        ("u2os_merfish.h5ad", "nuclear", (500, 225), 484_594),
+        ("u2os_merfish.h5ad", "cytoplasmic", (500, 225), 1_607_528),
+    ],
+)
+def test_totals_of_matrices(data, name, layer, shape, total):
+    dataset = read_counts(data / name, layer=layer)
+    assert (len(dataset.genes), len(dataset.cells)) == shape
+    assert dataset.stores[0].totals(np.ones(shape[0], dtype=bool)).sum() == total
+
+
+def test_groups_of_an_experiment(data):
+    dataset = read_counts(data / "kang_interferon.h5ad", by=["donor", "condition", "cell_type"])
+    assert (len(dataset.genes), dataset.cells["group"].value_counts().tolist()) == (1267, [100] * 8)
+    assert len(read_counts(data / "kang_donors.h5ad", by="donor").groups) == 8
+    wells = read_counts(data / "rnamix_counts.csv.gz", cell_info=data / "rnamix_wells.csv.gz")
+    assert (len(wells.cells), sum(gene.startswith("ERCC-") for gene in wells.genes)) == (296, 44)
+
+
+def test_inductions(data):
+    sheets = {"T00": (137, 2411), "T05": (135, 4747), "T15": (38, 2331), "T25": (66, 9153)}
+    for sheet, facts in sheets.items():
+        assert sums(data / "npas4_induction.xlsx", sheet=sheet) == {"mRNA": facts}
+    assert "'T00', 'T05', 'T15', 'T25'" in refusal(data / "npas4_induction.xlsx")
+    assert sums(data / "stl1_pulse.csv") == {"STL1": (60_424, 362_510)}
+    dusp1 = sums(data / "dusp1_induction.csv")
+    assert (list(dusp1), dusp1["RNA_total"]) == (["RNA_nuc", "RNA_cyto", "RNA_total"], (9639, 1_301_784))
+    assert sums(data / "il1b_doses.xlsx")["500ng/ml"] == (718, 150_682)
+
+
+def test_single_columns(data):
+    assert sums(data / "gal10_g1.txt") == {"gene": (2133, 18_049)}
+    assert sums(data / "gal10_g2.txt") == {"gene": (2082, 28_970)}
+    assert "histogram=True" in refusal(data / "tff1_histogram.txt")
+    cells, total = sums(data / "tff1_histogram.txt", histogram=True)["gene"]
+    assert (cells, round(total / cells, 1)) == (4110, 93.6)

@@ -33,9 +33,11 @@ def refuse_histogram(sheet: Sheet, request: Request) -> None:
         )
     weight = _likely_weight(sheet)
     if weight is not None:
+        others = [column for column in sheet.without(weight) if holds_counts(column) and not counts_up(column)]
+        counts = next((column for column in others if not describes_cells(column.name)), weight)
         raise InputError(
             f"{sheet.source} looks like a histogram. Give {quoted_option('weight', weight.title)} if that column holds "
-            f"numbers of cells; if each row is one cell, name the column of counts with {option('count')}."
+            f"numbers of cells; if each row is one cell, give {quoted_option('count', counts.title)}."
         )
 
 
