@@ -6,7 +6,7 @@ from burstfit.arrays import Floats, Ints
 from burstfit.errors import InputError
 from burstfit.io.count_table import CountTable
 from burstfit.io.request import Request, as_number
-from burstfit.io.size_factors import genes_per_cell, has_many_genes
+from burstfit.io.size_factors import MAX_FOLD, genes_per_cell, has_many_genes
 from burstfit.messages import counted, note, option
 
 _FEWEST_LARGE_CELLS = 10
@@ -63,11 +63,12 @@ def _refuse_empty_droplets(source: str, totals: Floats) -> None:
         return
     threshold = _threshold(descending, large_total)
     is_empty = totals < threshold
+    could_be_cells = descending[0] < MAX_FOLD * np.median(descending)
+    otherwise = f" If they are cells, give {option('min_total', 0)}." if could_be_cells else ""
     raise InputError(
         f"{source} seems to include empty droplets or wells: {is_empty.sum():,} of its {len(totals):,} barcodes have "
         f"fewer than {threshold:,} molecules, and the others have a median of {np.median(totals[~is_empty]):,.0f}. "
-        f"Use the filtered matrix, or give {option('min_total', threshold)} to leave them out. If they are cells, give "
-        f"{option('min_total', 0)}."
+        f"Use the filtered matrix, or give {option('min_total', threshold)} to leave them out.{otherwise}"
     )
 
 

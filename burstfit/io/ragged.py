@@ -51,7 +51,7 @@ def read_ragged(layout: Layout, request: Request) -> CountTable:
     times = None
     gene_names = []
     if request.has_time_headers:
-        times = np.array([_header_time(sheet, header, request) for header in headers])[column_of_cell]
+        times = np.array([_header_time(sheet, header, headers, request) for header in headers])[column_of_cell]
         stores = {"": one_gene(cells)}
     elif len(request.count) > 1:
         stores = {header: one_gene(cells[column_of_cell == position]) for position, header in enumerate(headers)}
@@ -85,13 +85,15 @@ def _refuse_time_column(sheet: Sheet, headers: list[str], request: Request) -> N
     )
 
 
-def _header_time(sheet: Sheet, header: str, request: Request) -> float:
+def _header_time(sheet: Sheet, header: str, headers: list[str], request: Request) -> float:
     """The time that a header such as `10min` gives, in the unit that was asked for."""
     time = convert_time(header, request)
     if time is None:
         example = "0.5" if request.time_unit == "lifetimes" else "10min"
+        times = [other for other in headers if convert_time(other, request) is not None]
+        choice = f", or choose among {listing(times, 3)} with {option('count')}" if times else ""
         raise InputError(
             f"{sheet.source}: the header {quote(header)} is not a time in {request.time_unit}, such as {example}. "
-            f"Check {option('time_unit')}, or choose with {option('count')}."
+            f"Check {option('time_unit')}{choice}."
         )
     return time

@@ -125,9 +125,10 @@ def _half_lives(table: CountTable, request: Request, names: list[str], genes: In
     hours = half_lives(table, request.half_life, names, genes)
     lacking = [names[gene] for gene in genes[np.isnan(hours)]]
     if lacking and request.time_unit in HOURS_PER_UNIT:
+        known = listing((names[gene] for gene in genes[~np.isnan(hours)]), 3)
+        choice = f", or choose among {known} with {option('gene')} or {option('genes_file')}" if known else ""
         raise InputError(
             f"{option('half_life', str(request.half_life))} gives none for {listing(lacking, 3)}, so times in "
-            f"{request.time_unit} cannot be turned into lifetimes. Add the half-lives, or choose other genes with "
-            f"{option('gene')} or {option('genes_file')}."
+            f"{request.time_unit} cannot be turned into lifetimes. Add the half-lives{choice}."
         )
     return hours

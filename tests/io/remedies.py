@@ -1,4 +1,4 @@
-"""Following the advice in a message, as a user would. It finds options by the form that `messages.option` gives them."""
+"""Following the advice in a message, as a user would. Options are found by the form of `messages.option`."""
 
 import ast
 import re
@@ -17,16 +17,17 @@ MOST_STEPS = 3
 
 def remedies(message, given):
     """For each remedy in the message: the sets of options that a user might take it to mean."""
+    advice = re.split(r"[.;] ", message, maxsplit=1)[-1]  # What comes before it states the fault.
     found = []
     for keyword in KEYWORDS:
         named = re.escape(option(keyword))
         with_value = re.escape(option(keyword, 0).removesuffix("0"))
-        for value, replaced in re.findall(rf"\b{with_value}({LITERAL})(?: in place of `(\w+)`)?", message):
+        for value, replaced in re.findall(rf"\b{with_value}({LITERAL})(?: in place of `(\w+)`)?", advice):
             if str(ast.literal_eval(value)) != str(given.get(keyword)):
                 found.append([without(given, replaced) | {keyword: ast.literal_eval(value)}])
         if keyword in given and re.search(rf"{named}.*Leave it\s+out", message):
             found.append([without(given, keyword)])
-        is_advised = re.search(rf"([Gg]ive|with) {named}", message)
+        is_advised = re.search(rf"(?i:give|(choose|name) [^.;]*with) {named}", advice)
         if is_advised and keyword not in given and keyword not in NEEDS_A_FILE:
             found.append([given | {keyword: ast.literal_eval(name)} for name in re.findall(QUOTED, message)])
     return found
@@ -36,21 +37,33 @@ def without(options, keyword):
     return {name: value for name, value in options.items() if name != keyword}
 
 
-def dead_ends(table, given, message, steps=MOST_STEPS):
+def dead_ends(table, given, message):
     """The remedies in the message that lead to no data set, even if the advice that follows them is taken too."""
+    unrelated = {keyword for keyword in given if not mentions(message, keyword, given[keyword])}
     return [
         (message, readings)
         for readings in remedies(message, given)
-        if not any(leads_to_counts(table, options, steps, kept=options.keys() - given.keys()) for options in readings)
+        if not any(leads_to_counts(table, options, options.keys() - given.keys(), unrelated) for options in readings)
     ]
 
 
-def leads_to_counts(table, options, steps, kept):
-    """Advice to take back an option that was itself advised does not count, so those keywords are `kept`."""
+def mentions(message, keyword, value):
+    return option(keyword) in message or (isinstance(value, str) and repr(value) in message)
+
+
+def leads_to_counts(table, options, advised, unrelated, steps=MOST_STEPS):
+    """Whether the table is read with these options, or with those that further messages lead to.
+
+    Taking back an `advised` keyword does not count. An `unrelated` one may turn out to be a second mistake, and go.
+    """
     try:
         read_counts(table, **options)
     except BurstfitError as error:
-        further = [reading for readings in remedies(str(error), options) for reading in readings]
-        further = [reading for reading in further if kept <= reading.keys()]
-        return steps > 1 and any(leads_to_counts(table, reading, steps - 1, kept) for reading in further)
+        message = str(error)
+        further = [reading for readings in remedies(message, options) for reading in readings]
+        further += [
+            without(options, name) for name in unrelated & options.keys() if mentions(message, name, options[name])
+        ]
+        further = [reading for reading in further if advised <= reading.keys()]
+        return steps > 1 and any(leads_to_counts(table, reading, advised, unrelated, steps - 1) for reading in further)
     return True

@@ -11,8 +11,8 @@ from tests.conftest import SHARED
 EXPECTED = SHARED / "inputs/expected.tsv"
 ROWS = list(csv.DictReader(EXPECTED.read_text().splitlines(), delimiter="\t")) if EXPECTED.is_file() else []
 RATES = ("burst_frequency", "burst_size", "koff")
-TOLERANCE = 0.1
-"""Of an interval's width in logs. With 1,000 effective draws, that is about eight standard errors of two medians' gap."""
+TOLERANCE = 0.06
+"""Of an interval's width in logs. Two medians of 1,000 effective draws each differ by about 0.015 of it."""
 
 
 @pytest.mark.parametrize("row", ROWS, ids=lambda row: row["arguments"])

@@ -12,7 +12,7 @@ from burstfit.io.request import make_request
 from burstfit.settings.reading import ReadSettings
 from tests.io.helpers import assert_refused, read, refusal, units, write
 
-SYMBOLS = [f"{first}{second}x{number}" for first in "ABCDEFGHIJKL" for second, number in zip("abcdefghij", range(10))]
+SYMBOLS = [f"{first}{second}x{number}" for first in "ABCDEFGHIJKL" for number, second in enumerate("abcdefghij")]
 
 
 def cells_by_genes(cells=60, genes=120, depth=1.0, spread=0.4, seed=0):

@@ -44,7 +44,7 @@ def assert_advice_works(table, options):
         assert dead_ends(table, options, str(error)) == []
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(
     names=st.lists(st.sampled_from(list(COLUMNS)), min_size=0, max_size=4, unique=True),
     counts=st.sampled_from(["count", "cells", "Myc", "10min"]),

@@ -13,11 +13,12 @@ from burstfit.quoting import quoted_option
 
 _MOST_COLUMNS = 30
 """A wider table is a matrix, and is not searched for the signs of a histogram."""
-_FEWEST_BINS = 4
+_FEWEST_BINS = 3
+_MOST_BINS_OF_ONE_PEAK = 40
 _FEWEST_CELLS = 50
 _HIGHEST_TAIL = 0.3
 """The mean of a histogram's last tenth, as a share of the mean of all its bins."""
-_LOWEST_CORRELATION = 0.5
+_LOWEST_CORRELATION = 0.2
 """Between neighbouring bins. That of cells is 0, with a standard error of 1 / sqrt(cells)."""
 _STANDARD_ERRORS = 3
 
@@ -32,7 +33,7 @@ def refuse_histogram(sheet: Sheet, request: Request) -> None:
             f"with 0, 1, 2… molecules, or {quoted_option('count', sheet.columns[0].title)} if each row is one cell."
         )
     weight = _likely_weight(sheet)
-    if weight is not None:
+    if weight is not None and weight.name not in request.genes:
         others = [column for column in sheet.without(weight) if holds_counts(column) and not counts_up(column)]
         counts = next((column for column in others if not describes_cells(column.name)), weight)
         raise InputError(
@@ -79,7 +80,7 @@ def _is_single_histogram(column: Column) -> bool:
     if _is_sorted(values):  # Sorted counts of cells have many ties, which bins have only in their tail.
         above_tail = values[values > 1]
         return len(set(above_tail.tolist())) > 0.9 * len(above_tail) and len(above_tail) > len(values) / 2
-    return _is_smooth(values) or _has_one_peak(values)
+    return _is_smooth(values) or (len(values) <= _MOST_BINS_OF_ONE_PEAK and _has_one_peak(values))
 
 
 def _is_sorted(values: Floats) -> bool:
@@ -97,12 +98,11 @@ def _is_smooth(values: Floats) -> bool:
 def _has_one_peak(values: Floats) -> bool:
     """Whether the values rise to a peak in their first half and fall from it, but for the noise of counting.
 
-    That tells a histogram that is too short for `_is_smooth`. A few cells may do the same by chance, but then the
-    values beside the peak are seldom all different.
+    That tells a histogram that is too short for `_is_smooth`. A slope has several values, unlike a lone burst.
     """
     peak = int(values.argmax())
     steps = np.diff(values)
     wrong_way = np.concatenate([-steps[:peak], steps[peak:]])
     noise = np.sqrt(values[:-1] + values[1:])
-    has_slope = len(set(values[peak:].tolist())) >= _FEWEST_BINS
+    has_slope = len(set(values[peak:].tolist())) > _FEWEST_BINS
     return bool(peak <= len(values) / 2 and has_slope and (wrong_way <= 2 * noise).all())

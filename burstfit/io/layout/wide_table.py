@@ -32,7 +32,7 @@ from burstfit.io.layout.roles import (
     found,
 )
 from burstfit.io.layout.summary_rows import is_sum
-from burstfit.io.layout.values import holds_counts, unpadded_lengths
+from burstfit.io.layout.values import holds_counts, recurs, unpadded_lengths
 from burstfit.io.names import key
 from burstfit.io.request import Request
 from burstfit.io.sheet import Column, Sheet
@@ -255,8 +255,14 @@ def _refuse_hidden_genes(sheet: Sheet, name_column: Column, request: Request) ->
     if count_distinct(cells) > sheet.height / 2:
         return
     for column in sheet.without(name_column, *selectors):
-        if not column.is_numeric and count_distinct(combine_codes(cells, column.labels.codes)) == sheet.height:
+        if column.is_numeric or not column.name or not recurs(column.labels.codes):
+            continue
+        if count_distinct(combine_codes(cells, column.labels.codes)) == sheet.height:
+            remedy = f"{quoted_option('by', column.title)} to fit these apart"
+            if len(request.genes) == 1 and request.genes[0] in column.labels.levels:
+                condition = quote(f"{column.name}={request.genes[0]}")
+                remedy = f"{quoted_option('where', condition)} in place of {option('gene')}"
             raise InputError(
                 f"{sheet.source} has a row for each cell and each {column.title} ({listing(column.labels.levels, 3)}). "
-                f"Give {quoted_option('by', column.title)} to fit these apart, or head the column 'gene'."
+                f"Give {remedy}, or head the column 'gene'."
             )
