@@ -270,6 +270,22 @@ def test_header_rows_with_labels_in_a_column_of_their_own():
     assert list(dataset.cells.index) == ["c4"]
 
 
+@pytest.mark.parametrize(
+    ("text", "genes"),
+    [
+        ("symbol,id,c1,c2|,E1,3,0|Sox2,E2,1,9", ["E1", "Sox2"]),
+        (",gene,c1,c2|,Myc,3,0|E2,Sox2,1,9", ["Myc", "E2"]),
+        ("gene,c1,c2|=1+1,3,0|wg,1,9|Myc,2,2", ["=1+1", "wg", "Myc"]),
+    ],
+)
+def test_genes_with_odd_names_are_no_header_rows(text, genes):
+    assert read(text).genes == genes
+
+
+def test_a_gene_with_a_word_for_its_counts_is_a_fault_and_no_header_row():
+    assert_refused("gene,c1,c2|wg,3,0|hh,ND,ND|dpp,1,9|en,2,2", {}, "line 3", "'ND' is not a number")
+
+
 @pytest.mark.parametrize("header", ["ctl,ctl,drug,drug", "ctl,ctl.1,drug,drug.1"])
 def test_headers_that_repeat_are_a_column_about_cells(header):
     assert units(read(f"gene,{header}|Myc,3,0,7,1", by="label")) == {("Myc", "ctl"): [3, 0], ("Myc", "drug"): [7, 1]}

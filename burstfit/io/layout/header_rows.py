@@ -8,7 +8,9 @@
 Each becomes a column about cells. Here their labels stand in a second column, which holds no cell.
 """
 
+import re
 from dataclasses import replace
+from itertools import filterfalse
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +25,11 @@ from burstfit.messages import note
 from burstfit.quoting import listing
 
 _MOST_HEADER_ROWS = 30
+_MOST_DOUBTFUL_ROWS = 3
+"""Rows of numbers under a plain word, such as `tumor`, are header rows if they stand so close above a sure one."""
 _SAMPLED_COLUMNS = 10
+_KEY_TO_CODES = re.compile(r"\w\s*\(\s*-?\d+\s*=")
+"""As in `malignant (1=no, 2=yes)`."""
 
 
 class Split(NamedTuple):
@@ -44,7 +50,7 @@ def split_header_rows(sheet: Sheet) -> Split | None:
     if len(sheet.columns) < 3 or sheet.height < 2 or sheet.columns[0].is_numeric or not sheet.has_header:
         return None
     first, second = sheet.columns[:2]
-    is_indented = not first.peek([0])[0] and not is_number_or_missing(second.peek([0])[0])
+    is_indented = _is_indented(first, second)
     label_column = second if is_indented else first
     cells = sheet.without(first, label_column)
     height = _count_header_rows(sheet, label_column, cells)
@@ -114,26 +120,40 @@ def columns_about_cells(split: Split, cells: list[Column]) -> Sheet:
     return frame_sheet(pd.DataFrame(columns), source) if columns else Sheet(source, [])
 
 
+def _is_indented(first: Column, second: Column) -> bool:
+    """Whether the first row has its label in the second column. A gene that lacks its first name is not such a row."""
+    (name,) = first.peek([0])
+    (label,) = second.peek([0])
+    if first.name or name or is_number_or_missing(label):
+        return False
+    return second.is_numeric or _could_label_cells(label)
+
+
+def _could_label_cells(label: str) -> bool:
+    """Whether the label could be that of a fact about cells: `tissue`, `Cell type`, but not `Myc`."""
+    return label.islower() or " " in label or vocabulary.describes_cells(label)
+
+
 def _count_header_rows(sheet: Sheet, label_column: Column, cells: list[Column]) -> int:
     """How many of the first rows describe cells: all down to the last that surely does, with no gene above it."""
     top = range(min(_MOST_HEADER_ROWS, sheet.height - 1))
-    sampled = [column.peek(top) for column in sample(cells, _SAMPLED_COLUMNS) if column.is_numeric]
-    if not sampled:
-        return 0
-    is_indented = label_column is not sheet.columns[0]
+    names = sheet.columns[0].peek(top)
+    if label_column is not sheet.columns[0]:
+        return next((row for row in top if names[row]), 0)
+
+    sampled = [column for column in sample(cells, _SAMPLED_COLUMNS) if column.is_numeric]
     height = 0
-    for row, (name, label) in enumerate(zip(sheet.columns[0].peek(top), label_column.peek(top), strict=True)):
-        fields = [own[row] for own in sampled]
-        texts = [field for field in fields if not is_number_or_missing(field)]
-        could_be_label = label.islower() or " " in label or vocabulary.describes_cells(label)
-        is_text = bool(texts) and not any(map(is_number, fields)) and (could_be_label or len(set(texts)) > 1)
+    for row, label in enumerate(names):
+        fields = [column.peek([row])[0] for column in sampled]
+        texts = set() if any(map(is_number, fields)) else set(filterfalse(is_number_or_missing, fields))
+        # One word all along a row may be a gene's `ND`, so it must not make header rows of those above it.
+        is_text = len(texts) > 1 or (bool(texts) and row == height and _could_label_cells(label))
         names_index = vocabulary.names_genes(label) and not any(fields)
-        explains_codes = "=" in label  # `malignant (1=no, 2=yes)`
-        if (is_indented and not name) or (not is_indented and (is_text or names_index or explains_codes)):
+        if is_text or names_index or _KEY_TO_CODES.search(label):
             height = row + 1
-        elif is_indented or not could_be_label:
+        elif not _could_label_cells(label) or row - height >= _MOST_DOUBTFUL_ROWS:
             break
-    return height
+    return height if sampled else 0
 
 
 def _repeated_labels(headers: list[str]) -> list[str]:
