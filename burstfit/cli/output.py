@@ -35,6 +35,8 @@ class Output:
     remarks: Remarks = tuple
     result: "Result | None" = None
     """The run whose table it is, if it is one's."""
+    row_order: Callable[[], Sequence[int]] | None = None
+    """Gives the rows' positions in the order that a reader at a terminal should see. Other formats keep the table's."""
 
     @classmethod
     def of(cls, result: "Result", essential: Sequence[str] = (), remarks: Remarks = tuple) -> Self:
@@ -109,7 +111,11 @@ def _for_terminal(output: Output, all_rows: bool) -> str:
         saved_as = result.folder / SUMMARY
         if saved_as.is_relative_to(Path.cwd()):
             saved_as = saved_as.relative_to(Path.cwd())
-    return render(output.table, output.essential, rates, saved_as)
+    table = output.table
+    if output.row_order is not None:
+        lines = table.lines()
+        table = table.with_lines(lines[position] for position in output.row_order())
+    return render(table, output.essential, rates, saved_as)
 
 
 def _as_csv(table: "WrittenTable") -> str:

@@ -71,6 +71,8 @@ class Cells:
     """The time since induction or labelling began, in mRNA lifetimes. None at steady state."""
     extrinsic: Floats | None = field(default=None, metadata={"storage": Storage("extrinsic_factor", np.float32)})
     """The factor by which the cell's type, state or batch multiplies this gene's synthesis rate. None is 1."""
+    replicates: Ints | None = field(default=None, metadata={"storage": Storage("replicate", np.int32)})
+    """The number of the donor, mouse or dish that the cell comes from, where a command allows for replicates."""
     measurement: Measurement = field(default_factory=Measurement)
     """One for all the cells."""
     is_spike_in: bool = False

@@ -143,20 +143,25 @@ class Dataset:
 
         For example, `read_counts(table, by="phase").select_group("G1")` holds the cells in G1.
         """
-        genes = np.arange(len(self.genes))
         cells = self.cells_in_group(group)
         store = self.stores[self.groups.index(group) // self._levels]
+        alone = replace(self, groups=[group], stores=[store], cell_groups=np.zeros_like(self.cell_groups), whole=None)
+        alone = replace(alone, read_cell_columns=lambda: self.cell_columns)  # read once for all the groups
+        return replace(alone.select_cells(cells), whole=self.whole and self.whole.select_group(group))
+
+    def select_cells(self, cells: Ints) -> "Dataset":
+        """The data set of these rows of `cells`, with every gene. The size factors are not scaled again."""
+        genes = np.arange(len(self.genes))
         sites = self.sites
         if sites is not None:
             sites = sites[cells] if isinstance(sites, np.ndarray) else sites.select(genes, cells)
         return replace(
             self,
-            groups=[group],
             cells=self.cells.iloc[cells],
-            stores=[store.select(genes, cells)],
-            cell_groups=np.zeros_like(cells),
+            stores=[store.select(genes, cells) for store in self.stores],
+            cell_groups=self.cell_groups[cells],
             sites=sites,
-            whole=self.whole and self.whole.select_group(group),
+            whole=self.whole and self.whole.select_cells(cells),
             read_cell_columns=lambda: self.cell_columns.iloc[cells].reset_index(drop=True),
         )
 

@@ -3,7 +3,7 @@
 `Dense` and `Sparse` have the same methods, so that nothing above them needs to know which it holds.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -233,6 +233,19 @@ def store_entries(entries: Entries, shape: tuple[int, int], fill: int | None) ->
     from scipy.sparse import csr_array  # Slow to import, and most tables do without it.
 
     return Sparse(csr_array((entries.values, (entries.genes, entries.cells)), shape=shape), fill)
+
+
+def side_by_side(stores: Sequence[Store]) -> Store:
+    """One matrix of the cells of several that have the same genes. It is sparse if any is and their fills allow it."""
+    fills = {store.fill if isinstance(store, Sparse) else 0 for store in stores}
+    if len(fills) > 1 or all(isinstance(store, Dense) for store in stores):
+        first = stores[0].values if isinstance(stores[0], Dense) else stores[0].matrix
+        return Dense(np.hstack([store.rows(np.arange(first.shape[0])) for store in stores]))
+
+    from scipy.sparse import csr_array, hstack
+
+    matrices = [store.matrix if isinstance(store, Sparse) else csr_array(store.values) for store in stores]
+    return Sparse(csr_array(hstack(matrices, format="csr")), fills.pop())
 
 
 def _all_entries(values: Counts) -> Entries:

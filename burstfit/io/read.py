@@ -30,10 +30,11 @@ from burstfit.settings import python_function
 from burstfit.settings.reading import ONLY_NAMED_SPIKE_INS, ReadSettings
 
 
-def read_dataset(settings: ReadSettings, every_gene: bool = False) -> Dataset:
+def read_dataset(settings: ReadSettings, every_gene: bool = False, design: tuple[str, ...] = ()) -> Dataset:
     """Open the table, keep the genes and cells that the settings ask for, and tell the user how it was read.
 
     With `every_gene`, the genes asked for still show the orientation and name a bare column, but select nothing.
+    `design` names columns about the cells that the command will use, and that are thus never counts.
     """
     if isinstance(settings.table, Dataset):
         for name in settings.reading_options():
@@ -42,7 +43,7 @@ def read_dataset(settings: ReadSettings, every_gene: bool = False) -> Dataset:
             elif not (every_gene and name in ("gene", "genes_file")):
                 raise UsageError(f"The table has been read already; give {option(name)} to read_counts.")
         return settings.table
-    request = make_request(settings)
+    request = replace(make_request(settings), design=design)
     whole = without_other_features(one_genome(_open(settings, request), request.genome), request.genes)
     names = unique_names(whole, request.genes)
     genes = select_genes(whole, names, [] if every_gene else request.genes)

@@ -66,7 +66,7 @@ def _part_of(number: int, whole: int, noun: str) -> str:
 def _unused_columns(table: CountTable, request: Request, size_factor: str) -> dict[str, list[str]]:
     """By the evidence, the columns that were set aside and that no option uses. An unheaded index is worth no word."""
     named = [size_factor, *request.where, *request.by, request.site, request.time, request.weight, request.half_life]
-    used = {key(str(name)) for name in named + request.adjust if name is not None}
+    used = {key(str(name)) for name in [*named, *request.adjust, *request.design] if name is not None}
     unused: dict[str, list[str]] = {}
     for column, evidence in table.set_aside.items():
         is_index = column.position == 0 and not column.name

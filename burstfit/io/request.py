@@ -44,6 +44,8 @@ class Request:
     site: str | None = None
     time: str | float | None = None
     time_unit: str | None = None
+    design: tuple[str, ...] = ()
+    """Columns about cells that the command itself asks for, such as that of the replicates."""
 
     @property
     def has_time_headers(self) -> bool:
@@ -57,7 +59,7 @@ class Request:
     def cell_columns(self, sheet: Sheet) -> list[Column]:
         """The sheet's columns that an option names as facts about cells, and that are thus never counts."""
         size = None if self.size_factor in ("auto", "none", "total") else self.size_factor
-        return self.selectors(sheet) + _found(sheet, [size, self.site, self.weight, *self.adjust])
+        return self.selectors(sheet) + _found(sheet, [size, self.site, self.weight, *self.adjust, *self.design])
 
     def gene_columns(self, sheet: Sheet) -> list[Column]:
         """The sheet's columns that an option names as facts about genes."""

@@ -43,7 +43,7 @@ def learn_extrinsic(dataset: Dataset, settings: NoiseSettings, further_strata: I
                 f"{table.source} has too few genes or cells for {option('extrinsic', wanted)}: it can show "
                 f"{counted(len(factors.strengths), 'factor')} at most."
             )
-        _note_factors(dataset, factors, strata)
+        _note_factors(dataset, factors, strata, settings.splitting_option)
 
     description: dict[str, Any] = {"extrinsic": len(factors.strengths), "adjust": list(dataset.adjust)}
     if factors.scores or columns:
@@ -104,7 +104,7 @@ def _described(column: pd.Series) -> str:
     return f"{quote(str(column.name))} ({kind})"
 
 
-def _note_factors(dataset: Dataset, factors: Factors, strata: Ints) -> None:
+def _note_factors(dataset: Dataset, factors: Factors, strata: Ints, splitting_option: str) -> None:
     """Say how many factors there are, and which of the table's columns they follow."""
     if not factors.scores:
         note("Extrinsic noise: the genes share no factor.")
@@ -114,6 +114,6 @@ def _note_factors(dataset: Dataset, factors: Factors, strata: Ints) -> None:
     followed = followed_columns(dataset.cell_columns, factors.scores[NO_FOLD], strata)
     if followed:
         text += f" {'It follows' if number == 1 else 'They follow'} {listing(followed, 3)}"
-        keyword = "by" if holds_labels(dataset.cell_columns[followed[0]]) else "adjust"
+        keyword = splitting_option if holds_labels(dataset.cell_columns[followed[0]]) else "adjust"
         text += f"; try {quoted_option(keyword, quote(followed[0]))}."
     note(text)

@@ -1,12 +1,18 @@
-"""What a reader is shown of `diff`: the columns that matter most, and a single gene's call in sentences."""
+"""What a reader is shown of `diff`: the strongest calls first, the columns that matter most, and a few sentences."""
 
 from collections.abc import Iterator
 
+import numpy as np
+import pandas as pd
+
+from burstfit.arrays import Ints
+from burstfit.messages import counted
+from burstfit.quoting import listing, quote
 from burstfit.report.rows import rows_of
 from burstfit.runs.result import Result
 
-ESSENTIAL = ("gene", "call", "frequency_log2fc", "size_log2fc", "status", "mean_log2fc", "frequency_q", "size_q")
-"""The columns to keep on a narrow terminal, the most important first."""
+_NAMES = ("gene", "within", "group_b")
+_ESTIMATES = ("call", "frequency_log2fc", "size_log2fc", "status", "mean_log2fc", "frequency_q", "size_q")
 
 _MEANINGS = {
     "none": "The data do not show a change. The intervals say how large a one they still allow.",
@@ -16,12 +22,49 @@ _MEANINGS = {
     "unresolved": "The mean differs, but the data cannot say whether by burst frequency or by size.",
 }
 """Of each value of the column `call`."""
+_MOST_COMPARISONS_EXPLAINED = 30
+
+
+def essential_columns(result: Result) -> tuple[str, ...]:
+    """The columns to keep on a narrow terminal, the most important first."""
+    has_control = len(result.record["settings"]["groups"]) > 2
+    return (*(name for name in _NAMES if has_control or name != "group_b"), *_ESTIMATES)
+
+
+def comparison_of(rows: pd.DataFrame) -> pd.Series:
+    """Each row's comparison by name, as in `posterior.nc`: its `group_b`, after any `within` and a colon."""
+    return rows["within"] + ":" + rows["group_b"] if "within" in rows else rows["group_b"]
+
+
+def is_called(rows: pd.DataFrame) -> pd.Series:
+    return ~rows["call"].isin(["none", ""])
+
+
+def strongest_first(rows: pd.DataFrame) -> Ints:
+    """The rows' positions: the calls, then the other genes that were compared, and then the rest.
+
+    Calls are in order of the largest fold change that one of their intervals assures. q-values would put small changes
+    of abundant genes first.
+    """
+    lower = rows.filter(regex="_log2fc_lower$").to_numpy()
+    upper = rows.filter(regex="_log2fc_upper$").to_numpy()
+    assured = np.maximum(lower, -upper).max(axis=1)
+    strength = np.where(is_called(rows), assured, np.where(rows["call"] == "none", -1e9, -np.inf))
+    return np.argsort(-strength, kind="stable")
 
 
 def explain(result: Result) -> Iterator[str]:
-    """A paragraph on the call of a run of one gene. A run of several genes gets none."""
-    if len(result.table) != 1:
+    """A paragraph on the call of a single row, or the number of calls and the strongest in each comparison."""
+    table = result.table
+    if len(table) == 1:
+        (row,) = rows_of(table)
+        if row.text("call"):
+            yield f"{row.text('gene')}: {_MEANINGS[row.text('call')]}"
         return
-    (row,) = rows_of(result.table)
-    if row.text("call"):
-        yield f"{row.text('gene')}: {_MEANINGS[row.text('call')]}"
+    comparisons = comparison_of(table)
+    if not 1 < comparisons.nunique() <= _MOST_COMPARISONS_EXPLAINED:
+        return
+    for name, rows in table.groupby(comparisons, sort=False):
+        called = rows[is_called(rows)]
+        genes = f", led by {listing(called['gene'].iloc[strongest_first(called)[:3]])}" if len(called) else ""
+        yield f"{quote(str(name))}: {counted(len(called), 'call')}{genes}."

@@ -10,6 +10,7 @@ from burstfit.commands.statuses import OK
 from burstfit.errors import InputError, UsageError
 from burstfit.messages import option
 from burstfit.quoting import quote, suggestion
+from burstfit.report.diff import comparison_of
 from burstfit.report.labels import percent
 from burstfit.report.saved import SavedArrays, model_of
 from burstfit.runs.result import Result
@@ -32,7 +33,9 @@ class Selection:
         rows = result.table
         if gene is not None:
             rows = _matching(result, rows, "gene", gene)
-        if group is not None:
+        if group is not None and result.record["command"] == "diff":
+            rows = _of_comparisons(result, rows, group)
+        elif group is not None:
             rows = _matching(result, rows, "group", group)
         return cls(result, rows, is_one_gene="gene" in rows and rows["gene"].nunique() == 1)
 
@@ -77,6 +80,16 @@ class Selection:
         others = units.loc[units["status"] != OK, "status"].value_counts()
         tally = ", ".join(f"{genes:,} {status}" for status, genes in others.items())
         return [f"Not drawn: {tally}."] if tally else []
+
+
+def _of_comparisons(result: Result, rows: pd.DataFrame, wanted: str) -> pd.DataFrame:
+    """The rows of `diff` with this `group_b`, this `within`, or both as `within:group_b`."""
+    names = rows.filter(["within", "group_b"]).assign(both=comparison_of(rows))
+    matches = (names == wanted).any(axis=1)
+    if not matches.any():
+        advice = suggestion(wanted, names["both"], "comparisons")
+        raise InputError(f"{result.folder or 'This result'} has no comparison {quote(wanted)}. {advice}")
+    return rows[matches]
 
 
 def _matching(result: Result, rows: pd.DataFrame, column: str, wanted: str) -> pd.DataFrame:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from burstfit.errors import UsageError
 from burstfit.settings.base import Option, Panel, between
@@ -71,6 +71,9 @@ class NoiseSettings(TableSettings):
     @property
     def seeks_technical_noise(self) -> bool:
         return not self.plain if self.technical is None else self.technical == "auto"
+
+    splitting_option: ClassVar[str] = "by"
+    """The option to suggest where the factors follow a column of labels."""
 
     @property
     def outlier_share(self) -> float:

@@ -270,6 +270,6 @@ def test_reading_options_cannot_miss_a_second_table_that_was_read_before():
 def test_a_block_carries_every_field_of_its_cells():
     table = pd.DataFrame({"gene": "g", "cell": range(40), "count": range(40), "site": np.arange(40) % 2})
     a, b = (burstfit.read_counts(half, site="site") for half in (table[:20], table[20:]))
-    block = Conditions.from_datasets(a, b, ["a", "b"], None).permuted(np.random.default_rng(0)).block(["g"])
+    block = Conditions.from_datasets([a, b], ["a", "b"], None).permuted(np.random.default_rng(0)).block(["g"])
     assert sorted(block.entries.counts) == list(range(40)) != block.entries.counts.tolist()
     assert block.entries.sites.tolist() == (block.entries.counts % 2).tolist()

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from burstfit.commands.diff.calls import call_genes, learn_mixture, q_values
+from burstfit.commands.diff.calls import OwnEvidence, call_genes, learn_mixture, q_values
 from burstfit.commands.diff.hypotheses import EFFECT_SCALES, HYPOTHESES
 from burstfit.commands.diff.rate_prior import fit_prior
 from burstfit.commands.diff.ratios import trimmed_median
@@ -9,9 +9,25 @@ from burstfit.models import make_model
 from burstfit.models.priors import LogNormal
 
 
-def calls(*genes, silent=False):
+def calls(*genes, silent=False, **evidence):
     probabilities = np.array([[gene.get(name, 0.0) for name in HYPOTHESES] for gene in genes])
-    return call_genes(probabilities, np.full(len(genes), silent), 0.05)["call"].tolist()
+    own = OwnEvidence(1e6, 1000, silent, True, True, True)._replace(**evidence)
+    return call_genes(probabilities, OwnEvidence(*(np.full(len(genes), v) for v in own)), 0.05)["call"].tolist()
+
+
+def test_a_call_names_only_what_its_own_intervals_show():
+    sure = {"kon": 1.0}, {"ksyn": 1.0}, {"both": 1.0}
+    assert calls(*sure, shows_frequency=False) == ["unresolved", "size", "size"]
+    assert calls(*sure, shows_size=False) == ["frequency", "unresolved", "frequency"]
+    assert calls(*sure, shows_frequency=False, shows_size=False, shows_mean=False) == ["none"] * 3
+
+
+def test_a_call_needs_the_genes_own_evidence():
+    assert calls({"kon": 1.0}, bayes_factors=2.0) == calls({"kon": 1.0}, molecules=1) == ["none"]
+    evidence = np.zeros((1000, len(HYPOTHESES), len(EFFECT_SCALES)))
+    evidence[1:, 0] = -50
+    mixture = learn_mixture(evidence)
+    assert mixture.probabilities[0, 0] < 0.02 and mixture.bayes_factors[0] == pytest.approx(1)
 
 
 def test_q_values_are_running_means_and_ties_share_one():

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 from scipy.special import logsumexp
 
-from burstfit.commands.diff.evidence import compare_conditions
+from burstfit.commands.diff.evidence import Side, compare_conditions
 from burstfit.commands.diff.hypotheses import EFFECT_SCALES, HYPOTHESES
 from burstfit.commands.diff.targets import FullModel
 from burstfit.data.cells import Cells
@@ -35,15 +35,17 @@ def test_evidence_equals_the_mean_likelihood_of_draws_from_the_prior(hypothesis)
     }[hypothesis]
     x = MODEL.prior.sample(draws, rng) - np.array(change) * rng.integers(2, size=draws)
     plain = Likelihood(MODEL, a).log_likelihood(x) + Likelihood(MODEL, b).log_likelihood(x + change)
-    found = compare_conditions(MODEL, a, b, 5000, rng).log_evidence[HYPOTHESES.index(hypothesis), scale]
+    found = compare_conditions(Side(MODEL, a), Side(MODEL, b), None, 5000, rng).log_evidence
+    found = found[HYPOTHESES.index(hypothesis), scale]
     assert found == pytest.approx(logsumexp(plain) - np.log(draws), abs=0.1)
 
 
 def test_the_posterior_density_does_not_depend_on_which_condition_is_first():
     rng = np.random.default_rng(1)
     a, b, z = cells(rng), cells(rng, ksyn=30), rng.normal(0, 1, (6, 50))
+    a, b = Likelihood(MODEL, a), Likelihood(MODEL, b)
     densities = []
-    for full, own in ((FullModel(MODEL, a, b), z), (FullModel(MODEL, b, a), z * np.repeat([1, -1], 3)[:, None])):
+    for full, own in ((FullModel(a, b), z), (FullModel(b, a), z * np.repeat([1, -1], 3)[:, None])):
         x, log_prior = full.constrain(own)
         densities.append(log_prior + full.log_likelihood(x))
     np.testing.assert_allclose(*densities, rtol=1e-9)

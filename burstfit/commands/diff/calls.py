@@ -31,6 +31,10 @@ _EM_TOLERANCE = 1e-6
 """The steps end once no hypothesis's share changes by this fraction of itself."""
 _LOCAL_FDR_LIMIT = 0.5
 """A claim is made only if it is likelier true than false, however many sure genes would hide it in the average."""
+_LEAST_BAYES_FACTOR = 3.0
+"""For a change against none. Where most genes change, the shares alone would call a gene that shows nothing."""
+_FEWEST_MOLECULES = 2
+"""One molecule may have strayed from another cell, however few cells the condition has."""
 
 
 class Mixture(NamedTuple):
@@ -42,6 +46,23 @@ class Mixture(NamedTuple):
     """The share of the changed genes at each of `EFFECT_SCALES`."""
     probabilities: Floats
     """Each gene's posterior probability of each hypothesis, (genes, hypotheses), with those shares as its prior."""
+    bayes_factors: Floats
+    """Each gene's evidence for a change of any kind, weighted by those shares, over its evidence for none."""
+
+
+class OwnEvidence(NamedTuple):
+    """What each gene's own counts show, whatever the other genes do. Each array is (genes,)."""
+
+    bayes_factors: Floats
+    """As in `Mixture`."""
+    molecules: Floats
+    """In both conditions together."""
+    silent_in_one: Mask
+    """Whether one of the conditions has no molecule."""
+    shows_frequency: Mask
+    """Whether the 89% interval of the change in burst frequency excludes zero. The next two are alike."""
+    shows_size: Mask
+    shows_mean: Mask
 
 
 def learn_mixture(log_evidence: Floats) -> Mixture:
@@ -55,8 +76,8 @@ def learn_mixture(log_evidence: Floats) -> Mixture:
     """
     genes, hypotheses, scales = log_evidence.shape
     against_best = log_evidence - log_evidence.max(axis=(1, 2), keepdims=True)
-    bayes_factors = np.exp(np.maximum(against_best, LOG_FLOOR))
-    flat = bayes_factors.reshape(genes, hypotheses * scales)
+    evidence = np.exp(np.maximum(against_best, LOG_FLOOR))
+    flat = evidence.reshape(genes, hypotheses * scales)
     hypothesis_shares = _normalised(_PSEUDO_GENES_BY_HYPOTHESIS)
     scale_shares = _normalised(_PSEUDO_GENES_BY_SCALE)
     for _ in range(_MOST_EM_STEPS):
@@ -70,8 +91,10 @@ def learn_mixture(log_evidence: Floats) -> Mixture:
         scale_shares = _normalised(changed_genes.sum(axis=0) + _PSEUDO_GENES_BY_SCALE)
         if np.abs(hypothesis_shares / previous_shares - 1).max() < _EM_TOLERANCE:
             break
-    probabilities = _normalised((bayes_factors @ scale_shares) * hypothesis_shares)
-    return Mixture(hypothesis_shares, scale_shares, probabilities)
+    by_hypothesis = evidence @ scale_shares
+    of_change = by_hypothesis[:, 1:] @ _normalised(hypothesis_shares[1:])
+    probabilities = _normalised(by_hypothesis * hypothesis_shares)
+    return Mixture(hypothesis_shares, scale_shares, probabilities, of_change / by_hypothesis[:, 0])
 
 
 def _normalised(values: Floats) -> Floats:
@@ -100,7 +123,7 @@ def _discoveries(local_fdr: Floats, among: Mask, fdr: float) -> Mask:
     return discovered
 
 
-def call_genes(probabilities: Floats, silent_in_one: Mask, fdr: float) -> dict[str, np.ndarray]:
+def call_genes(probabilities: Floats, own: OwnEvidence, fdr: float) -> dict[str, np.ndarray]:
     """Each gene's call, q-values and probabilities: an array (genes,) for each of `CALL_COLUMNS`.
 
     Three claims are tested: that frequency changed, that size changed, and that anything changed. The call is
@@ -110,35 +133,43 @@ def call_genes(probabilities: Floats, silent_in_one: Mask, fdr: float) -> dict[s
     - otherwise `unresolved`, if the claim that anything changed is made;
     - otherwise `none`.
 
-    `both` and `unresolved` must each meet `fdr` among their own candidates. The least certain genes would otherwise
-    gather there, carried in by sure genes with other calls.
+    A call must also stand on the gene's own counts. It needs more than one molecule, a Bayes factor of 3 for a change,
+    and an interval that excludes zero for whatever it names, which for `unresolved` is the mean. Each kind of call must
+    meet `fdr` among the genes that could get it. The least certain genes would otherwise gather in `both` and
+    `unresolved`, carried in by sure genes with other calls.
+
+    A gene that is silent in one condition shows no bursts there, so only the prior could name a cause, and none is
+    named: its probabilities of the first two claims are capped at one half, and its q-values follow from those.
 
     Args:
         probabilities: Each gene's posterior probability of each of `HYPOTHESES`, (genes, hypotheses).
-        silent_in_one: Whether the gene has no molecule in one of the conditions. It shows no bursts there, so only the
-            prior could name a cause, and none is named: its probabilities of the first two claims are capped at
-            one half, and its q-values follow from those.
+        own: What each gene's own counts show.
         fdr: The false-discovery rate to hold.
     """
     none, kon, all_rates, ksyn, koff, both = probabilities.T
-    floor = silent_in_one * _LOCAL_FDR_LIMIT
+    floor = own.silent_in_one * _LOCAL_FDR_LIMIT
     local_fdr = {
         "frequency": np.maximum(none + ksyn + koff, floor),
         "size": np.maximum(none + kon + all_rates, floor),
         "change": none,
     }
-    all_genes = np.ones(len(probabilities), bool)
-    frequency_changed = _discoveries(local_fdr["frequency"], all_genes, fdr)
-    size_changed = _discoveries(local_fdr["size"], all_genes, fdr)
+    q = {claim: q_values(values) for claim, values in local_fdr.items()}
+    has_evidence = (own.bayes_factors >= _LEAST_BAYES_FACTOR) & (own.molecules >= _FEWEST_MOLECULES)
+
+    def claimed(claim: str, among: Mask) -> Mask:
+        return _discoveries(local_fdr[claim], among & has_evidence & (q[claim] <= fdr), fdr)
+
+    frequency_changed = claimed("frequency", own.shows_frequency)
+    size_changed = claimed("size", own.shows_size)
     size_is_surer = size_changed & (local_fdr["size"] < local_fdr["frequency"])
     qualifies = {
         "both": _discoveries(1 - both, frequency_changed & size_changed, fdr),
         "frequency": frequency_changed & ~size_is_surer,
         "size": size_changed,
-        "unresolved": _discoveries(local_fdr["change"], ~(frequency_changed | size_changed), fdr),
+        "unresolved": claimed("change", own.shows_mean & ~(frequency_changed | size_changed)),
     }
     columns = {"call": np.select(list(qualifies.values()), list(qualifies), "none")}  # The first that applies.
-    for claim, own in local_fdr.items():
-        columns[f"{claim}_q"] = q_values(own)
-        columns[f"{claim}_probability"] = np.maximum(1 - own, 0.0)  # A rounded sum can pass 1.
+    for claim, values in local_fdr.items():
+        columns[f"{claim}_q"] = q[claim]
+        columns[f"{claim}_probability"] = np.maximum(1 - values, 0.0)  # A rounded sum can pass 1.
     return columns

@@ -2,6 +2,7 @@
 
 To centre the conditions is to rescale B's size factors against A's until the typical well-expressed gene is unchanged.
 That assumes that most genes are, so it is done only where the size factors themselves cannot be trusted with depth.
+Each replicate is first centred on its own condition in the same way.
 """
 
 import math
@@ -9,14 +10,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from burstfit.arrays import Floats, Ints
 from burstfit.commands.diff.conditions import Conditions
-from burstfit.commands.diff.ratios import LogRatios, log_ratios, trimmed_median
+from burstfit.commands.diff.ratios import LogRatios, log_ratios, moment_sums, trimmed_median, with_sizes_scaled
 from burstfit.errors import InputError
 from burstfit.io.names import key
 from burstfit.io.size_factors import MIN_GENES_FOR_TOTALS
 from burstfit.io.vocabulary import TOTAL_COLUMNS
 from burstfit.messages import counted, note, option
-from burstfit.quoting import quote
+from burstfit.quoting import listing, quote
 
 _FEWEST_GENES_TO_CENTRE = 10
 """Fewer have no typical gene."""
@@ -81,15 +83,15 @@ def on_one_scale(conditions: Conditions, two_tables: bool) -> Conditions:
     has_many_genes = len(shared) >= MIN_GENES_FOR_TOTALS
     are_totals = key(kind) in {key(name) for name in ("total", *TOTAL_COLUMNS)}
     if totals_over_different_genes or (has_many_genes and (two_tables or are_totals)):
-        ratios = log_ratios(conditions, sample_of_genes(shared, _MOST_GENES_TO_CENTRE))
-        return conditions if ratios is None else _centred(conditions, ratios, two_tables)
+        return _centred(conditions, moment_sums(conditions, sample_of_genes(shared, _MOST_GENES_TO_CENTRE)), two_tables)
 
     if not _seem_normalised_separately(conditions, two_tables):
         return conditions
     if two_tables:
-        ratios = log_ratios(conditions, shared)
+        sums = moment_sums(conditions, shared)
+        ratios = log_ratios(*_by_condition(conditions, sums))
         if ratios is not None and _look_like_depth(ratios):
-            return _centred(conditions, ratios, two_tables)
+            return _centred(conditions, sums, two_tables)
     note(
         "The size factors seem normalised within each condition, which hides any difference in depth. The conditions "
         f"are taken as equally deep; if they are not, give a {option('size_factor')} that is on one scale."
@@ -123,20 +125,68 @@ def _look_like_depth(ratios: LogRatios) -> bool:
     return bool(agrees.mean() > _CLEAR_MAJORITY and nearer_common_than_zero)
 
 
-def _centred(conditions: Conditions, ratios: LogRatios, two_tables: bool) -> Conditions:
+def _condition_of_strata(conditions: Conditions) -> Ints:
+    return np.arange(len(conditions.names)) if conditions.replicates is None else conditions.replicates.conditions
+
+
+def _by_condition(conditions: Conditions, sums: Floats) -> list[Floats]:
+    """Each condition's sums, (4, genes), from the `moment_sums` of its strata."""
+    return [sums[:, _condition_of_strata(conditions) == own].sum(axis=1) for own in range(len(conditions.names))]
+
+
+def _typical(ratios: LogRatios | None) -> float | None:
+    """The log ratio of the typical well-expressed gene. None if too few are well expressed."""
+    if ratios is None or len(ratios.means) < _FEWEST_GENES_TO_CENTRE:
+        return None
+    return trimmed_median(ratios.means)
+
+
+def _centred(conditions: Conditions, sums: Floats, two_tables: bool) -> Conditions:
     """The conditions rescaled so that the typical well-expressed gene is unchanged, with a note that says so.
 
     If too few genes are well expressed, two tables are rescaled by their totals, and groups of one stay as they are.
+    `sums` are the `moment_sums` of the genes to centre on.
     """
-    if len(ratios.means) < _FEWEST_GENES_TO_CENTRE:
+    condition_of_strata = _condition_of_strata(conditions)
+    of_strata = np.zeros(len(condition_of_strata))
+    if conditions.replicates is not None:
+        pooled = _by_condition(conditions, sums)
+        for stratum, condition in enumerate(condition_of_strata):
+            of_strata[stratum] = _typical(log_ratios(pooled[condition], sums[:, stratum])) or 0.0
+
+    of_a, *others = _by_condition(conditions, with_sizes_scaled(sums, of_strata))
+    of_conditions = np.zeros(len(conditions.names))
+    genes_used = {}
+    for condition, of_b in enumerate(others, 1):
+        ratios = log_ratios(of_a, of_b)
+        typical = _typical(ratios)
+        if ratios is not None and typical is not None:
+            of_conditions[condition] = typical
+            genes_used[condition] = len(ratios.means)
+        elif ratios is not None and two_tables:
+            of_conditions[condition] = ratios.total
+    centred = conditions.rescaled(of_strata + of_conditions[condition_of_strata])
+    _note_centring(centred, genes_used, two_tables)
+    return centred
+
+
+def _note_centring(centred: Conditions, genes_used: dict[int, int], two_tables: bool) -> None:
+    """`genes_used` has the number of well-expressed genes for each condition that was centred on them."""
+    name_a = quote(centred.names[0])
+    left = [name for condition, name in enumerate(centred.names) if condition and condition not in genes_used]
+    if left:
         scale = "totals" if two_tables else "size factors"
-        note(f"Too few genes are well expressed to centre the conditions on them, so their {scale} set the scale.")
-        return conditions.rescaled(ratios.total) if two_tables else conditions
-    centred = conditions.rescaled(trimmed_median(ratios.means))
-    name_a, name_b = conditions.names
+        subject = "the conditions" if centred.comparisons == 1 else f"{listing(left)} and {name_a}"
+        note(f"Too few genes are well expressed to centre {subject} on them, so their {scale} set the scale.")
+    if not genes_used:
+        return
+    genes = counted(min(genes_used.values()), "well-expressed gene")
+    ratios = [centred.size_ratios[condition - 1] for condition in genes_used]
+    if centred.comparisons == 1:
+        found = f"{genes}: a cell of {quote(centred.names[1])} shows {ratios[0]:.3g}"
+    else:
+        found = f"{genes} or more: a cell of another group shows {min(ratios):.3g} to {max(ratios):.3g}"
     note(
-        f"Centred the conditions on {counted(len(ratios.means), 'well-expressed gene')}: a cell of {quote(name_b)} "
-        f"shows {centred.size_ratio:.3g} times the molecules of one of {quote(name_a)}, which is taken as depth. "
+        f"Centred the conditions on {found} times the molecules of one of {name_a}, which is taken as depth. "
         f"{option('no_centring', True)} keeps the size factors as given."
     )
-    return centred

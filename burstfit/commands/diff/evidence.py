@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -14,11 +15,15 @@ from burstfit.commands.diff.hypotheses import (
     HYPOTHESES,
     log_moment_prior_bayes_factors,
 )
+from burstfit.commands.diff.replicate_effects import Spread
+from burstfit.commands.diff.replicate_evidence import allow_for_replicates
+from burstfit.commands.diff.replicate_values import ReplicateValues, summarise_replicates
 from burstfit.commands.diff.targets import FullModel, GaussianApproximation, NestedModel, log_fold_changes
 from burstfit.data.cells import Cells
 from burstfit.inference import importance
 from burstfit.inference.posterior import Posterior
 from burstfit.inference.weights import systematic
+from burstfit.likelihood.gene import Likelihood
 from burstfit.models.base import Model
 
 _NESTED_SHARE_OF_DRAWS = 0.2
@@ -38,6 +43,29 @@ class Comparison(NamedTuple):
     """log p(counts | hypothesis, τ), (hypotheses, effect scales). Differences of these are log Bayes factors."""
 
 
+class Side:
+    """One gene in one condition. Nothing is worked out until it is needed, and then only once."""
+
+    def __init__(self, model: Model, cells: Cells) -> None:
+        self.model = model
+        self.cells = cells
+
+    @cached_property
+    def _summarised(self) -> tuple[Cells, ReplicateValues | None]:
+        if self.cells.replicates is None:
+            return self.cells, None
+        return summarise_replicates(self.cells, self.model.copies)
+
+    @cached_property
+    def likelihood(self) -> Likelihood:
+        """Of the pooled cells, with any differences between the replicates' means taken into their exposures."""
+        return Likelihood(self.model, self._summarised[0])
+
+    @property
+    def replicate_values(self) -> ReplicateValues | None:
+        return self._summarised[1]
+
+
 def is_sampled_b_first(a: Cells, b: Cells) -> bool:
     """Whether B comes before A in an arbitrary order that depends on the counts alone.
 
@@ -46,30 +74,39 @@ def is_sampled_b_first(a: Cells, b: Cells) -> bool:
     return a.counts.tobytes() > b.counts.tobytes()
 
 
-def compare_conditions(model: Model, a: Cells, b: Cells, draws: int, rng: np.random.Generator) -> Comparison | None:
+def compare_conditions(
+    a: Side, b: Side, spread: Spread | None, draws: int, rng: np.random.Generator
+) -> Comparison | None:
     """Estimate one gene's fold changes and each hypothesis's evidence, by importance sampling.
 
     Args:
-        model: The telegraph model, with the prior on one condition's rates.
-        a: The gene's cells in condition A.
-        b: Those in condition B.
-        draws: The effective sample size to reach for the fold changes.
+        a: The gene in condition A, under the telegraph model with the prior on one condition's rates.
+        b: The same in condition B.
+        spread: How much replicates differ. None where the cells have none.
+        draws: The effective sample size to reach for the difference between the pooled cells.
         rng: The only source of randomness.
 
     Returns:
         None if the sampler did not converge for the full model, or for a hypothesis that is not negligible.
     """
-    b_first = is_sampled_b_first(a, b)
-    full = FullModel(model, b, a) if b_first else FullModel(model, a, b)
+    b_first = is_sampled_b_first(a.cells, b.cells)
+    first, second = (b, a) if b_first else (a, b)
+    full = FullModel(first.likelihood, second.likelihood)
     posterior = importance.sample(full, draws, rng)
     if not posterior.converged:
         return None
-    log_evidence = _log_evidence(full, posterior, math.ceil(draws * _NESTED_SHARE_OF_DRAWS), rng)
+    log_evidence: Floats | None
+    if spread is None:
+        log_evidence = _log_evidence(full, posterior, math.ceil(draws * _NESTED_SHARE_OF_DRAWS), rng)
+        changes = replace(posterior, x=log_fold_changes(posterior.x))
+    else:
+        assert first.replicate_values is not None and second.replicate_values is not None
+        errors = spread.errors(first.replicate_values, second.replicate_values)
+        changes, log_evidence = allow_for_replicates(posterior, errors, rng)
     if log_evidence is None:
         return None
     sign = -1 if b_first else 1
-    log2_fold_changes = log_fold_changes(posterior.x) * (sign / math.log(2))
-    return Comparison(replace(posterior, x=log2_fold_changes), log_evidence)
+    return Comparison(replace(changes, x=changes.x * (sign / math.log(2))), log_evidence)
 
 
 def _log_evidence(full: FullModel, posterior: Posterior, draws: int, rng: np.random.Generator) -> Floats | None:

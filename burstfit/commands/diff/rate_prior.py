@@ -7,19 +7,19 @@ Each sampled gene is fitted in each condition alone (`SeparateFits`), and a log-
 (`fit_prior`). A "fit" below is one gene in one condition.
 """
 
+import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from burstfit.arrays import Floats
-from burstfit.commands.diff.evidence import is_sampled_b_first
+from burstfit.commands.diff.evidence import Side, is_sampled_b_first
 from burstfit.commands.diff.gene import reason_not_to_compare
 from burstfit.commands.diff.settings import DiffSettings
 from burstfit.commands.driver import GeneAnalysis, GeneArray, Outcome
 from burstfit.data.cells import Unit
 from burstfit.inference import importance, named_rng
-from burstfit.likelihood.gene import Likelihood
 from burstfit.models.base import Model
 from burstfit.models.priors import LogNormal
 from burstfit.runs.batch import Batch
@@ -49,15 +49,19 @@ class SeparateFits(GeneAnalysis[None]):
         return {_LOG_RATES: GeneArray(("gene", "side", "rate", "draw"), _SHAPE)}
 
     def analyse(self, units: Sequence[Unit], given: None) -> Outcome:
-        """Fit a gene in A and B, in either order. Draws are NaN if it cannot be compared, or they did not converge."""
-        a, b = (unit.cells for unit in units)
+        """Fit a gene in A and B, in either order. Draws are NaN if it cannot be compared, or they did not converge.
+
+        Where several conditions are compared with A, the gene's name picks one of them.
+        """
+        a = units[0].cells
+        b = units[1 + zlib.crc32(units[0].gene.encode()) % (len(units) - 1)].cells
         if reason_not_to_compare(a, b, self.settings.min_cells, self.model.max_count) is not None:
             return Outcome([])
         rng = named_rng(self.settings.seed, units[0].gene)
         log_rates = np.full(_SHAPE, np.nan)
         in_sampling_order = (b, a) if is_sampled_b_first(a, b) else (a, b)
         for position, cells in enumerate(in_sampling_order):
-            posterior = importance.sample(Likelihood(self.model, cells), _DRAWS, rng)
+            posterior = importance.sample(Side(self.model, cells).likelihood, _DRAWS, rng)
             if posterior.converged:
                 log_rates[position] = posterior.resample(_DRAWS, rng)
         return Outcome([], {_LOG_RATES: log_rates})

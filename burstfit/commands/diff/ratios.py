@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from burstfit.arrays import Floats
+from burstfit.arrays import Floats, Ints
 from burstfit.commands.diff.conditions import Conditions
 from burstfit.data.cells import MAX_FITTED_COUNT, Block
 from burstfit.runs.chunks import gene_spans
@@ -34,15 +34,30 @@ class LogRatios(NamedTuple):
     """Of the burst size, for each well-expressed gene that is clearly overdispersed in both conditions."""
 
 
-def log_ratios(conditions: Conditions, genes: list[str]) -> LogRatios | None:
-    """Compare these genes' moments between the conditions. Returns None if either has no molecule of any of them.
+def moment_sums(conditions: Conditions, genes: list[str]) -> Floats:
+    """The sums over cells of n, s, n (n - 1) and s², for counts n and size factors s, as (4, strata, genes).
 
-    For instant bursts of mean size b, a cell of size factor s has E[n] = m s and E[n (n - 1)] = (m² + m b) s². So
+    The strata are those of `Conditions.strata`.
+    """
+    spans = gene_spans(len(genes), len(genes) * conditions.entries_per_gene)
+    return np.concatenate([_sums_of_block(conditions.block(genes[span]), conditions.strata) for span in spans], axis=2)
+
+
+def with_sizes_scaled(sums: Floats, log_factors: Floats) -> Floats:
+    """`moment_sums` after each stratum's size factors are multiplied by exp of its `log_factors`."""
+    powers = np.array([0, 1, 0, 2])
+    return sums * np.exp(np.outer(powers, log_factors))[:, :, None]
+
+
+def log_ratios(sums_a: Floats, sums_b: Floats) -> LogRatios | None:
+    """Compare the genes' moments between two sets of cells. Returns None if either has no molecule of any gene.
+
+    Each set has its `moment_sums`, (4, genes). For instant bursts of mean size b, a cell of size factor s has
+    E[n] = m s and E[n (n - 1)] = (m² + m b) s². So
 
         m = Σ n / Σ s,    b = Σ n (n - 1) / (m Σ s²) - m,    Var(log m) = (1 + b Σ s² / Σ s) / Σ n.
     """
-    spans = gene_spans(len(genes), len(genes) * conditions.entries_per_gene)
-    sums = np.concatenate([_moment_sums(conditions.block(genes[span])) for span in spans], axis=2)
+    sums = np.stack([sums_a, sums_b], axis=1)
     has_cells_in_both = (sums[1] > 0).all(axis=0)
     sums = sums[:, :, has_cells_in_both]
 
@@ -70,17 +85,16 @@ def log_ratios(conditions: Conditions, genes: list[str]) -> LogRatios | None:
     )
 
 
-def _moment_sums(block: Block) -> Floats:
-    """The sums over cells of n, s, n (n - 1) and s², for counts n and size factors s, as (4, conditions, genes).
-
-    All four are 0 where a gene has a count that is too large to fit, as if it had no cells in that condition.
-    """
+def _sums_of_block(block: Block, strata: Ints) -> Floats:
+    """All four are 0 where a gene has a count that is too large to fit, as if it had no cells in that stratum."""
     counts, sizes = block.entries.counts, block.entries.sizes
-    units = np.repeat(np.arange(len(block)), np.diff(block.starts))
+    genes = np.repeat(np.arange(len(block.genes)), np.diff(block.starts[:: len(block.groups)]))
+    shape = (int(strata.max()) + 1, len(block.genes))
+    places = strata[block.cell_index] * len(block.genes) + genes
     terms = (counts, sizes, counts * (counts - 1.0), sizes**2)
-    sums = np.array([np.bincount(units, term, len(block)) for term in terms], np.float64)
-    sums[:, units[counts > MAX_FITTED_COUNT]] = 0
-    return sums.reshape(len(terms), -1, 2).transpose(0, 2, 1)
+    sums = np.array([np.bincount(places, term, shape[0] * shape[1]) for term in terms], np.float64)
+    sums[:, places[counts > MAX_FITTED_COUNT]] = 0
+    return sums.reshape(len(terms), *shape)
 
 
 def trimmed_median(values: Floats) -> float:

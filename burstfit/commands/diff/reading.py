@@ -1,8 +1,7 @@
-"""From the user's tables to the two conditions: either two tables, or two groups of one."""
+"""From the user's tables to the conditions: either two tables, or groups of one."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -35,12 +34,13 @@ def read_conditions(settings: DiffSettings) -> tuple[Conditions, list[str]]:
     genes: dict[str, Any] = {"gene": asked or None, "genes_file": None}
     options_a = settings.options_of_table(0) | genes
     options_b = settings.options_of_table(1) | genes
-    first = read_dataset(ReadSettings(settings.table, **options_a), every_gene=True)
+    design = settings.design_columns
+    first = read_dataset(ReadSettings(settings.table, **options_a), every_gene=True, design=design)
     note_copies(settings.copies)
     if settings.table_b is None:
-        conditions = _from_groups(first, settings.groups)
+        conditions = _from_groups(first, settings)
     else:
-        second = read_dataset(ReadSettings(settings.table_b, **options_b), every_gene=True)
+        second = read_dataset(ReadSettings(settings.table_b, **options_b), every_gene=True, design=design)
         if settings.where and first.source == second.source and first.checksum == second.checksum:
             raise UsageError(
                 f"{option('where')} applies to both tables, so {first.source} would be compared with itself. "
@@ -49,8 +49,9 @@ def read_conditions(settings: DiffSettings) -> tuple[Conditions, list[str]]:
         conditions = _from_tables(first, second, _table_names(first.source, second.source, options_a, options_b))
     for dataset in conditions.datasets:
         require_snapshot(dataset, "diff")
-    name_a, name_b = conditions.names
-    note(f"Fold changes are {quote(name_b)} over {quote(name_a)}.")
+    name_a, *others = conditions.names
+    name_b = quote(others[0]) if len(others) == 1 else f"each of {len(others):,} groups"
+    note(f"Fold changes are {name_b} over {quote(name_a)}.")
     return conditions, conditions.genes_named(asked)
 
 
@@ -62,7 +63,7 @@ def _from_tables(a: Dataset, b: Dataset, names: list[str]) -> Conditions:
                 f"{dataset.source} has the groups {listing(dataset.groups)}, but each of two tables is one condition. "
                 f"Choose one with {option('count')} or {option('where')}, or give one table and compare its groups."
             )
-    conditions = Conditions.from_datasets(a, b, names, _pairs_by_name(a, b))
+    conditions = Conditions.from_datasets([a, b], names, _pairs_by_name(a, b))
     if not conditions.in_both(a.genes):
         raise InputError(
             f"{a.source} and {b.source} have no gene in common: the first has {listing(a.genes, 3)}, the second "
@@ -99,30 +100,17 @@ def _table_names(source_a: str, source_b: str, options_a: dict[str, Any], option
     return ["A", "B"]
 
 
-def _from_groups(dataset: Dataset, groups: str | Sequence[str] | None) -> Conditions:
-    """Two of a table's groups as the conditions. They are paired if they are two count columns of the same cells."""
-    names = _chosen_groups(dataset, groups)
-    a, level_a = _one_group(dataset, names[0])
-    b, level_b = _one_group(dataset, names[1])
-    pairs = np.tile(np.arange(len(a.cells)), 2) if level_a == level_b else None
-    return Conditions.from_datasets(a, b, names, pairs)
+def _from_groups(dataset: Dataset, settings: DiffSettings) -> Conditions:
+    """Some of a table's groups as the conditions. They are paired if they are count columns of the same cells."""
+    names = _chosen_groups(dataset, settings.groups, settings.control)
+    cells = [dataset.cells_in_group(name) for name in names]
+    are_same_cells = all(np.array_equal(own, cells[0]) for own in cells)
+    pairs = np.concatenate(cells) if are_same_cells else None
+    return Conditions.from_datasets([dataset.select_group(name) for name in names], names, pairs)
 
 
-def _one_group(dataset: Dataset, name: str) -> tuple[Dataset, int]:
-    """The dataset of one group alone, and the index of its cells' value of the column `by`.
-
-    A table has a group for each count column and each such value, with the values running fastest.
-    """
-    levels = len(dataset.groups) // len(dataset.stores)
-    count_column, level = divmod(dataset.groups.index(name), levels)
-    kept = np.flatnonzero(dataset.cell_groups == level)
-    store = dataset.stores[count_column].select(np.arange(len(dataset.genes)), kept)
-    cells = dataset.cells.iloc[kept]
-    return replace(dataset, groups=[name], cells=cells, stores=[store], cell_groups=np.zeros_like(kept)), level
-
-
-def _chosen_groups(dataset: Dataset, groups: str | Sequence[str] | None) -> list[str]:
-    """The names of A and B among the table's groups: those of the option `groups`, or else the only two there are."""
+def _chosen_groups(dataset: Dataset, groups: str | Sequence[str] | None, control: str | float | None) -> list[str]:
+    """The names of A and of each B among the table's groups: as the options say, or else the only two there are."""
     known = dataset.groups
     if len(known) == 1:
         found = f"only the group {quote(known[0])}" if known[0] else "no groups"
@@ -130,20 +118,28 @@ def _chosen_groups(dataset: Dataset, groups: str | Sequence[str] | None) -> list
             f"diff needs two conditions, and {dataset.source} has {found}. Give a second table, two "
             f"{option('count')} columns, or {option('by')} a column with two values."
         )
+    if control is not None:
+        name = tidy(f"{control:.15g}" if isinstance(control, float) else str(control))
+        _require_group(dataset, name)
+        return [name, *(other for other in known if other != name)]
     if groups is None:
         if len(known) > 2:
             raise UsageError(
                 f"{dataset.source} has {len(known):,} groups: {listing(known, 12)}. "
-                f"Choose two with {option('groups', 'A,B')}."
+                f"Choose two with {option('groups', 'A,B')}, or compare all with one {option('control')}."
             )
         return known
     names = _split_at_comma(groups, known) if isinstance(groups, str) else [tidy(str(name)) for name in groups]
     if len(names) != 2 or names[0] == names[1]:
         raise UsageError(f"{option('groups')} is {quote(','.join(names))}; name two different groups, as A,B.")
     for name in names:
-        if name not in known:
-            raise InputError(f"{dataset.source}: no cell is in group {quote(name)}. {_group_hint(dataset, name)}")
+        _require_group(dataset, name)
     return names
+
+
+def _require_group(dataset: Dataset, name: str) -> None:
+    if name not in dataset.groups:
+        raise InputError(f"{dataset.source}: no cell is in group {quote(name)}. {_group_hint(dataset, name)}")
 
 
 def _split_at_comma(text: str, known: list[str]) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from burstfit.errors import UsageError
 from burstfit.messages import option
@@ -50,11 +50,31 @@ class DiffSettings(NoiseSettings, ClusterSettings):
         Names | None,
         _comparing("The two groups of `by` or `count`. Fold changes are B over A.", "A,B", parsed_as=str),
     ] = None
+    control: Annotated[
+        str | float | None,
+        _comparing("Compare every other group of `by` or `count` with this one.", "LEVEL", parsed_as=str),
+    ] = None
+    within: Annotated[
+        str | None,
+        _comparing("Make the same comparison in each cell type, or other value of this column.", "COL"),
+    ] = None
+    replicate: Annotated[
+        str,
+        _comparing(
+            "The column that names each cell's donor, mouse or dish; or none. A name on both sides is a pair. "
+            "auto takes a column that is named like donor, patient, mouse, replicate, sample or batch.",
+            "auto|none|COL",
+        ),
+    ] = "auto"
     fdr: Annotated[
         float,
-        _comparing("The share of each kind of call that may be false.", "P", check=probability(0.05)),
+        _comparing(
+            "The share of each kind of call that may be false, in each comparison.", "P", check=probability(0.05)
+        ),
     ] = 0.05
-    permute: Annotated[bool, _comparing("Shuffle the cells' labels, to see how many calls chance makes.")] = False
+    permute: Annotated[
+        bool, _comparing("Shuffle the replicates' labels, or else the cells', to see how many calls chance makes.")
+    ] = False
     no_centring: Annotated[bool, _comparing("Take the size factors as given, with no search for depth.")] = False
     sheet: Annotated[Names | None, _for_each_table("sheet")] = None  # type: ignore[assignment]
     layer: Annotated[Names | None, _for_each_table("layer")] = None  # type: ignore[assignment]
@@ -70,8 +90,19 @@ class DiffSettings(NoiseSettings, ClusterSettings):
     seed: shared.Seed = shared.DEFAULT_SEED
     ci: shared.Ci = shared.DEFAULT_CI
 
+    splitting_option: ClassVar[str] = "within"
+
     def check(self) -> None:
         super().check()
+        if self.control is not None and self.table_b is not None:
+            raise UsageError(
+                f"Of two tables, the first is the control already. Leave out {option('control')}, or give one table."
+            )
+        if self.control is not None and self.groups is not None:
+            raise UsageError(
+                f"{option('control')} compares every other group, and {option('groups')} only two. Give one of them; "
+                f"{option('where')} can leave groups out."
+            )
         if self.table_b is not None and (self.groups is not None or self.by is not None):
             raise UsageError(
                 f"Two tables are the two conditions already. Leave out {option('by')} and {option('groups')}, "
@@ -84,6 +115,12 @@ class DiffSettings(NoiseSettings, ClusterSettings):
                     f"{option(keyword)} has {given} values. Give one, or else two tables and one for each; "
                     "the two may be the same file."
                 )
+
+    @property
+    def design_columns(self) -> tuple[str, ...]:
+        """The columns about cells that `within` and `replicate` name."""
+        replicate = None if self.replicate in ("auto", "none") else self.replicate
+        return tuple(name for name in (self.within, replicate) if name is not None)
 
     def options_of_table(self, position: int) -> dict[str, Any]:
         """The reading options that were given for table A, at position 0, or for table B."""

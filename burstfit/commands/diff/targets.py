@@ -28,7 +28,6 @@ from burstfit.commands.diff.hypotheses import (
 )
 from burstfit.data.cells import Cells
 from burstfit.likelihood.gene import Likelihood
-from burstfit.models.base import Model
 from burstfit.models.moments import guess_from_moments
 
 _MEAN_CHANGE = 3
@@ -48,10 +47,10 @@ class FullModel:
     reported fold changes. With moment priors on the changes of frequency and size, it is also the hypothesis `both`.
     """
 
-    def __init__(self, model: Model, a: Cells, b: Cells) -> None:
-        self.model = model
-        self.likelihood_a = Likelihood(model, a)
-        self.likelihood_b = Likelihood(model, b)
+    def __init__(self, a: Likelihood, b: Likelihood) -> None:
+        self.model = a.model
+        self.likelihood_a = a
+        self.likelihood_b = b
 
     def guess(self) -> tuple[Floats, Floats]:
         """Rough means (modes, 6) and covariances (modes, 6, 6) of the posterior of `z`.
@@ -110,6 +109,24 @@ def log_fold_changes(x: Floats) -> Floats:
     return np.array([x[FREQUENCY_CHANGE], x[SIZE_CHANGE], _unconstrain(x)[_MEAN_CHANGE]])
 
 
+def moment_changes(x: Floats) -> Floats:
+    """B - A of log mean and of log φ, (2, draws), from `x` (6, draws)."""
+    return _unconstrain(x)[DIFFERENCE][:2]
+
+
+def moment_jacobian(x: Floats) -> Floats:
+    """∂(log mean, log φ) / ∂(log kon, log burst size, log koff) at the midpoint of each draw: (2, 3, draws)."""
+    kon, _, koff = np.exp(x[MIDPOINT])
+    on_fraction = kon / (kon + koff)
+    relaxation_rate = 1 + kon + koff
+    return np.array(
+        [
+            [1 - on_fraction, np.ones_like(kon), on_fraction],
+            [-1 - kon / relaxation_rate, np.zeros_like(kon), 1 - koff / relaxation_rate],
+        ]
+    )
+
+
 def _unconstrain(x: Floats) -> Floats:
     """The `z` of `FullModel` at `x`, both (6, draws). In each condition,
 
@@ -139,16 +156,7 @@ class GaussianApproximation:
     def from_draws(cls, x: Floats) -> Self:
         """The Gaussian with the mean and covariance, in `z`, of equally weighted posterior draws `x` (6, draws)."""
         z = _unconstrain(x)
-        kon, _, koff = np.exp(x[MIDPOINT].mean(axis=1)).tolist()
-        on_fraction = kon / (kon + koff)
-        relaxation_rate = 1 + kon + koff
-        jacobian = np.array(
-            [
-                [1 - on_fraction, 1, on_fraction],
-                [-1 - kon / relaxation_rate, 0, 1 - koff / relaxation_rate],
-                [0, 0, 1],
-            ]
-        )
+        jacobian = np.vstack([moment_jacobian(x.mean(axis=1, keepdims=True))[..., 0], [0, 0, 1]])
         precision = np.linalg.inv(np.cov(z) + _JITTER * np.eye(6))
         return cls(z.mean(axis=1), precision, jacobian)
 
