@@ -25,7 +25,8 @@ _PSEUDOCOUNT = 0.5
 _SCORING_STEPS = 2
 """From the moments' estimate of φ. The replicates' own step is one more."""
 _LEVELLING_SD = 0.3
-"""Of the prior on a replicate's log mean about its condition's. It keeps one burst from passing for a replicate's."""
+"""Of the prior on a replicate's log mean about its condition's, unless the replicates show a larger one."""
+_LEVELLING_ROUNDS = 2
 _LEAST_INFORMATION = 1e-6
 """Keeps a sampling variance finite where the counts say nothing."""
 
@@ -63,8 +64,7 @@ def summarise_replicates(cells: Cells, copies: int) -> tuple[Cells, ReplicateVal
     mean = (counts.sum() + _PSEUDOCOUNT) / usual.exposures.sum()
     expected = mean * usual.exposures
 
-    log_ratios, information = _log_mean_ratios(counts, expected, places, _phi_from_moments(counts, expected))
-    levels = log_ratios * information / (information + _LEVELLING_SD**-2)
+    levels = _levels(counts, expected, places)
     levelled = expected * np.exp(levels)[places]
     phi = _fitted_phi(counts, levelled)
     log_ratios, mean_information = _log_mean_ratios(counts, levelled, places, phi)
@@ -77,6 +77,21 @@ def summarise_replicates(cells: Cells, copies: int) -> tuple[Cells, ReplicateVal
     extrinsic = factors[cells.replicates] * (1.0 if cells.extrinsic is None else cells.extrinsic)
     variances = 1 / np.array([mean_information, phi_information])
     return replace(cells, extrinsic=extrinsic), ReplicateValues(replicates, values, variances)
+
+
+def _levels(counts: Ints, expected: Floats, places: Ints) -> Floats:
+    """Per replicate: the log of its mean over the condition's, drawn towards 0 as far as sampling could explain it.
+
+    The first round takes φ from cells that are not levelled yet, and so overrates the sampling error.
+    """
+    levels = np.zeros(places.max() + 1)
+    for _ in range(_LEVELLING_ROUNDS):
+        levelled = expected * np.exp(levels)[places]
+        log_ratios, information = _log_mean_ratios(counts, levelled, places, _phi_from_moments(counts, levelled))
+        log_ratios += levels
+        variance = max(float(np.mean(np.square(log_ratios) - 1 / information)), _LEVELLING_SD**2)
+        levels = log_ratios * information / (information + 1 / variance)
+    return levels
 
 
 def _log_mean_ratios(counts: Ints, expected: Floats, places: Ints, phi: float) -> tuple[Floats, Floats]:
