@@ -17,9 +17,8 @@ import math
 import numpy as np
 
 from burstfit.arrays import Floats, Ints
-from burstfit.data.cells import Apportioning
+from burstfit.data.cells import NO_SITE_CALL, Apportioning
 from burstfit.kinetics.grid import Grid
-from burstfit.kinetics.sums import largest_count
 from burstfit.likelihood.overcounting import LEAST_PROBABILITY, Overcounting
 from burstfit.simd.compiler import kernel
 
@@ -88,43 +87,54 @@ def apportioned(grid: Grid, apportioning: Apportioning) -> tuple[Grid, Overcount
     The new grid also has entries for the denominator of P′, with the opposite weights. Their count is one more than
     any of `grid`'s. It must have no site calls.
     """
-    return _apportioned(grid, apportioning.chances, apportioning.blanks)
+    not_blank = int(grid.counts.max()) + 1
+    starts, counts, weights, rows = _with_denominators(grid, not_blank)
+    sites = np.full(len(counts), NO_SITE_CALL)
+    extended = grid._replace(starts=starts, counts=counts, sites=sites, weights=weights, rows=rows)
 
-
-@kernel
-def _apportioned(grid: Grid, chances: Floats, blanks: Floats) -> tuple[Grid, Overcounting]:
-    not_blank = largest_count(grid) + 1
-    extended = _with_denominators(grid, not_blank)
-    fewest, offsets, terms = _bands(chances, blanks, not_blank)
-    constants = np.full(not_blank + 1, LEAST_PROBABILITY)
-    constants[not_blank] = 1.0
-
-    levels = len(grid.sizes)
-    starts = np.zeros(levels + 1, np.int64)
-    zero_rows = np.empty(len(extended.counts), np.int64)
-    for level in range(levels):
-        rows = 0
-        for entry in range(extended.starts[level], extended.starts[level + 1]):
-            count = extended.counts[entry]
-            rows = max(rows, fewest[count] + offsets[count + 1] - offsets[count])
-            zero_rows[entry] = starts[level]
-        starts[level + 1] = starts[level] + rows
-    n_rows = starts[levels]
-    counts = np.empty(n_rows, np.int64)
-    for level in range(levels):
-        for row in range(starts[level], starts[level + 1]):
-            counts[row] = row - starts[level]
-    sites = np.full(n_rows, grid.sites[0])
+    fewest, offsets, chances, constants = _bands(apportioning.chances, apportioning.blanks, not_blank)
+    starts, counts, zero_rows = _molecules_needed(starts, counts, fewest, offsets)
+    size = len(counts)
     molecules = Grid(
-        grid.sizes, grid.times, starts, counts, sites, np.ones(n_rows), np.arange(n_rows), n_rows, grid.tolerance,
-        grid.floor,
-    )  # fmt: skip
-    return extended, Overcounting(molecules, zero_rows, fewest, offsets, terms, constants)
+        sizes=grid.sizes,
+        times=grid.times,
+        starts=starts,
+        counts=counts,
+        sites=np.full(size, NO_SITE_CALL),
+        weights=np.ones(size),
+        rows=np.arange(size),
+        n_rows=size,
+        tolerance=grid.tolerance,
+        floor=grid.floor,
+    )
+    return extended, Overcounting(molecules, zero_rows, fewest, offsets, chances, constants)
 
 
 @kernel
-def _with_denominators(grid: Grid, not_blank: int) -> Grid:
-    """The grid with an entry of the count `not_blank` for each level and row, whose weight cancels the others'."""
+def _molecules_needed(starts: Ints, counts: Ints, fewest: Ints, offsets: Ints) -> tuple[Ints, Ints, Ints]:
+    """From a grid's `starts` and `counts`, those of the table of P(a) that its bands need; and the `zero_rows`."""
+    table_starts = np.zeros(len(starts), np.int64)
+    zero_rows = np.empty(len(counts), np.int64)
+    for level in range(len(starts) - 1):
+        rows = 0
+        for entry in range(starts[level], starts[level + 1]):
+            count = counts[entry]
+            rows = max(rows, fewest[count] + offsets[count + 1] - offsets[count])
+            zero_rows[entry] = table_starts[level]
+        table_starts[level + 1] = table_starts[level] + rows
+    molecules = np.empty(table_starts[-1], np.int64)
+    for level in range(len(starts) - 1):
+        for row in range(table_starts[level], table_starts[level + 1]):
+            molecules[row] = row - table_starts[level]
+    return table_starts, molecules, zero_rows
+
+
+@kernel
+def _with_denominators(grid: Grid, not_blank: int) -> tuple[Ints, Ints, Floats, Ints]:
+    """The grid's `starts`, `counts`, `weights` and `rows`, with one more entry for each level and row.
+
+    That entry has the count `not_blank`, and a weight that cancels those of the others.
+    """
     most = 2 * len(grid.counts)
     counts = np.full(most, not_blank)
     weights = np.zeros(most)
@@ -146,16 +156,12 @@ def _with_denominators(grid: Grid, not_blank: int) -> Grid:
             weights[denominators[row]] -= grid.weights[entry]
         starts[level + 1] = end
     end = starts[-1]
-    sites = np.full(end, grid.sites[0])
-    return Grid(
-        grid.sizes, grid.times, starts, counts[:end], sites, weights[:end], rows[:end], grid.n_rows, grid.tolerance,
-        grid.floor,
-    )  # fmt: skip
+    return starts, counts[:end], weights[:end], rows[:end]
 
 
 @kernel
-def _bands(chances: Floats, blanks: Floats, not_blank: int) -> tuple[Ints, Ints, Floats]:
-    """`fewest`, `offsets` and `chances` of an `Overcounting`, for each count below `not_blank` and then for that."""
+def _bands(chances: Floats, blanks: Floats, not_blank: int) -> tuple[Ints, Ints, Floats, Floats]:
+    """The last four fields of an `Overcounting`, for each count below `not_blank` and then for that."""
     size, reach = chances.shape
     fewest = np.zeros(not_blank + 1, np.int64)
     offsets = np.zeros(not_blank + 2, np.int64)
@@ -178,4 +184,6 @@ def _bands(chances: Floats, blanks: Floats, not_blank: int) -> tuple[Ints, Ints,
                 terms[place] = a == count
             else:
                 terms[place] = -blanks[a] if count == not_blank else chances[a, count]
-    return fewest, offsets, terms[: offsets[-1]].copy()
+    constants = np.full(not_blank + 1, LEAST_PROBABILITY)
+    constants[not_blank] = 1.0
+    return fewest, offsets, terms[: offsets[-1]], constants

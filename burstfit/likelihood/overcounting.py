@@ -17,12 +17,14 @@ from burstfit.arrays import Floats, Ints
 from burstfit.kinetics.dense import dense_grid
 from burstfit.kinetics.grid import Grid
 from burstfit.kinetics.sums import add_entry, largest_count
-from burstfit.simd.compiler import kernel
+from burstfit.simd.compiler import kernel, part
 from burstfit.simd.elementary import exp, log
 from burstfit.simd.lanes import WIDTH, fma, load, splat, store, where
 
 _NEGLIGIBLE = 1e-140
 """A smaller P(n | m) or P(m) is left out of the sum, so that no product is subnormal."""
+_TOLERANCE_POWER = 4
+"""A P(n | m) below this power of the grid's tolerance is left out too. It could matter only to a cell as improbable."""
 LEAST_PROBABILITY = 1e-130
 """Added to every P′(n), since what was left out could matter below it. A useful model makes no cell so unlikely."""
 
@@ -58,26 +60,51 @@ def _chances(grid: Grid, p: float) -> tuple[Ints, Ints, Floats]:
     is_wanted = np.zeros(top + 1, np.bool_)
     for count in grid.counts:
         is_wanted[count] = True
+    least_chance = max(grid.tolerance**_TOLERANCE_POWER, _NEGLIGIBLE)
     fewest = np.zeros(top + 1, np.int64)
     offsets = np.zeros(top + 2, np.int64)
+    first_chances = np.ones(top + 1)  # which is right for n = 0
     for count in range(top + 1):
-        most = -1
+        length = 0
         if is_wanted[count]:
-            # P(n | m) is p times a binomial in m - 1, so by Hoeffding's inequality it is negligible beyond this reach.
-            reach = math.sqrt(-math.log(_NEGLIGIBLE) * count / 2)
-            fewest[count] = max(int(p * count - reach), min(count, 1))
-            most = min(int(p * count + reach) + 2, count)
-        offsets[count + 1] = offsets[count] + most + 1 - fewest[count]
+            length = 1
+            if count > 0:
+                fewest[count], length, first_chances[count] = _band(count, p, least_chance)
+        offsets[count + 1] = offsets[count] + length
 
-    chances = np.ones(offsets[-1])  # which is right for n = 0
-    for count in range(1, top + 1):
+    chances = np.empty(offsets[-1])
+    for count in range(top + 1):
+        chance = first_chances[count]
         for place in range(offsets[count], offsets[count + 1]):
-            molecules = fewest[count] + place - offsets[count]
-            repeats = count - molecules
-            log_ways = math.lgamma(count) - math.lgamma(molecules) - math.lgamma(repeats + 1)
-            chance = math.exp(log_ways + molecules * math.log(p) + repeats * math.log1p(-p))
-            chances[place] = chance if chance > _NEGLIGIBLE else 0.0
+            chances[place] = chance
+            chance *= _step(count, fewest[count] + place - offsets[count], p)
     return fewest, offsets, chances
+
+
+@part
+def _band(count: int, p: float, least_chance: float) -> tuple[int, int, float]:
+    """The first m whose P(n | m) exceeds `least_chance`, how many do, and its P(n | m). n is `count`, at least 1."""
+    mode = min(int(p * count) + 1, count)
+    repeats = count - mode
+    log_ways = math.lgamma(count) - math.lgamma(mode) - math.lgamma(repeats + 1)
+    at_mode = math.exp(log_ways + mode * math.log(p) + repeats * math.log1p(-p))
+    last = mode
+    chance = at_mode
+    while chance * _step(count, last, p) > least_chance:
+        chance *= _step(count, last, p)
+        last += 1
+    first = mode
+    chance = at_mode
+    while first > 1 and chance / _step(count, first - 1, p) > least_chance:
+        chance /= _step(count, first - 1, p)
+        first -= 1
+    return first, last + 1 - first, chance
+
+
+@part
+def _step(count: int, molecules: int, p: float) -> float:
+    """P(n | m + 1) / P(n | m)."""
+    return (count - molecules) * p / (max(molecules, 1) * (1 - p))
 
 
 @kernel

@@ -17,6 +17,7 @@ _MOST_MOLECULES = 600
 """The work grows with the cube of the counts. Beyond this, the added variance is treated as overcounting."""
 _SIZE_NODES = 5
 _ROUNDS = 30
+_SETTLED = 0.002
 _SHAPES = (0.02, 30.0)
 """The least and the greatest shape. The moments of a few cells can point beyond any."""
 _LEAST_ASSIGNED = 1e-4
@@ -67,7 +68,10 @@ def _match_moments(count: float, square: float, missing: float, nodes: Floats) -
         scale = count / expected_count
         mean *= scale
         dispersion = 1 / shape + 0.7 * (square / scale**2 - expected_square) / slope
+        earlier = shape
         shape = 1 / min(max(dispersion, 1 / _SHAPES[1]), 1 / _SHAPES[0])
+        if abs(scale - 1) + abs(shape / earlier - 1) < _SETTLED:
+            break
     return shape, mean, q, added
 
 

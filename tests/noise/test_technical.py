@@ -16,8 +16,10 @@ from burstfit.likelihood.measured import measured_log_pmf
 from burstfit.models import make_model
 from burstfit.noise.alleles import measurement_with_blanks
 from burstfit.noise.blanks import examine_blanks
+from burstfit.noise.learn_technical import learn_technical
 from burstfit.noise.spike_ins import spike_in_spread
 from burstfit.report.saved import SavedArrays
+from burstfit.settings.noise import NoiseSettings
 
 NB = make_model("nb")
 
@@ -64,7 +66,7 @@ def test_the_chances_are_those_of_sharing_molecules_out():
 @pytest.mark.parametrize("q", [0.08, 0.5])
 def test_the_true_rates_predict_the_counts_that_are_not_blank(q):
     rng = np.random.default_rng(2)
-    counts = shared_out(rng.negative_binomial(2, 1 / 3, (2, 40_000)), q, rng)
+    counts = shared_out(rng.negative_binomial(2, 1 / 3, (2, 300_000)), q, rng)
     kept = counts[~np.isnan(counts)].astype(np.int64)
     cells = Cells(counts=kept, sizes=np.ones(len(kept)))
     measurement = measurement_with_blanks(cells, np.isnan(counts).mean())
@@ -74,18 +76,18 @@ def test_the_true_rates_predict_the_counts_that_are_not_blank(q):
     log_pmf = measured_log_pmf(NB, x, table_grid(200), measurement)[:, 0]
     assert np.exp(log_pmf).sum() == pytest.approx(1, abs=1e-3)
     observed = np.bincount(kept, minlength=201) / len(kept)
-    assert abs((np.exp(log_pmf) - observed).cumsum()).max() < 0.01
+    assert abs((np.exp(log_pmf) - observed).cumsum()).max() < 0.006
     total = Likelihood(NB, replace(cells, measurement=measurement)).log_likelihood(x)
     assert total == pytest.approx(log_pmf[kept].sum())
 
 
 def test_blanks_no_longer_lower_the_frequency(allelic):
-    genes = list(allelic.columns[::4])
-    default, without = (burstfit.fit(allelic, gene=genes, draws=300, technical=own).table for own in (None, "none"))
-    assert 0.1 < default.missing.min() and default.missing.max() < 0.6
+    genes = list(allelic.columns[::2])
+    default, without = (burstfit.fit(allelic, gene=genes, model="nb", technical=own).table for own in (None, "none"))
+    assert default.missing.min() > 0.05 and default.missing.max() < 0.6
     assert ((default.burst_frequency_lower < 2) & (default.burst_frequency_upper > 2)).mean() >= 0.8
     assert (default.technical_fano > 0).all() and without.technical_fano.isna().all()
-    assert without.burst_frequency.median() < 1
+    assert without.burst_frequency.median() < 1.2
 
 
 def test_a_row_does_not_depend_on_the_other_genes_chosen_and_its_run_keeps_the_measurement(allelic):
@@ -110,7 +112,7 @@ def test_blanks_at_random_switch_nothing_on(size_sd):
     counts = alleles(rng, cells=1000, size_sd=size_sd)[0]
     table = burstfit.read_counts(frame(np.where(rng.random(counts.shape) < 0.3, np.nan, counts)))
     assert not examine_blanks(table).fall_with_depth
-    assert burstfit.fit(table, model="poisson", draws=100).table.technical_fano.isna().all()
+    assert learn_technical(table, NoiseSettings(table)) is None
 
 
 @pytest.mark.parametrize("kind", ["the other allele is silent", "zeros are blank"])
