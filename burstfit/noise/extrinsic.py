@@ -12,21 +12,19 @@ import math
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from burstfit.arrays import Floats, Ints
-from burstfit.data.cells import MAX_FITTED_COUNT, Unit
+from burstfit.data.cells import MAX_FITTED_COUNT, Cells, Unit
 from burstfit.noise.loadings import Regression, regress
 from burstfit.simd.compiler import kernel
 
-type Scores = NDArray[np.float32]
-
 CAUTION = "extrinsic"
-LARGEST_RELIABLE_SHARE = 0.75
-"""Beyond this `extrinsic_share`, a small error in the factors is a large one in what is left for bursting."""
+LARGEST_RELIABLE_SHARE = 0.5
+"""Beyond this `extrinsic_share`, the correction is larger than the variance that it leaves for bursting."""
 NO_FOLD = -1
 """The fold of the genes that had no part in finding the factors."""
 
@@ -39,14 +37,23 @@ _LEAST_FACTOR = 1e-3
 """A gene is as good as silent in such a cell, and smaller factors would only cost size nodes."""
 
 
+class Terms(NamedTuple):
+    """What the genes of one fold are regressed on. None of it depends on their own counts."""
+
+    scores: NDArray[np.float32]
+    """(terms, cells): the factors, then depth, then the covariates."""
+    doubts: Floats
+    """Per term: the variance that its scores miss, where theirs is 1."""
+    size_shares: NDArray[np.float32]
+    """Per cell: the share of its size factor that is not the fold's own molecules, as part of a total is."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Extrinsic:
-    """The cells' scores on some terms: the factors, then depth, then the covariates. There may be none."""
+    """The cells' scores on factors and covariates. There may be none."""
 
-    scores: Mapping[int, Scores]
-    """By fold: (terms, cells), found without the counts of that fold's genes, so that no gene explains itself."""
-    doubts: Mapping[int, Floats]
-    """By fold: each term's variance that its scores miss, where theirs is 1."""
+    terms: Mapping[int, Terms]
+    """By fold."""
     folds: Mapping[str, int]
     """By gene. One that is not here has `NO_FOLD`."""
     strengths: Floats
@@ -61,7 +68,7 @@ class Extrinsic:
     def for_genes(self, genes: Sequence[str]) -> Self:
         """As much of it as a worker needs for these genes."""
         folds = {gene: self.folds.get(gene, NO_FOLD) for gene in genes}
-        return replace(self, folds=folds, scores={fold: self.scores[fold] for fold in set(folds.values())})
+        return replace(self, folds=folds, terms={fold: self.terms[fold] for fold in set(folds.values())})
 
     def applied(self, unit: Unit) -> Unit:
         """The unit with its cells' extrinsic factors, its `extrinsic_share` and any caution."""
@@ -74,25 +81,34 @@ class Extrinsic:
 
     def _factors_and_share(self, unit: Unit) -> tuple[Floats, float]:
         counts = unit.cells.counts
-        if len(counts) < _FEWEST_CELLS or counts.sum() < _FEWEST_MOLECULES or counts.max() > MAX_FITTED_COUNT:
+        if not _can_show_loadings(unit.cells):
             return np.ones(len(counts)), 0.0
-        fold = self.folds.get(unit.gene, NO_FOLD)
-        scores = self.scores[fold]
+        scores, doubts, size_shares = self.terms[self.folds.get(unit.gene, NO_FOLD)]
         strata = self.strata
         if len(counts) < len(strata):
             scores = scores.take(unit.cell_index, axis=1)
+            size_shares = size_shares[unit.cell_index]
             strata = strata[unit.cell_index]
-        fit = regress(counts, unit.cells.sizes, strata, scores, self.strengths, self.families)
+        fit = regress(counts, unit.cells.sizes * size_shares, strata, scores, self.strengths, self.families)
 
         remaining = math.log1p(fit.dispersion)  # as a variance of log rates
-        unseen = min(float(self.doubts[fold] @ fit.loadings**2), _MOST_UNSEEN * remaining)
+        unseen = min(float(doubts @ fit.loadings**2), _MOST_UNSEEN * remaining)
         normals = np.random.default_rng(zlib.crc32(unit.gene.encode())).standard_normal(len(counts))
-        factors, seen = _factors(fit, unseen, normals, unit.cells.sizes, strata)
+        factors, seen = _factors(fit, unseen, normals, unit.cells.sizes, size_shares, strata)
         return factors, 1 - math.expm1(remaining - unseen) / math.expm1(remaining + seen)
 
 
+def _can_show_loadings(cells: Cells) -> bool:
+    """Whether the cells will be fitted, and hold enough molecules to say anything of a factor."""
+    if cells.is_spike_in or len(cells) < _FEWEST_CELLS:
+        return False
+    return bool(cells.counts.sum() >= _FEWEST_MOLECULES and cells.counts.max() <= MAX_FITTED_COUNT)
+
+
 @kernel
-def _factors(fit: Regression, unseen: float, normals: Floats, sizes: Floats, strata: Ints) -> tuple[Floats, float]:
+def _factors(
+    fit: Regression, unseen: float, normals: Floats, sizes: Floats, size_shares: NDArray[np.float32], strata: Ints
+) -> tuple[Floats, float]:
     """Each cell's extrinsic factor, and log(1 + CV²) of the part of them that the scores predict.
 
     That prediction errs in two ways, and each is mended.
@@ -110,7 +126,7 @@ def _factors(fit: Regression, unseen: float, normals: Floats, sizes: Floats, str
         overfit = fit.slopes[cell] * fit.variances[cell] / (kept * (1 + kept))
         sd = math.sqrt(unseen * max(1 - unseen * fit.curvatures[cell], 0.0))
         missed = unseen * fit.slopes[cell] + sd * normals[cell]
-        predicted[cell] = math.exp(fit.log_rates[cell])
+        predicted[cell] = math.exp(fit.log_rates[cell]) * size_shares[cell]
         factors[cell] = predicted[cell] * math.exp(min(max(missed - overfit, -2.0), 2.0))
     _keep_mean_exposures(predicted, sizes, strata)
     _keep_mean_exposures(factors, sizes, strata)

@@ -1,9 +1,10 @@
 """The factors that a table's genes share, and each cell's scores on them.
 
-They are the principal components of the most variable genes, the *panel*, as standardised log(1 + count / size factor).
-What the strata, depth and any covariates explain is taken out first. A factor is kept if it stands above all those of
-the same table shuffled among cells of like depth (parallel analysis; Buja and Eyuboglu 1992).
+They are the principal components of the `panel`, once what the strata, depth and any covariates explain is taken out.
+A factor is kept if it stands above all those of the same table with random signs, in which each gene and cell is as
+noisy as before but nothing is shared (signflip parallel analysis; Hong, Sheng and Dobriban 2020).
 
+A gene must not explain itself. So the panel is dealt into folds, and each fold gets scores from the other genes alone.
 Factors are learned from a sample of the cells, and then every cell is scored.
 """
 
@@ -11,61 +12,49 @@ from typing import NamedTuple
 
 import numpy as np
 
-from burstfit.arrays import Floats, Ints
-from burstfit.data.cells import MAX_FITTED_COUNT
+from burstfit.arrays import Floats, Ints, Mask
 from burstfit.data.dataset import Dataset
-from burstfit.data.stores import MISSING, PIECE, Counts, Store
 from burstfit.noise.covariates import powers
 from burstfit.noise.extrinsic import NO_FOLD
+from burstfit.noise.panel import Scaling, summed_counts, variable_genes
 from burstfit.noise.strata import basis, residuals, without_extremes
 from burstfit.settings.noise import MOST_FACTORS
 
 _FOLDS = 5
-_PANEL_GENES = 1000
 _SAMPLE_CELLS = 4000
-_FEWEST_DETECTIONS = 5
-"""A gene of the panel is seen in at least so many of the sampled cells."""
-_LARGEST_DEVIATION = 6.0
-"""In standard deviations. Values are cut off there."""
-_LIKE_DEPTH = 20
-"""So many cells, next to each other in depth, are shuffled together."""
+_CELLS_AT_ONCE = 1000
 _MARGIN = 1.04
-"""By this factor a kept eigenvalue exceeds the shuffled table's largest, which varies from shuffle to shuffle."""
+"""By this factor a kept component's variance exceeds the largest under random signs, which varies from draw to draw."""
 _LEAST_OWN_VARIANCE = 0.1
 """The least share of a gene's variance that is taken to be its own, so that no one gene outweighs the rest."""
-_LEAST_RELIABILITY = 0.5
+_MOST_DOUBT = 1.0
+"""A factor is of no use if its scores miss more of it than they catch."""
+
+
+class Fold(NamedTuple):
+    """What the other genes say of the cells, to the genes of one fold."""
+
+    scores: Floats
+    """(factors, cells), of variance 1."""
+    doubts: Floats
+    """Per factor: the variance that its scores miss."""
+    depths: Floats
+    """The log size factor, (1, cells), of variance 1; or (0, cells) where all cells have one size."""
+    size_shares: Floats
+    """Per cell: the share of its size factor that is not the fold's own molecules."""
 
 
 class Factors(NamedTuple):
-    """What `find_factors` finds. The dictionaries are by fold, as in `Extrinsic`, and empty if there is no factor."""
+    """What `find_factors` finds. All is empty if there is no factor."""
 
     strengths: Floats
     """Per factor: its variance, relative to the first's."""
-    folds: dict[str, int]
-    scores: dict[int, Floats]
-    """(factors, cells), of variance 1."""
-    depths: dict[int, Floats]
-    """The log size factor, (1, cells), of variance 1; or (0, cells) where all cells have one size."""
-    doubts: dict[int, Floats]
-    """(factors,)."""
+    folds: dict[int, Fold]
+    gene_folds: dict[str, int]
+    """Of the genes of the panel."""
 
 
-NO_FACTORS = Factors(np.zeros(0), {}, {}, {}, {})
-
-
-class _Panel(NamedTuple):
-    """The genes that the factors are learned from. Each array is (genes,)."""
-
-    genes: Ints
-    """Their positions in the data set, the most variable first."""
-    means: Floats
-    sds: Floats
-
-    def standardised(self, counts: Counts, sizes: Floats) -> Floats:
-        """(genes, cells), from these genes' counts in some cells. A missing count gives 0."""
-        values = (_log_rates(counts, sizes) - self.means[:, None]) / self.sds[:, None]
-        values[counts == MISSING] = 0.0
-        return values.clip(-_LARGEST_DEVIATION, _LARGEST_DEVIATION, out=values)
+NO_FACTORS = Factors(np.zeros(0), {}, {})
 
 
 def find_factors(dataset: Dataset, strata: Ints, covariates: Floats, wanted: int | None) -> Factors:
@@ -78,105 +67,77 @@ def find_factors(dataset: Dataset, strata: Ints, covariates: Floats, wanted: int
         wanted: The number of factors, or None for as many as the table shows. A small table may give fewer.
     """
     rng = np.random.default_rng(0)
-    sizes = dataset.cells["size"].to_numpy()
-    sample = np.sort(rng.permutation(len(sizes))[:_SAMPLE_CELLS])
+    sample = np.sort(rng.permutation(len(strata))[:_SAMPLE_CELLS])
+    sizes = dataset.cells["size"].to_numpy()[sample]
     stores = [store.select(np.arange(len(dataset.genes)), sample) for store in dataset.stores]
-    genes = _variable_genes(stores, len(dataset.genes), sizes[sample])
-    known = np.vstack([powers(np.log(sizes)), covariates])[:, sample]
+    genes = variable_genes(stores, np.flatnonzero(~dataset.is_spike_in), sizes)
+    known = np.vstack([powers(np.log(sizes)), covariates[:, sample]])
     free_cells = len(sample) - len(np.unique(strata[sample])) - len(known)
     most = min(MOST_FACTORS, len(genes) // 3, free_cells // 3)
     if most < 1:
         return NO_FACTORS
 
-    counts = _summed_counts(stores, genes)
-    logs = np.ma.masked_array(_log_rates(counts, sizes[sample]), counts == MISSING)
-    panel = _Panel(genes, logs.mean(axis=1).data, logs.std(axis=1).filled(0.0) + 1e-9)
-    values = residuals(panel.standardised(counts, sizes[sample]), known, strata[sample])
-    values = _without_heavy_cells(values / _norms(values))
-    noise = _norms(values)
-    values /= noise
-    edge = _MARGIN * _components(_shuffled(values, sizes[sample], strata[sample], rng), 1)[0][0]
-
-    # A gene tells the more, the less of its variance is its own. So it is weighed by that, as in factor analysis.
-    variances, directions = _components(values, most)
-    shared = (variances - 1 - len(genes) / free_cells) * (variances > edge)
-    own_sds = np.sqrt(np.maximum(1 - directions**2 @ shared.clip(min=0), _LEAST_OWN_VARIANCE))[:, None]
-    values /= own_sds
-    variances, _ = _components(values, most)
-    number = int((variances > edge).sum()) if wanted is None else min(wanted, most)
+    counts = summed_counts(stores, genes)
+    scaling = Scaling.of(counts, sizes)
+    values = residuals(scaling.standardised(counts, sizes), known, strata[sample])
+    values = _without_heavy_cells(values)
+    gene_weights, variances, shown = _weigh_genes(values, most, free_cells, rng)
+    number = shown if wanted is None else min(wanted, most)
     if not number:
         return NO_FACTORS
 
     gene_folds = np.arange(len(genes)) % _FOLDS
-    folds = [NO_FOLD, *range(_FOLDS)]
+    folds = np.array([NO_FOLD, *range(_FOLDS)])
+    is_member = gene_folds == folds[:, None]
     weights = np.zeros((len(folds), number, len(genes)))
-    doubts = {}
-    for place, fold in enumerate(folds):
-        used = gene_folds != fold
-        fold_variances, directions = _components(values[used], number)
-        weights[place][:, used] = (directions / (noise * own_sds)[used]).T
-        doubts[fold] = _doubts(fold_variances, used.sum() / free_cells)
-    raw_scores, molecules = _project(dataset, panel, weights, gene_folds == np.array(folds)[:, None])
+    doubts = np.empty((len(folds), number))
+    for place, is_used in enumerate(~is_member):
+        fold_variances, directions = _components(values[is_used] * gene_weights[is_used], number)
+        weights[place][:, is_used] = (directions * gene_weights[is_used]).T
+        doubts[place] = np.minimum(_doubts(fold_variances, is_used.sum() / free_cells), _MOST_DOUBT)
+    raw_scores, size_shares = _project(dataset, genes, scaling, weights, is_member)
 
-    scores = {}
-    depths = {}
-    for place, fold in enumerate(folds):
-        depths[fold] = basis(without_extremes(_log_depths(dataset, molecules[place])[None]), strata)
-        own = residuals(without_extremes(raw_scores[place]), np.vstack([depths[fold], covariates]), strata)
-        scores[fold] = own / _norms(own)
+    found = {}
+    for place, fold in enumerate(folds.tolist()):
+        log_sizes = np.log(dataset.cells["size"].to_numpy() * size_shares[place])
+        depths = basis(without_extremes(log_sizes[None]), strata)
+        scores = residuals(without_extremes(raw_scores[place]), np.vstack([depths, covariates]), strata)
+        found[fold] = Fold(scores / _norms(scores), doubts[place], depths, size_shares[place])
     names = [dataset.genes[gene] for gene in genes]
-    strengths = variances[:number] / variances[0]
-    return Factors(strengths, dict(zip(names, gene_folds.tolist(), strict=True)), scores, depths, doubts)
-
-
-def _summed_counts(stores: list[Store], genes: Ints) -> Counts:
-    """(genes, cells): the sum over the count columns, which is missing if any of them is."""
-    total = stores[0].rows(genes)
-    for store in stores[1:]:
-        counts = store.rows(genes)
-        total = np.where((total == MISSING) | (counts == MISSING), MISSING, total + counts)
-    return total
-
-
-def _log_rates(counts: Counts, sizes: Floats) -> Floats:
-    return np.log1p(counts.clip(min=0) / sizes)
+    return Factors(variances[:number] / variances[0], found, dict(zip(names, gene_folds.tolist(), strict=True)))
 
 
 def _norms(values: Floats) -> Floats:
     """Each row's root mean square, (rows, 1). It is never 0, so that it can divide."""
-    return np.sqrt(np.einsum("gc,gc->g", values, values) / values.shape[1])[:, None] + 1e-9
-
-
-def _variable_genes(stores: list[Store], genes: int, sizes: Floats) -> Ints:
-    """The positions of the genes with the highest Fano factors beyond size, among those counted in most cells."""
-    fano = np.zeros(genes)
-    for piece in np.array_split(np.arange(genes), 1 + genes * len(sizes) // PIECE):
-        counts = _summed_counts(stores, piece)
-        is_seen = (counts > 0).sum(axis=1) >= _FEWEST_DETECTIONS
-        counts = counts[is_seen]
-        is_counted = counts != MISSING
-        is_usable = (is_counted.mean(axis=1) >= 0.5) & (counts.max(axis=1) <= MAX_FITTED_COUNT)
-        values = counts.clip(min=0).astype(np.float64)
-        molecules = values.sum(axis=1)
-        size, squared_size = (is_counted @ np.column_stack([sizes, sizes**2])).T
-        rates = molecules / size
-        squares = np.einsum("gc,gc->g", values, values) - 2 * rates * (values @ sizes) + rates**2 * squared_size
-        fano[piece[is_seen]] = is_usable * squares / molecules
-    order = np.argsort(-fano.astype(np.float32), kind="stable")[:_PANEL_GENES]  # rounded, so that ties are ties
-    return order[fano[order] > 1e-6]
+    return np.sqrt(np.einsum("gc,gc->g", values, values) / values.shape[1])[:, None] + 1e-6
 
 
 def _without_heavy_cells(values: Floats) -> Floats:
     """`values`, (genes, cells), with no cell's vector longer than the median, so that none is a factor alone."""
-    lengths = _norms(values.T).T
+    lengths = _norms((values / _norms(values)).T).T
     return values * np.minimum(np.median(lengths) / lengths, 1.0)
 
 
-def _shuffled(values: Floats, sizes: Floats, strata: Ints, rng: np.random.Generator) -> Floats:
-    """`values`, (genes, cells), with each gene shuffled on its own among cells of one stratum and of like depth."""
-    ordered = values[:, np.lexsort((rng.random(len(sizes)), sizes, strata))]
-    blocks = np.array_split(ordered, max(len(sizes) // _LIKE_DEPTH, 1), axis=1)
-    return np.hstack([rng.permuted(block, axis=1) for block in blocks])
+def _weigh_genes(values: Floats, most: int, free_cells: int, rng: np.random.Generator) -> tuple[Floats, Floats, int]:
+    """Weigh the genes of `values`, (genes, cells), so that the variance that is each one's own is 1.
+
+    A gene thus counts the more, the more of its variance is shared, as in factor analysis.
+
+    Returns:
+        The weights, (genes, 1); the variances of the `most` leading components under them; and how many are factors.
+    """
+    genes_per_cell = len(values) / free_cells
+    weights = 1 / _norms(values)
+    standard = values * weights
+    (largest_by_chance,), _ = _components(standard * rng.choice([-1.0, 1.0], values.shape), 1)
+    threshold = _MARGIN * largest_by_chance
+
+    variances, directions = _components(standard, most)
+    shared = np.where(variances > threshold, variances - 1 - genes_per_cell, 0.0).clip(min=0)
+    weights /= np.sqrt(np.maximum(1 - directions**2 @ shared, _LEAST_OWN_VARIANCE))[:, None]
+    variances, _ = _components(values * weights, most)
+    is_factor = (variances > threshold) & (_doubts(variances, genes_per_cell) < _MOST_DOUBT)
+    return weights, variances, int(is_factor.sum())
 
 
 def _components(values: Floats, number: int) -> tuple[Floats, Floats]:
@@ -201,28 +162,28 @@ def _doubts(variances: Floats, genes_per_cell: float) -> Floats:
     half = (variances - 1 - genes_per_cell) / 2
     true_variances = np.maximum(half + np.sqrt(np.maximum(half**2 - genes_per_cell, 0)), np.sqrt(genes_per_cell))
     reliabilities = (1 - genes_per_cell / true_variances**2) / (1 + 1 / true_variances)
-    return 1 / np.maximum(reliabilities, _LEAST_RELIABILITY) - 1
+    return 1 / np.maximum(reliabilities, 1e-6) - 1
 
 
-def _project(dataset: Dataset, panel: _Panel, weights: Floats, members: np.ndarray) -> tuple[Floats, Floats]:
-    """Every cell's raw scores, (folds, factors, cells), and its molecules of each fold's genes, (folds, cells).
+def _project(
+    dataset: Dataset, genes: Ints, scaling: Scaling, weights: Floats, is_member: Mask
+) -> tuple[Floats, Floats]:
+    """Every cell's raw scores, (folds, factors, cells), and its `Fold.size_shares`, (folds, cells).
 
-    `weights` is (folds, factors, genes), and the mask `members` is (folds, genes).
+    `genes` are the panel's. `weights` is (folds, factors, genes), and `is_member` is (folds, genes).
     """
     sizes = dataset.cells["size"].to_numpy()
+    totals = dataset.cells["total"].to_numpy()
     scores = np.zeros((*weights.shape[:2], len(sizes)))
-    molecules = np.zeros((len(members), len(sizes)))
-    stores = [store.select(panel.genes, np.arange(len(sizes))) for store in dataset.stores]
-    genes = np.arange(len(panel.genes))
-    for cells in np.array_split(np.arange(len(sizes)), 1 + len(sizes) // _SAMPLE_CELLS):
-        counts = _summed_counts([store.select(genes, cells) for store in stores], genes)
-        scores[:, :, cells] = weights @ panel.standardised(counts, sizes[cells])
-        molecules[:, cells] = members.astype(np.float64) @ counts.clip(min=0)
-    return scores, molecules
-
-
-def _log_depths(dataset: Dataset, own_molecules: Floats) -> Floats:
-    """Per cell: the log size factor. If that is a total, it is taken without a fold's own molecules."""
-    if dataset.size_factor != "total":
-        return np.log(dataset.cells["size"].to_numpy())
-    return np.log(np.maximum(dataset.cells["total"].to_numpy() - own_molecules, 1.0))
+    size_shares = np.ones((len(weights), len(sizes)))
+    stores = [store.select(genes, np.arange(len(sizes))) for store in dataset.stores]
+    rows = np.arange(len(genes))
+    for cells in np.array_split(np.arange(len(sizes)), 1 + len(sizes) // _CELLS_AT_ONCE):
+        counts = summed_counts([store.select(rows, cells) for store in stores], rows)
+        if dataset.size_factor == "total":
+            own_molecules = is_member.astype(np.float64) @ counts.clip(min=0)
+            size_shares[:, cells] = np.maximum(totals[cells] - own_molecules, 1.0) / totals[cells]
+        for place, fold_weights in enumerate(weights):
+            values = scaling.standardised(counts, sizes[cells] * size_shares[place, cells])
+            scores[place][:, cells] = fold_weights @ values
+    return scores, size_shares

@@ -11,8 +11,8 @@ from burstfit.data.dataset import Dataset
 from burstfit.errors import InputError
 from burstfit.messages import counted, note, option
 from burstfit.noise.covariates import covariate_terms, followed_columns, holds_labels
-from burstfit.noise.extrinsic import NO_FOLD, Extrinsic
-from burstfit.noise.factors import NO_FACTORS, Factors, find_factors
+from burstfit.noise.extrinsic import NO_FOLD, Extrinsic, Terms
+from burstfit.noise.factors import NO_FACTORS, Factors, Fold, find_factors
 from burstfit.noise.strata import find_strata
 from burstfit.quoting import listing, quote, quoted_option
 from burstfit.settings.noise import NoiseSettings
@@ -46,8 +46,8 @@ def learn_extrinsic(dataset: Dataset, settings: NoiseSettings, further_strata: I
         _note_factors(dataset, factors, strata, settings.splitting_option)
 
     description: dict[str, Any] = {"extrinsic": len(factors.strengths), "adjust": list(dataset.adjust)}
-    if factors.scores or columns:
-        description["extrinsic_checksum"] = _checksum(table.checksum if factors.scores else "", strata, columns)
+    if factors.folds or columns:
+        description["extrinsic_checksum"] = _checksum(table.checksum if factors.folds else "", strata, columns)
     return _joined(factors, covariates, strata, description)
 
 
@@ -71,21 +71,20 @@ def _seeks_factors(table: Dataset, settings: NoiseSettings) -> bool:
 
 def _joined(factors: Factors, covariates: list[Floats], strata: Ints, description: dict[str, Any]) -> Extrinsic:
     """The factors, depth and the covariates as one set of terms."""
-    scores = {}
-    doubts = {}
-    for fold in factors.scores or [NO_FOLD]:
-        families = [factors.scores[fold], factors.depths[fold], *covariates] if factors.scores else covariates
-        scores[fold] = np.vstack([np.zeros((0, len(strata))), *families], dtype=np.float32)
-        doubts[fold] = np.zeros(len(scores[fold]))
-        doubts[fold][: len(factors.strengths)] = factors.doubts.get(fold, 0.0)
-    strengths = np.ones(len(scores[NO_FOLD]))
+    nothing = np.zeros((0, len(strata)))
+    terms = {}
+    for number, fold in (factors.folds or {NO_FOLD: Fold(nothing, np.zeros(0), nothing, np.ones(len(strata)))}).items():
+        families = [fold.scores, fold.depths, *covariates]
+        scores = np.vstack(families, dtype=np.float32)
+        doubts = np.pad(fold.doubts, (0, len(scores) - len(fold.doubts)))
+        terms[number] = Terms(scores, doubts, fold.size_shares.astype(np.float32))
+    strengths = np.ones(len(scores))
     strengths[: len(factors.strengths)] = factors.strengths
     return Extrinsic(
-        scores=scores,
-        doubts=doubts,
-        folds=factors.folds,
+        terms=terms,
+        folds=factors.gene_folds,
         strengths=strengths,
-        families=np.repeat(np.arange(len(families)), [len(terms) for terms in families]),
+        families=np.repeat(np.arange(len(families)), [len(family) for family in families]),
         strata=strata,
         description=description,
     )
@@ -106,12 +105,12 @@ def _described(column: pd.Series) -> str:
 
 def _note_factors(dataset: Dataset, factors: Factors, strata: Ints, splitting_option: str) -> None:
     """Say how many factors there are, and which of the table's columns they follow."""
-    if not factors.scores:
+    if not factors.folds:
         note("Extrinsic noise: the genes share no factor.")
         return
     number = len(factors.strengths)
     text = f"Extrinsic noise: the genes share {counted(number, 'factor')}, whose effects are taken out."
-    followed = followed_columns(dataset.cell_columns, factors.scores[NO_FOLD], strata)
+    followed = followed_columns(dataset.cell_columns, factors.folds[NO_FOLD].scores, strata)
     if followed:
         text += f" {'It follows' if number == 1 else 'They follow'} {listing(followed, 3)}"
         keyword = splitting_option if holds_labels(dataset.cell_columns[followed[0]]) else "adjust"
