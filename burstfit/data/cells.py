@@ -139,6 +139,8 @@ class NoiseFound(NamedTuple):
     """The share of its variance beyond Poisson and size that factors and covariates explain. NaN if none was sought."""
     cautions: tuple[str, ...] = ()
     """Why no rate of it should be called identified, as the column `caution` has it."""
+    doubt: float = 0.0
+    """The log sd of the error that noisy scores leave in the variance that is put down to bursting."""
 
 
 class Unit(NamedTuple):

@@ -64,6 +64,8 @@ class Dataset:
     """Per gene: the mRNA's half-life in hours, or NaN if it is not known."""
     spike_ins: frozenset[str] = frozenset()
     """The names of all the file's rows that are spike-ins, chosen or not. They are no part of the cells' totals."""
+    outside_totals: frozenset[str] = frozenset()
+    """The names of the rows that are no genes of the cells: spike-ins, and any antibody tags that were asked for."""
     spike_ins_were_named: bool = False
     """Whether the user said which those are."""
     whole: "Dataset | None" = None

@@ -79,6 +79,7 @@ def read_dataset(settings: ReadSettings, every_gene: bool = False, design: tuple
         time_unit=request.time_unit,
         half_lives=_half_lives(whole, request, names, genes),
         spike_ins=frozenset(names[gene] for gene in spike_ins),
+        outside_totals=frozenset(names[gene] for gene in whole.outside_totals),
         spike_ins_were_named=request.spike_ins is not None,
         read_cell_columns=partial(usable_cell_columns, metadata, kept),
         adjust=covariate_names(metadata, request.adjust, kept),

@@ -32,6 +32,11 @@ _FEWEST_CELLS = 10
 _FEWEST_MOLECULES = 5
 _MOST_UNSEEN = 0.75
 """The largest share of a gene's remaining variance that is put down to error in the scores."""
+_DOUBT_WHERE_EQUAL = 0.3
+"""`NoiseFound.doubt` where the scores miss as much variance as bursts make. It goes as the root of that ratio.
+
+Both the size and the root are empirical: they describe the errors in the tables of `benchmarks/extrinsic.py`.
+"""
 _LARGEST_LEVERAGE = 0.9
 _LEAST_FACTOR = 1e-3
 """A gene is as good as silent in such a cell, and smaller factors would only cost size nodes."""
@@ -74,15 +79,17 @@ class Extrinsic:
         """The unit with its cells' extrinsic factors, its `extrinsic_share` and any caution."""
         if not len(self.families):
             return unit._replace(noise=unit.noise._replace(extrinsic_share=0.0))
-        factors, share = self._factors_and_share(unit)
+        if _can_show_loadings(unit.cells):
+            factors, share, doubt = self._fit(unit)
+        else:
+            factors, share, doubt = np.ones(len(unit.cells)), 0.0, 0.0
         cautions = (*unit.noise.cautions, CAUTION) if share > LARGEST_RELIABLE_SHARE else unit.noise.cautions
-        found = unit.noise._replace(extrinsic_share=share, cautions=cautions)
+        found = unit.noise._replace(extrinsic_share=share, cautions=cautions, doubt=doubt)
         return unit._replace(cells=replace(unit.cells, extrinsic=factors), noise=found)
 
-    def _factors_and_share(self, unit: Unit) -> tuple[Floats, float]:
+    def _fit(self, unit: Unit) -> tuple[Floats, float, float]:
+        """The cells' extrinsic factors, and the gene's `extrinsic_share` and `doubt`."""
         counts = unit.cells.counts
-        if not _can_show_loadings(unit.cells):
-            return np.ones(len(counts)), 0.0
         scores, doubts, size_shares = self.terms[self.folds.get(unit.gene, NO_FOLD)]
         strata = self.strata
         if len(counts) < len(strata):
@@ -91,11 +98,14 @@ class Extrinsic:
             strata = strata[unit.cell_index]
         fit = regress(counts, unit.cells.sizes * size_shares, strata, scores, self.strengths, self.families)
 
-        remaining = math.log1p(fit.dispersion)  # as a variance of log rates
-        unseen = min(float(doubts @ fit.loadings**2), _MOST_UNSEEN * remaining)
+        # Each of these variances is a log(1 + CV²), so that those of independent factors add up.
+        remaining = math.log1p(fit.dispersion)
+        unseen = min(max(float(doubts @ (fit.loadings**2 - fit.chance_squares)), 0.0), _MOST_UNSEEN * remaining)
         normals = np.random.default_rng(zlib.crc32(unit.gene.encode())).standard_normal(len(counts))
         factors, seen = _factors(fit, unseen, normals, unit.cells.sizes, size_shares, strata)
-        return factors, 1 - math.expm1(remaining - unseen) / math.expm1(remaining + seen)
+        bursting = remaining - unseen
+        share = 1 - math.expm1(bursting) / math.expm1(remaining + seen)
+        return factors, share, _DOUBT_WHERE_EQUAL * math.sqrt(unseen / bursting)
 
 
 def _can_show_loadings(cells: Cells) -> bool:

@@ -70,7 +70,8 @@ def find_factors(dataset: Dataset, strata: Ints, covariates: Floats, wanted: int
     sample = np.sort(rng.permutation(len(strata))[:_SAMPLE_CELLS])
     sizes = dataset.cells["size"].to_numpy()[sample]
     stores = [store.select(np.arange(len(dataset.genes)), sample) for store in dataset.stores]
-    genes = variable_genes(stores, np.flatnonzero(~dataset.is_spike_in), sizes)
+    candidates = np.flatnonzero([gene not in dataset.outside_totals for gene in dataset.genes])
+    genes = variable_genes(stores, candidates, sizes)
     known = np.vstack([powers(np.log(sizes)), covariates[:, sample]])
     free_cells = len(sample) - len(np.unique(strata[sample])) - len(known)
     most = min(MOST_FACTORS, len(genes) // 3, free_cells // 3)

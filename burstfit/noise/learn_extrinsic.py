@@ -55,7 +55,7 @@ def _seeks_factors(table: Dataset, settings: NoiseSettings) -> bool:
     if settings.extrinsic is None and (settings.plain or table.size_factor == "none"):
         return False
     if settings.extrinsic in (None, "auto"):
-        can_seek = table.shares_cells and len(table.genes) >= FEWEST_GENES
+        can_seek = table.shares_cells and len(table.genes) - len(table.outside_totals) >= FEWEST_GENES
         if settings.extrinsic and not can_seek:
             note(f"Extrinsic noise: not sought, since that takes {FEWEST_GENES} genes counted in the same cells.")
         return can_seek

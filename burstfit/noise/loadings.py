@@ -24,9 +24,9 @@ from burstfit.simd.lanes import WIDTH, fma, lane_sum, load, maximum, minimum, sp
 
 _TYPICAL_SCALE = 0.1**2
 """The prior variance of a loading of strength 1, before the gene is seen."""
-_TYPICAL_SCALE_WEIGHT = 0.5
+_TYPICAL_SCALE_WEIGHT = 0.1
 """As how many well-measured loadings that guess counts."""
-_SCALE_UPDATES = 3
+_SCALE_UPDATES = 5
 """In each of Newton's steps."""
 _MOST_STEPS = 30
 _LONGEST_STEP = 3.0
@@ -44,6 +44,8 @@ class Regression(NamedTuple):
 
     loadings: Floats
     """β, (terms,)."""
+    chance_squares: Floats
+    """Per term: what sampling error adds to the square of its loading, on average."""
     dispersion: float
     """φ, or its standard error if that is larger."""
     log_rates: Floats
@@ -98,7 +100,7 @@ def regress(
 @kernel
 def _regress(
     counts: Ints, sizes: Floats, strata: Ints, scores: NDArray[np.float32], strengths: Floats, families: Ints
-) -> tuple[Floats, float, Floats, Floats, Floats, Floats]:
+) -> tuple[Floats, Floats, float, Floats, Floats, Floats, Floats]:
     """The fields of `Regression`, by Newton's method."""
     terms = len(scores)
     starts = np.zeros(strata.max() + 2, np.int64)
@@ -115,6 +117,7 @@ def _regress(
     root = np.zeros((terms, terms))
     loadings = np.zeros(terms)
     step = np.zeros(terms)
+    chance_squares = np.zeros(terms)
     scales = np.zeros(terms) + _TYPICAL_SCALE
     tail = math.log(len(counts)) + 1
     dispersion, error = _update_dispersion(cells, 1.0, tail, 1.0)
@@ -127,7 +130,7 @@ def _regress(
         _sum_information(cells, gram, information, centres)
         for _ in range(_SCALE_UPDATES):
             gain = _newton_step(information, loadings, scales, strengths, root, step)
-            fitted_terms = _update_scales(loadings, step, root, strengths, families, scales)
+            fitted_terms = _update_scales(loadings, step, root, strengths, families, scales, chance_squares)
         _take_step(cells, centres, step, loadings, spare)
         if gain < _LAST_GAIN and abs(dispersion - previous) < error:
             break
@@ -142,7 +145,7 @@ def _regress(
         found[1, cell] = cells.rows[terms + 1, place] * cells.curvatures[place]
         found[2, cell] = cells.curvatures[place]
         found[3, cell] = spare[place]
-    return loadings, max(dispersion, error), found[0], found[1], found[2], found[3]
+    return loadings, chance_squares, max(dispersion, error), found[0], found[1], found[2], found[3]
 
 
 @part
@@ -287,9 +290,18 @@ def _newton_step(
 
 @part
 def _update_scales(
-    loadings: Floats, step: Floats, root: Floats, strengths: Floats, families: Ints, scales: Floats
+    loadings: Floats,
+    step: Floats,
+    root: Floats,
+    strengths: Floats,
+    families: Ints,
+    scales: Floats,
+    chance_squares: Floats,
 ) -> float:
-    """Give each family the scale that its loadings show after the step. Returns the effective number of loadings."""
+    """Give each family the scale that its loadings show after the step, and fill `chance_squares`.
+
+    Returns the effective number of loadings.
+    """
     in_all = 0.0
     for family in range(families[-1] + 1):
         squares = _TYPICAL_SCALE_WEIGHT * _TYPICAL_SCALE
@@ -300,7 +312,9 @@ def _update_scales(
                 for row in range(term, len(loadings)):
                     variance += root[row, term] ** 2
                 squares += (loadings[term] + step[term]) ** 2 / strengths[term]
-                measured += 1 - variance / (scales[term] * strengths[term])
+                from_data = 1 - variance / (scales[term] * strengths[term])
+                measured += from_data
+                chance_squares[term] = from_data * variance
         for term in range(len(loadings)):
             if families[term] == family:
                 scales[term] = squares / (measured + _TYPICAL_SCALE_WEIGHT)

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from burstfit.arrays import Floats, Ints, Mask
+from burstfit.arrays import Floats, Ints
 from burstfit.data.cells import MAX_FITTED_COUNT
 from burstfit.data.stores import MISSING, PIECE, Counts, Store
 
@@ -55,7 +55,7 @@ class Scaling:
     def of(cls, counts: Counts, sizes: Floats) -> Self:
         """From the panel's counts in a sample of the cells, (genes, cells)."""
         logs = np.log1p(counts.clip(min=0) / sizes)
-        is_counted: Mask = counts != MISSING
+        is_counted = counts != MISSING
         return cls(
             logs.mean(axis=1, where=is_counted, keepdims=True), logs.std(axis=1, where=is_counted, keepdims=True) + 1e-6
         )

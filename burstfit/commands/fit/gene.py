@@ -9,6 +9,7 @@ import numpy as np
 
 from burstfit.commands.cautions import claims_that_stand
 from burstfit.commands.driver import GeneAnalysis, GeneArray, Outcome
+from burstfit.commands.fit.doubt import with_doubt
 from burstfit.commands.fit.settings import FitSettings
 from burstfit.commands.statuses import OK, UNCONVERGED, reason_not_to_fit
 from burstfit.commands.summaries import (
@@ -99,7 +100,7 @@ class GeneFit(GeneAnalysis[None]):
         row |= posterior.diagnostics
         if not posterior.converged:
             return Outcome([row | {"status": UNCONVERGED}])
-        row |= self._summary(likelihood, posterior, rng)
+        row |= self._summary(likelihood, posterior, unit.noise.doubt, rng)
         row |= claims_that_stand(row, unit)
         if unit.half_life is not None:
             row |= in_hours(row, self.model, unit.half_life)
@@ -108,16 +109,17 @@ class GeneFit(GeneAnalysis[None]):
 
         # This comes last, since how many draws are saved depends on the other genes, and the row must not.
         x = posterior.saved(self.draws_to_save - self.draws_to_save % self.chains, rng)
-        estimates = np.exp(self.model.log_estimates(x).astype(np.float32))
+        widened = with_doubt(self.model, x, unit.noise.doubt, rng)
+        estimates = np.exp(self.model.log_estimates(widened).astype(np.float32))
         estimates = estimates.reshape(len(estimates), self.chains, -1)
         arrays = {f"posterior/{name}": own for name, own in zip(self.model.estimate_names, estimates, strict=True)}
         by_chain = x.reshape(len(x), self.chains, -1)
         return Outcome([row], arrays, self.saving.pointwise("count", likelihood, by_chain, rng))
 
-    def _summary(self, likelihood: Likelihood, posterior: Posterior, rng: np.random.Generator) -> Row:
-        """The estimates and checks of a posterior that has converged."""
+    def _summary(self, likelihood: Likelihood, posterior: Posterior, doubt: float, rng: np.random.Generator) -> Row:
+        """The estimates and checks of a posterior that has converged. `doubt` widens the estimates' intervals."""
         model = self.model
-        row = estimate_intervals(model, posterior.x, posterior.weights, self.settings.ci)
+        row = estimate_intervals(model, with_doubt(model, posterior.x, doubt, rng), posterior.weights, self.settings.ci)
         row |= {"status": OK, "log_evidence": posterior.log_evidence, "log_evidence_se": posterior.log_evidence_se}
         x = posterior.resample(CHECK_DRAWS, rng)
         outliers = likelihood.outliers_found(x[:, :ROUGH_DRAWS])
@@ -127,7 +129,7 @@ class GeneFit(GeneAnalysis[None]):
         if model.multimodal:
             row["misleading_medians"] = ",".join(misleading_medians(model, posterior))
         if self.settings.sensitivity:
-            row |= self._under_other_priors(likelihood.cells, rng)
+            row |= self._under_other_priors(likelihood.cells, doubt, rng)
         return row
 
     def _identified(self, likelihood: Likelihood, posterior: Posterior, rng: np.random.Generator) -> list[str]:
@@ -137,14 +139,15 @@ class GeneFit(GeneAnalysis[None]):
             posterior = sample_posterior("importance", likelihood, self.settings.draws, rng)
         return identified(likelihood, posterior) if posterior.converged else []
 
-    def _under_other_priors(self, cells: Cells, rng: np.random.Generator) -> Row:
+    def _under_other_priors(self, cells: Cells, doubt: float, rng: np.random.Generator) -> Row:
         """The columns of `--sensitivity`."""
         row: Row = {}
         for ending, changes in sensitivity_priors(self.model).items():
             model = replace(self.model, prior=self.model.prior.changed(changes))
             posterior = sample_posterior(self.sampler, Likelihood(model, cells), self.settings.draws, rng)
             if posterior.converged:
-                row |= intervals(self._names_under(ending), posterior.x, posterior.weights, self.settings.ci)
+                x = with_doubt(model, posterior.x, doubt, rng)
+                row |= intervals(self._names_under(ending), x, posterior.weights, self.settings.ci)
         return row
 
     def _names_under(self, ending: str) -> list[str]:
