@@ -1,5 +1,7 @@
 """Slow, independent answers that the fast code is tested against."""
 
+import math
+
 import mpmath
 import numpy as np
 
@@ -51,6 +53,30 @@ def _by_quadrature(a, c, k):
             sorted(set(points)),
         )
     return (1 + rest) * mpmath.rf(c, a) / rate**a
+
+
+def exact_promoter_log_pmf(switching, synthesis, top):
+    """log P(state, count) up to `top` for any promoter, from the series of its binomial moments, in many digits.
+
+    The k-th binomial moments b by state follow from (k - Q) b_k = K b_(k-1), and P(n) = Σ (-1)^(k-n) C(k, n) b_k. That
+    has no cut in the count and shares no step with the solver.
+    """
+    states, largest = len(synthesis), float(max(synthesis))
+    with mpmath.workdps(int(60 + largest + 8 * top)):
+        generator = mpmath.matrix(switching.tolist())
+        for state in range(states):
+            generator[state, state] = -sum(generator[:, state])
+        balance = generator.copy()
+        balance[0, :] = mpmath.ones(1, states)
+        moments = [mpmath.lu_solve(balance, mpmath.eye(states)[:, 0])]
+        for order in range(1, int(top + 5 * largest + 60)):
+            made = mpmath.diag(synthesis.tolist()) * moments[-1]
+            moments.append(mpmath.lu_solve(order * mpmath.eye(states) - generator, made))
+
+        def probability(state, n):
+            return mpmath.fsum((-1) ** (k - n) * math.comb(k, n) * moments[k][state] for k in range(n, len(moments)))
+
+        return np.array([[float(mpmath.log(probability(state, n))) for n in range(top + 1)] for state in range(states)])
 
 
 def simulated_cells(seed, cells, kon, koff, ksyn, size_sd=0.0, copies=1):

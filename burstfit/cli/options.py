@@ -114,6 +114,7 @@ def _parameter(declared: Declared, keywords: Collection[str]) -> inspect.Paramet
             metavar=described.metavar,
             help=text,
             rich_help_panel=described.panel,
+            autocompletion=(lambda: list(described.suggestions)) if described.suggestions else None,
             hidden=described.hidden,
             readable=False,
         )

@@ -60,7 +60,8 @@ def estimate_intervals(model: Model, x: Floats, weights: Floats, ci: float) -> R
 
 def reported_estimates(model: Model) -> list[Quantity]:
     """The estimates that a table of this model has columns for: the standard ones, then any others of its own."""
-    return list(dict.fromkeys([*STANDARD_ESTIMATES, *model.estimates, *model.derived]))
+    by_name = {quantity.name: quantity for quantity in (*STANDARD_ESTIMATES, *model.estimates, *model.derived)}
+    return list(by_name.values())
 
 
 def hour_columns(estimates: Iterable[Quantity]) -> Columns:

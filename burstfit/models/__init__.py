@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from burstfit.errors import UsageError, require_choice
+from burstfit.errors import UsageError
 from burstfit.messages import option
 
 if TYPE_CHECKING:
@@ -32,12 +32,27 @@ MODELS = {
     "poisson": Listed("poisson", "PoissonModel", "no bursts"),
     "nb-mixture": Listed("nb_mixture", "NbMixtureModel", "two kinds of cell"),
     "leaky": Listed("leaky", "LeakyModel", "some mRNA while OFF too"),
+    "refractory": Listed("refractory", "RefractoryModel", "a rest after each burst"),
+    "three-state": Listed("three_state", "ThreeStateModel", "a second, deeper silent state"),
+    "lingering": Listed("lingering", "LingeringModel", "sites that outlast their burst"),
 }
+SCHEME_ENDING = ".toml"
+"""That of a file with a user's own promoter, whose path serves as a model's name."""
+
+
+def require_model(subject: str, name: str) -> None:
+    """Refuse a name that is neither in `MODELS` nor that of a promoter's file."""
+    if name not in MODELS and not name.lower().endswith(SCHEME_ENDING):
+        raise UsageError(f"{subject} is {name!r}; choose from {', '.join(MODELS)}, or give a FILE{SCHEME_ENDING}.")
 
 
 def model_class(name: str) -> "type[Model]":
     """The class of the model that `--model` calls `name`."""
-    require_choice(option("model"), name, MODELS)
+    require_model(option("model"), name)
+    if name not in MODELS:
+        from burstfit.models.scheme_file import model_in_file
+
+        return model_in_file(name)
     listed = MODELS[name]
     return getattr(import_module(f"{__name__}.{listed.module}"), listed.class_name)
 
@@ -53,7 +68,7 @@ def make_model(
     """A steady-state model, from the user's choices.
 
     Args:
-        name: A key of `MODELS`.
+        name: A key of `MODELS`, or the path of a promoter's TOML file.
         priors: A median and log sd for each parameter whose default prior is to be replaced.
         copies: The number of independent gene copies behind a count; None is one.
         backend: What solves the telegraph distribution; one of `BACKENDS`.
@@ -80,11 +95,20 @@ def make_model(
     return kind.with_prior(Flat() if r_max is None else Flat(r_max), copies or 1, backend)
 
 
+def described_class(described: Mapping[str, Any]) -> "type[Model]":
+    """The class of the model in a run's settings. A user's own promoter is in there too, so its file is not needed."""
+    if "scheme" not in described:
+        return model_class(described["model"])
+    from burstfit.models.scheme_file import model_of_text
+
+    return model_of_text(described["model"], described["scheme"])
+
+
 def model_from(described: Mapping[str, Any]) -> "Model":
     """The model that `Model.describe` described in a run's settings."""
     from burstfit.models.priors import prior_from
 
-    kind = model_class(described["model"])
+    kind = described_class(described)
     prior = prior_from(described["prior"], kind.default_prior().names)
     model = kind.with_prior(prior, described["copies"], described["backend"])
     return model.starting(described["start"]) if described.get("start") else model

@@ -29,7 +29,12 @@ def guess_from_moments(cells: Cells, prior: LogNormal, copies: int, mostly_on: b
         copies: The number of gene copies behind each count.
         mostly_on: Whether to guess for a promoter that is mostly ON, rather than for short bursts.
     """
-    return _update(cells.counts, cells.steady_exposures, copies, *_prior_of_moments(prior, mostly_on))
+    return updated_by_moments(cells, copies, *_prior_of_moments(prior, mostly_on))
+
+
+def updated_by_moments(cells: Cells, copies: int, centre: Floats, covariance: Floats) -> tuple[Floats, Floats]:
+    """As `guess_from_moments`, from a Gaussian prior whose first two coordinates are one copy's log mean and log φ."""
+    return _update(cells.counts, cells.steady_exposures, copies, centre, covariance)
 
 
 @kernel

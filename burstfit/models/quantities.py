@@ -141,8 +141,19 @@ BURST_RATE = Quantity(
     in_hours=InHours("burst_rate_per_h"),
 )
 """Of one copy. A burst can begin only while the promoter is OFF, so this is at most the burst frequency."""
+BURST_DURATION = Quantity(name="burst_duration", label="burst duration", unit="mRNA lifetimes")
+"""The mean length of a stay ON."""
 
-STANDARD_ESTIMATES: tuple[Quantity, ...] = (BURST_FREQUENCY, BURST_SIZE, KOFF, KSYN, MEAN, ON_FRACTION, BURST_RATE)
+STANDARD_ESTIMATES: tuple[Quantity, ...] = (
+    BURST_FREQUENCY,
+    BURST_SIZE,
+    KOFF,
+    KSYN,
+    MEAN,
+    ON_FRACTION,
+    BURST_RATE,
+    BURST_DURATION,
+)
 """Every fit's table has these columns, empty where the model lacks one, so that scripts can rely on them."""
 
 _OWN_NAMES = {other: own.name for own in (BURST_FREQUENCY, BURST_SIZE) for other in own.other_names}

@@ -22,6 +22,7 @@ from burstfit.models.moments import guess_from_moments
 from burstfit.models.nulls import BestFit, Null, never_switching
 from burstfit.models.priors import LogNormal
 from burstfit.models.quantities import (
+    BURST_DURATION,
     BURST_FREQUENCY,
     BURST_RATE,
     BURST_SIZE,
@@ -52,7 +53,7 @@ class TelegraphModel(Model[LogNormal]):
     name = "telegraph"
     parameters: ClassVar[tuple[Parameter, ...]] = (BURST_FREQUENCY, BURST_SIZE, KOFF)
     estimates: ClassVar[tuple[Quantity, ...]] = (BURST_FREQUENCY, BURST_SIZE, KOFF, KSYN, MEAN)
-    derived: ClassVar[tuple[Quantity, ...]] = (ON_FRACTION, BURST_RATE)
+    derived: ClassVar[tuple[Quantity, ...]] = (ON_FRACTION, BURST_RATE, BURST_DURATION)
     has_promoter = True
 
     def starting(self, start: str, distinct_times: int = 1) -> Self:
@@ -104,7 +105,7 @@ class TelegraphModel(Model[LogNormal]):
         log_kon = x[0]
         log_koff = x[2]
         log_on_fraction = -np.log1p(np.exp(log_koff - log_kon))
-        return np.array([log_on_fraction, log_on_fraction + log_koff])
+        return np.array([log_on_fraction, log_on_fraction + log_koff, -log_koff])
 
     def constrain(self, z: Floats) -> tuple[Floats, Floats]:
         x_and_jacobian = _constrain(padded(z))[:, : z.shape[1]]

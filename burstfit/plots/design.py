@@ -2,7 +2,7 @@
 
 from burstfit.commands.design.run import SEARCH
 from burstfit.commands.design.settings import DESIGNS
-from burstfit.models import model_class
+from burstfit.models import described_class
 from burstfit.plots.page import Page
 from burstfit.plots.style import COLOURS, INK, MARKERS, logarithmic
 from burstfit.report.labels import heading, percent, typeset
@@ -19,7 +19,7 @@ def draw(page: Page, chosen: Selection) -> None:
         f"Each point is the median of {settings['replicates']:,} simulated experiments. A fold width is the upper end "
         f"of the {percent(settings['ci'])} interval over its lower end, so 1 is exact."
     )
-    parameters = model_class(settings["model"]).parameters
+    parameters = described_class(settings).parameters
     for axes, parameter in zip(page.panels(page.bands(2.6)[0], len(parameters)), parameters, strict=True):
         own = rows[rows["parameter"] == parameter.name]
         logarithmic(axes)

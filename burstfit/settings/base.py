@@ -56,6 +56,8 @@ class Option:
     panel: Panel = Panel.MODEL
     role: Role = Role.RESULT
     choices: Collection[str] = ()
+    suggestions: Collection[str] = ()
+    """What Tab offers, where other values are allowed too."""
     check: Check | None = None
     parsed_as: Any = None
     """The type that the command line parses, where Python takes more than one: `list[str]`, `Path`."""

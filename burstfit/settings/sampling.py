@@ -5,7 +5,7 @@ from typing import Annotated
 
 from burstfit.errors import UsageError
 from burstfit.messages import option
-from burstfit.models import BACKENDS, MAX_COPIES, MODELS
+from burstfit.models import BACKENDS, MAX_COPIES, MODELS, require_model
 from burstfit.settings.base import Option, Panel, Role, between, probability
 
 DEFAULT_SEED = 1
@@ -29,9 +29,15 @@ def _refuse_capture(subject: str, share: float) -> None:
     )
 
 
+_MODEL_SUMMARIES = "; ".join(f"{name}: {listed.summary}" for name, listed in MODELS.items())
 ModelName = Annotated[
     str,
-    Option("; ".join(f"{name}: {listed.summary}" for name, listed in MODELS.items()) + ".", "NAME", choices=MODELS),
+    Option(
+        f"{_MODEL_SUMMARIES}; or a TOML file with your own promoter.",
+        "NAME|FILE",
+        check=require_model,
+        suggestions=MODELS,
+    ),
 ]
 Copies = Annotated[
     int | None,

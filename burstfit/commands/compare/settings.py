@@ -5,7 +5,7 @@ from typing import Annotated
 
 from burstfit.errors import UsageError
 from burstfit.messages import option
-from burstfit.models import MODELS
+from burstfit.models import MODELS, SCHEME_ENDING
 from burstfit.settings import Option
 from burstfit.settings import sampling as shared
 from burstfit.settings.noise import NoiseSettings
@@ -35,7 +35,11 @@ class CompareSettings(NoiseSettings, ShardSettings):
 
     models: Annotated[
         Names,
-        Option(f"From {', '.join(MODELS)}; add {UNSIZED} to one to leave out the size factor.", "A,B,…", parsed_as=str),
+        Option(
+            f"From {', '.join(MODELS)} and TOML files; add {UNSIZED} to one to leave out the size factor.",
+            "A,B,…",
+            parsed_as=str,
+        ),
     ] = "poisson,nb,telegraph"
     sampler: Annotated[
         str,
@@ -65,9 +69,10 @@ class CompareSettings(NoiseSettings, ShardSettings):
     def check(self) -> None:
         super().check()
         for label in self.labels:
-            if label.removesuffix(UNSIZED) not in MODELS:
+            name = label.removesuffix(UNSIZED)
+            if name not in MODELS and not name.lower().endswith(SCHEME_ENDING):
                 raise UsageError(
-                    f"{option('models')} names {label!r}; choose from {', '.join(MODELS)}. "
+                    f"{option('models')} names {label!r}; choose from {', '.join(MODELS)}, or give a TOML file. "
                     f"Add {UNSIZED} to one, as in nb{UNSIZED}, to leave out the size factor."
                 )
             if self.labels.count(label) > 1:

@@ -7,7 +7,7 @@ from typing import Annotated, NamedTuple
 
 from burstfit.errors import UsageError
 from burstfit.messages import option
-from burstfit.models import MODELS
+from burstfit.models import MODELS, require_model
 from burstfit.settings import Option, Panel, Role, between
 from burstfit.settings import sampling as shared
 from burstfit.settings.rates import NamedNumbers, Numbers, RateSettings, SizeCv
@@ -55,7 +55,12 @@ class DesignSettings(RateSettings, ClusterSettings):
 
     model: Annotated[
         str | None,
-        Option("As in fit. Default: that of `from_run`, or else telegraph.", "NAME", choices=MODELS),
+        Option(
+            "As in fit. Default: that of `from_run`, or else telegraph.",
+            "NAME|FILE",
+            check=require_model,
+            suggestions=MODELS,
+        ),
     ] = None
     from_run: Annotated[SavedRun | None, _from_a_fit("Take the model and rates from a fit.", "RUN", parsed_as=Path)] = (
         None
