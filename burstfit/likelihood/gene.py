@@ -175,6 +175,15 @@ class Likelihood:
         return True
 
     def _total(self, distribution: Distribution, x: Floats, resolution: int) -> Floats:
+        hopeless = self.model.hopeless(x, self.cells) if distribution == self.model.log_pmf else None
+        if hopeless is None:
+            return self._solved_total(distribution, x, resolution)
+        totals = np.full(x.shape[1], -math.inf)
+        if not hopeless.all():
+            totals[~hopeless] = self._solved_total(distribution, x.compress(~hopeless, axis=1), resolution)
+        return totals
+
+    def _solved_total(self, distribution: Distribution, x: Floats, resolution: int) -> Floats:
         measured = self._grid_at(resolution)
         if self.outliers is None:
             return measured.sums(distribution, x)[0]

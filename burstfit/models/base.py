@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from burstfit.arrays import Floats, Ints
+from burstfit.arrays import Floats, Ints, Mask
 from burstfit.data.cells import MAX_FITTED_COUNT, Cells
 from burstfit.errors import UsageError
 from burstfit.kinetics.grid import STEADY, Grid
@@ -127,6 +127,10 @@ class Model[P: Prior](ABC):
     @abstractmethod
     def log_pmf(self, x: Floats, grid: Grid) -> Floats:
         """The weighted sums of log probabilities that `grid` asks for, (the grid's rows, draws)."""
+
+    def hopeless(self, x: Floats, cells: Cells) -> Mask | None:
+        """The draws that would be slow to solve and have no weight in these cells' posterior, if any can be told."""
+        return None
 
     @abstractmethod
     def log_estimates(self, x: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """Every model goes through every command. A pair works, or is refused with its reason."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -40,9 +41,10 @@ def all_but(*names):
 
 
 NO_PROMOTER = {"nb", "poisson", "nb-mixture"}
+SCHEMES = {"refractory", "three-state", "lingering"}
 REFUSALS = {
     "fit with sites": (NO_PROMOTER, "needs a promoter that switches"),
-    "fit with times": (NO_PROMOTER, "needs a promoter that switches"),
+    "fit with times": (NO_PROMOTER | SCHEMES, "needs a promoter that switches|at steady state only"),
     "fit with sensitivity": (NO_PROMOTER, "how long bursts last"),
     "fit with a flat prior": (all_but("nb", "nb-mixture"), "has no flat prior"),
     "fit by NUTS": (all_but("telegraph", "nb", "poisson"), "use importance or tempering"),
@@ -69,7 +71,7 @@ def test_a_model_works_in_a_command_or_is_refused_with_the_reason(cli, command, 
         if ran.status:
             break
     if model in refused_models:
-        assert ran.status in (1, 2) and reason in ran.err and not ran.out
+        assert ran.status in (1, 2) and re.search(reason, ran.err) and not ran.out
         return
     assert ran.status == 0, ran.err
     assert len(ran.out.splitlines()) > 1 or list(Path().glob("*/figure.png"))
