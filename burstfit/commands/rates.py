@@ -75,7 +75,7 @@ def complete_rates(model: Model, given: RateValues, others: RateValues | None = 
             raise UsageError(f"{missing} is missing; give {_all_options(model)}{remedy}.")
     if _has_ksyn(model) and KSYN.name not in rates:
         rates[KSYN.name] = rates[BURST_SIZE.name] * rates[KOFF.name]
-    return _with_burst_size(rates)
+    return _with_burst_size(model, rates)
 
 
 def drawn_rates(model: Model, rng: np.random.Generator) -> RateValues:
@@ -87,20 +87,24 @@ def drawn_rates(model: Model, rng: np.random.Generator) -> RateValues:
 def rates_at(model: Model, x: Floats) -> list[RateValues]:
     """All that the model estimates, at each draw of `x` (parameters, draws)."""
     by_draw = model.log_estimates(x).T.tolist()
-    return [_with_burst_size(dict(zip(model.estimate_names, map(math.exp, logs), strict=True))) for logs in by_draw]
+    return [
+        _with_burst_size(model, dict(zip(model.estimate_names, map(math.exp, logs), strict=True))) for logs in by_draw
+    ]
 
 
 def scaled_rates(model: Model, rates: RateValues, factor: float) -> RateValues:
     """The rates of a gene that makes `factor` times as many molecules, and switches as before."""
     in_molecules = {own.name for own in model.estimates if own.in_molecules}
-    return _with_burst_size({name: value * (factor if name in in_molecules else 1) for name, value in rates.items()})
+    return _with_burst_size(
+        model, {name: value * (factor if name in in_molecules else 1) for name, value in rates.items()}
+    )
 
 
 def under_keywords(rates: RateValues) -> dict[str, float]:
     """The rates as `--kon`, `--koff` and `--ksyn` or `--burst-size` name them, and then any others."""
     shown = {keyword: rates[name] for name, keyword in RATE_KEYWORDS.items() if name in rates}
     if KSYN.name in rates:
-        del shown[BURST_SIZE.name]
+        shown.pop(BURST_SIZE.name, None)
     return shown | other_rates(rates)
 
 
@@ -113,9 +117,9 @@ def _has_ksyn(model: Model) -> bool:
     return {BURST_SIZE.name, KOFF.name} <= set(model.parameter_names)
 
 
-def _with_burst_size(rates: Mapping[str, float]) -> RateValues:
-    """Where there is a ksyn, the burst size follows from it."""
-    if not {KSYN.name, KOFF.name} <= rates.keys():
+def _with_burst_size(model: Model, rates: Mapping[str, float]) -> RateValues:
+    """Where ksyn may stand for the model's burst size, that follows from it."""
+    if not (_has_ksyn(model) and KSYN.name in rates):
         return rates
     return {**rates, BURST_SIZE.name: rates[KSYN.name] / rates[KOFF.name]}
 

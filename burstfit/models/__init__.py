@@ -58,7 +58,7 @@ def model_class(name: str) -> "type[Model]":
 
 
 def make_model(
-    name: str,
+    name: "str | type[Model]",
     priors: "PriorChanges | None" = None,
     copies: int | None = None,
     backend: str = "numba",
@@ -68,7 +68,7 @@ def make_model(
     """A steady-state model, from the user's choices.
 
     Args:
-        name: A key of `MODELS`, or the path of a promoter's TOML file.
+        name: A key of `MODELS`, the path of a promoter's TOML file, or a model's class.
         priors: A median and log sd for each parameter whose default prior is to be replaced.
         copies: The number of independent gene copies behind a count; None is one.
         backend: What solves the telegraph distribution; one of `BACKENDS`.
@@ -80,7 +80,7 @@ def make_model(
     """
     from burstfit.models.priors import Flat
 
-    kind = model_class(name)
+    kind = model_class(name) if isinstance(name, str) else name
     if not flat_prior:
         if r_max is not None:
             raise UsageError(
@@ -89,7 +89,7 @@ def make_model(
         return kind.with_prior(kind.default_prior(copies or 1).changed(priors or {}), copies or 1, backend)
     if not kind.has_flat_prior:
         others = ", ".join(other for other in MODELS if model_class(other).has_flat_prior)
-        raise UsageError(f"{name} has no flat prior. With {option('flat_prior', True)}, choose from {others}.")
+        raise UsageError(f"{kind.name} has no flat prior. With {option('flat_prior', True)}, choose from {others}.")
     if priors:
         raise UsageError(f"{option('flat_prior', True)} and {option('prior')} each set the prior; keep one.")
     return kind.with_prior(Flat() if r_max is None else Flat(r_max), copies or 1, backend)

@@ -45,6 +45,7 @@ class SchemeModel(Model[LogNormal]):
     scheme: ClassVar[Scheme]
     derived = (ON_FRACTION, BURST_RATE, BURST_DURATION)
     has_promoter = True
+    steady_state_only = True
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()

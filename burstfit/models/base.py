@@ -54,6 +54,8 @@ class Model[P: Prior](ABC):
     """What a fit reports besides, but saves no draws of: the rows of `log_derived`."""
     has_promoter: ClassVar[bool] = False
     """Whether it follows a promoter's state, as transcription sites and time courses need."""
+    steady_state_only: ClassVar[bool] = False
+    """Whether `starting` refuses, although there is a promoter."""
     has_flat_prior: ClassVar[bool] = False
     """Whether `with_prior` takes a `Flat`."""
     multimodal: ClassVar[bool] = False

@@ -40,7 +40,8 @@ def overreaching(scheme: Scheme, prior: LogNormal, x: Floats, cells: Cells) -> M
         by_the_mean = np.maximum(1 - far / mean, 0) ** 2 / (1 + phi)  # the inequality of Paley and Zygmund
     expected_far_cells = np.fmax(by_one_stay, by_the_mean) * len(cells) / 2  # half have at least the median exposure
 
+    limits = np.array(prior.means) + _PRIOR_SDS * np.array(prior.sds)
     rows = scheme.molecule_rows
-    is_excluded = (x[rows].T > np.array(prior.means)[rows] + _PRIOR_SDS * np.array(prior.sds)[rows]).any(axis=1)
+    is_excluded = (x[rows] > limits[rows, None]).any(axis=0)
     one_stay_is_far = (synthesis / (1 + leaving) > far).any(axis=0)
     return (expected_far_cells > _MOST_FAR_CELLS) | (is_excluded & one_stay_is_far)

@@ -65,6 +65,8 @@ def typical_rates(name):
 @pytest.mark.parametrize("model", MODELS)
 @pytest.mark.parametrize("command", COMMANDS)
 def test_a_model_works_in_a_command_or_is_refused_with_the_reason(cli, command, model):
+    if command == "fit by tempering" and model in SCHEMES:
+        pytest.skip("Too slow for a test; benchmarks/any_promoter_calibration.py holds it against the default sampler.")
     refused_models, reason = REFUSALS.get(command, ((), ""))
     for line in COMMANDS[command]:
         ran = cli(*line.replace("MODEL", model).replace("RATES", typical_rates(model)).split())

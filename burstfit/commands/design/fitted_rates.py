@@ -8,7 +8,7 @@ from burstfit.commands.rates import complete_rates, rate_option, under_keywords
 from burstfit.commands.statuses import OK
 from burstfit.errors import InputError, UsageError
 from burstfit.messages import note, option
-from burstfit.models import model_class
+from burstfit.models import described_class, model_class
 from burstfit.models.base import Model, RateValues
 from burstfit.quoting import listing, quote, suggestion
 from burstfit.runs.result import Result, load
@@ -19,8 +19,8 @@ type FittedGene = Mapping[str, Any]
 """A row of the table of `fit` or `hier`."""
 
 
-def fitted_gene(run: SavedRun, gene: str | None, group: str | None) -> FittedGene:
-    """The one row of a saved run that `gene` and `group` choose. Either may be None where there is no choice."""
+def fitted_gene(run: SavedRun, gene: str | None, group: str | None) -> tuple[FittedGene, type[Model]]:
+    """The one row of a saved run that `gene` and `group` choose, and its model. Where there is no choice, give None."""
     result = run if isinstance(run, Result) else load(run)
     source = str(result.folder or "The run")
     command = result.record["command"]
@@ -46,11 +46,13 @@ def fitted_gene(run: SavedRun, gene: str | None, group: str | None) -> FittedGen
             f"{source}: gene {quote(row['gene'])} is {row['status']}, so it has no rates. "
             f"Choose another {option('gene')}."
         )
-    return row
+    return row, described_class(result.record["settings"])
 
 
-def model_to_plan_for(fitted: FittedGene, given: RateValues, settings: DesignSettings) -> str:
-    """The name of the model to simulate: the fit's own, unless the user extends it.
+def model_to_plan_for(
+    fitted: FittedGene, kind: type[Model], given: RateValues, settings: DesignSettings
+) -> type[Model]:
+    """The model to simulate: the fit's own `kind`, unless the user extends it.
 
     Rates that the fit's model lacks extend it to the default model, as koff does for instant bursts. A model that
     would drop a fitted rate is refused, and so is another number of copies.
@@ -60,22 +62,24 @@ def model_to_plan_for(fitted: FittedGene, given: RateValues, settings: DesignSet
             f"{option('from_run')} has rates for {option('copies', int(fitted['copies']))}; with {settings.copies} "
             f"they would describe another gene. Leave {option('copies')} out, or repeat that fit with it."
         )
-    own = _parameters_of(fitted["model"])
+    own = _parameters_of(kind)
     if settings.model is None:
-        extends = own < _parameters_of(DEFAULT_MODEL) and given.keys() - own
-        return DEFAULT_MODEL if extends else fitted["model"]
-    dropped = sorted(own - _parameters_of(settings.model))
+        default = model_class(DEFAULT_MODEL)
+        extends = own < _parameters_of(default) and given.keys() - own
+        return default if extends else kind
+    wanted = model_class(settings.model)
+    dropped = sorted(own - _parameters_of(wanted))
     if dropped:
         raise UsageError(
             f"Gene {quote(fitted['gene'])} was fitted by {fitted['model']}, whose {dropped[0]} {settings.model} lacks. "
             f"Leave {option('model')} out, or repeat that fit with it."
         )
-    return settings.model
+    return wanted
 
 
-def fitted_rates(model: Model, fitted: FittedGene, given: RateValues) -> RateValues:
+def fitted_rates(model: Model, fitted: FittedGene, kind: type[Model], given: RateValues) -> RateValues:
     """The gene's posterior medians, but for the rates that are given. Notes say what they are and how far they hold."""
-    medians = {name: float(fitted[name]) for name in _parameters_of(fitted["model"])}
+    medians = {name: float(fitted[name]) for name in _parameters_of(kind)}
     rates = complete_rates(model, given, medians, f"; a fit of {fitted['model']} supplies only its own")
     listed = ", ".join(f"{name} {value:.3g}" for name, value in under_keywords(rates).items())
     note(f"Rates of {model.name} for {quote(fitted['gene'])}: {listed}.")
@@ -88,5 +92,5 @@ def fitted_rates(model: Model, fitted: FittedGene, given: RateValues) -> RateVal
     return rates
 
 
-def _parameters_of(model_name: str) -> set[str]:
-    return {parameter.name for parameter in model_class(model_name).parameters}
+def _parameters_of(kind: type[Model]) -> set[str]:
+    return {parameter.name for parameter in kind.parameters}

@@ -24,7 +24,7 @@ from burstfit.commands.rates import (
 from burstfit.errors import UsageError, require_between, require_choice
 from burstfit.inference import named_rng
 from burstfit.messages import counted, note, option
-from burstfit.models import make_model
+from burstfit.models import make_model, model_class
 from burstfit.models.base import Model, RateValues
 from burstfit.models.priors import LogNormal, parse_priors
 from burstfit.runs.batch import Batch
@@ -70,19 +70,19 @@ def _model_and_rates(settings: DesignSettings) -> tuple[Model, RateValues]:
     """The steady-state model and the true rates, as they are given or from a saved fit."""
     given = given_rates(settings)
     if settings.from_run is None:
-        model = _checked_model(settings.model or DEFAULT_MODEL, settings.copies, given, settings)
+        model = _checked_model(model_class(settings.model or DEFAULT_MODEL), settings.copies, given, settings)
         return model, complete_rates(model, given, remedy=f", or {option('from_run')} a saved fit")
-    fitted = fitted_gene(settings.from_run, settings.gene, settings.group)
-    model = _checked_model(model_to_plan_for(fitted, given, settings), int(fitted["copies"]), given, settings)
-    return model, fitted_rates(model, fitted, given)
+    fitted, own = fitted_gene(settings.from_run, settings.gene, settings.group)
+    model = _checked_model(model_to_plan_for(fitted, own, given, settings), int(fitted["copies"]), given, settings)
+    return model, fitted_rates(model, fitted, own, given)
 
 
-def _checked_model(name: str, copies: int | None, given: RateValues, settings: DesignSettings) -> Model:
-    model = make_model(name, parse_priors(settings.prior), copies, settings.backend)
+def _checked_model(kind: type[Model], copies: int | None, given: RateValues, settings: DesignSettings) -> Model:
+    model = make_model(kind, parse_priors(settings.prior), copies, settings.backend)
     if not isinstance(model.prior, LogNormal):
         raise UsageError(
-            f"design measures each rate's posterior against its own log-normal prior, which the parameters of {name} "
-            f"lack. Plan for one kind of cell at a time, with {option('model', 'nb')} and its rates."
+            f"design measures each rate's posterior against its own log-normal prior, which the parameters of "
+            f"{kind.name} lack. Plan for one kind of cell at a time, with {option('model', 'nb')} and its rates."
         )
     if settings.backend != "numba":
         model.require_promoter(option("backend", settings.backend))
@@ -97,6 +97,7 @@ def _designs(settings: DesignSettings, model: Model) -> list[str]:
         names = list(dict.fromkeys(name.strip() for text in texts for name in text.split(",")))
     else:
         names = [name for name, own in DESIGNS.items() if model.has_promoter or not own.needs_promoter]
+        names = [name for name in names if not (model.steady_state_only and DESIGNS[name].start)]
     for name in names:
         require_choice(option("designs"), name, DESIGNS)
         if DESIGNS[name].needs_promoter:
