@@ -37,6 +37,8 @@ class Apportioning(NamedTuple):
     """[a, n]: the chance of the count n. More molecules than this has rows for are counted as they are."""
     blanks: Floats
     """Per a: the chance of a blank."""
+    power: float
+    """At most 1. The likelihood is raised to it, since the chances were themselves estimated from these cells."""
 
 
 class Measurement(NamedTuple):

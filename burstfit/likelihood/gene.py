@@ -194,5 +194,8 @@ class Likelihood:
     def _grid_at(self, resolution: int) -> MeasuredGrid:
         if resolution not in self._grids:
             grid = self._nodes.grid(resolution, self._rows)
+            apportioning = self.cells.measurement.apportioning
+            if apportioning is not None:
+                grid = grid._replace(weights=grid.weights * np.where(grid.rows == 0, apportioning.power, 1.0))
             self._grids[resolution] = MeasuredGrid.of(grid, self.cells.measurement)
         return self._grids[resolution]

@@ -2,6 +2,10 @@
 
 `likelihood.apportioning` has the model and its letters. Here both alleles are taken to be negative binomial, with one
 shape r and one mean μ. Those two and q are chosen to give the gene's mean count, mean square and share of blanks.
+
+The likelihood then takes them as known, which would leave intervals too narrow. In simulations, their errors raise the
+variance of an estimate about 1 + d times, and at most twice, where d is what apportioning adds to the Fano factor. So
+the likelihood is raised to the inverse of that power.
 """
 
 import math
@@ -44,7 +48,8 @@ def measurement_with_blanks(cells: Cells, missing: float, overcounting: float = 
     if overcounting or most > _MOST_MOLECULES or cells.sites is not None:
         return cells.measurement._replace(technical_fano=overcounting + added)
     chances, blanks = apportioning_chances(_other_allele(shape, mean, nodes, most), q)
-    return cells.measurement._replace(technical_fano=added, apportioning=Apportioning(q, chances, blanks))
+    power = 1 / (1 + min(added, 1.0))
+    return cells.measurement._replace(technical_fano=added, apportioning=Apportioning(q, chances, blanks, power))
 
 
 @kernel

@@ -78,7 +78,7 @@ def test_the_true_rates_predict_the_counts_that_are_not_blank(q):
     observed = np.bincount(kept, minlength=201) / len(kept)
     assert abs((np.exp(log_pmf) - observed).cumsum()).max() < 0.006
     total = Likelihood(NB, replace(cells, measurement=measurement)).log_likelihood(x)
-    assert total == pytest.approx(log_pmf[kept].sum())
+    assert total == pytest.approx(measurement.apportioning.power * log_pmf[kept].sum())
 
 
 def test_blanks_no_longer_lower_the_frequency(allelic):
