@@ -35,13 +35,14 @@ def are_tidy(names: list[str]) -> bool:
     return text.isascii() and not any(mark in text for mark in _ASCII_PADDING)
 
 
+@lru_cache(maxsize=1 << 17)  # Each header of a wide matrix is looked at many times.
 def words(name: str) -> str:
     """A name's words in lower case: `AreaNormed`, `area_normed` and `Area (normed)` all give `area normed`."""
     name = unicodedata.normalize("NFKC", name)
     return _WORD_BREAK.sub(" ", name).strip().casefold()
 
 
-@lru_cache(maxsize=1 << 17)  # Each header of a wide matrix is looked at many times.
+@lru_cache(maxsize=1 << 17)
 def key(name: str) -> str:
     """What is left of a name without its letter case, spaces and punctuation: `Gene ID` gives `geneid`."""
     return words(name).replace(" ", "")

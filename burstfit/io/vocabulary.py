@@ -14,6 +14,7 @@ TOTAL_COLUMNS = ("total_counts", "n_counts", "nCount_RNA", "allelic_umis")
 """Columns of each cell's total count, under the names that Scanpy and Seurat give them, among others."""
 SIZE_COLUMNS = ("size_factor", *TOTAL_COLUMNS)
 """The columns that are taken as size factors unasked, the preferred one first."""
+_SIZE_KEYS = frozenset(map(key, SIZE_COLUMNS))
 
 # These match the whole of a header's `key`.
 _GENE = re.compile(
@@ -166,7 +167,7 @@ def names_design(header: str) -> bool:
 def describes_cells(header: str) -> bool:
     """Whether the header is known to be that of a fact about cells, such as `area` or `batch`, and so of no gene."""
     return (
-        key(header) in map(key, SIZE_COLUMNS)
+        key(header) in _SIZE_KEYS
         or names_cells(header)
         or names_index(header)
         or names_design(header)

@@ -137,9 +137,9 @@ def _could_label_cells(label: str) -> bool:
 def _count_header_rows(sheet: Sheet, label_column: Column, cells: list[Column]) -> int:
     """How many of the first rows describe cells: all down to the last that surely does, with no gene above it."""
     top = range(min(_MOST_HEADER_ROWS, sheet.height - 1))
-    names = sheet.columns[0].peek(top)
+    names = (sheet.columns[0].peek([row])[0] for row in top)
     if label_column is not sheet.columns[0]:
-        return next((row for row in top if names[row]), 0)
+        return next((row for row, name in enumerate(names) if name), 0)
 
     sampled = [column for column in sample(cells, _SAMPLED_COLUMNS) if column.is_numeric]
     height = 0

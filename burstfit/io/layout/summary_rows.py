@@ -76,8 +76,11 @@ def _read_counter_tallies(column: Column) -> dict[int, str]:
     """The rows such as `__no_feature` that HTSeq and STAR write among the genes; each with its label."""
     codes, levels = column.labels
     tallies: dict[int, str] = {}
+    text = "\n".join(levels)
+    if "__" not in text and "N_" not in text:  # This spares most tables a look at each label.
+        return tallies
     for code, label in enumerate(levels):
-        if "_" in label and vocabulary.COUNTER_ROW.fullmatch(label):  # The first test is only the quicker one.
+        if vocabulary.COUNTER_ROW.fullmatch(label):
             tallies |= dict.fromkeys(np.flatnonzero(codes == code).tolist(), label)
     return tallies
 
