@@ -24,16 +24,24 @@ def expand_single_column(sheet: Sheet, request: Request) -> Sheet:
             raise UsageError(
                 f"{option('histogram')} and {option(keyword)} are two ways to read a table. Leave one out."
             )
-    if len(sheet.columns) > 1:
+    column = single_column(sheet)
+    if column is None:
         columns = counted(len(sheet.columns), "column")
         raise UsageError(
             f"{option('histogram')} is for a single column, and {sheet.source} has {columns}. Leave it out."
         )
-    column = sheet.columns[0]
     molecules = _row_of_each_cell(column)
     origin = Origin(sheet.source, place=lambda cell: column.place(molecules[cell]))
     names_gene = sheet.has_header and not (names_weights(column.name) or names_counts(column.name))
     return Sheet(sheet.source, [Column(column.name, 0, pa.array(molecules), origin)], has_header=names_gene)
+
+
+def single_column(sheet: Sheet) -> Column | None:
+    """The sheet's one column, if it has no other but perhaps a first that numbers the rows from 0."""
+    *others, last = sheet.columns
+    if len(others) == 1 and np.array_equal(others[0].numbers(strict=False), np.arange(sheet.height)):
+        return last
+    return None if others else last
 
 
 def _row_of_each_cell(column: Column) -> Ints:

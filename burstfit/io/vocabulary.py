@@ -47,6 +47,8 @@ _DESIGN = re.compile(
     r"|clusters?|leiden|louvain|ident|label|phase|stage|age|sex|fov|field|image|frame|position|pos|roi|tile|allele)\b"
 )
 _SIZE = re.compile(r"\b(area|volume|vol)\b|^(cell )?size$")
+_OF_POSITIONS = "global|local|center|centre|centroid|pos|position|location|coord|spot|px|pixel|um|nm"
+_AXIS = re.compile(rf"(({_OF_POSITIONS}) )*(?P<axis>[xyz])( ({_OF_POSITIONS}))*")
 _ONE_OF_A_KIND = re.compile(r"^\d| (\d+|[a-g])$")
 """The number or letter in `24 hours`, `day 3` or `group b`."""
 _ABOUT_CELLS = re.compile(
@@ -189,6 +191,12 @@ def counted_gene(header: str) -> str:
     if match is None:
         return ""
     return match["gene_last"] or match["gene_first"]
+
+
+def axis(header: str) -> str | None:
+    """`x`, `y` or `z`, if the header is that of a position along it: `x`, `global_x`, `CenterY_local_px`."""
+    match = _AXIS.fullmatch(words(header))
+    return None if match is None else match["axis"]
 
 
 def time_unit(text: str) -> str | None:

@@ -176,6 +176,10 @@ def test_a_factor_of_the_design_is_no_gene_under_any_name(design, genes):
     assert read_counts(table.assign(NaCl=DESIGNS[design])).genes == list(table)
 
 
+def test_doses_in_a_small_table():
+    assert read("Myc,Dex|3,0|0,0|7,0|2,0.1|9,0.1|4,0.1|8,10|5,10|6,10").genes == ["Myc"]
+
+
 def test_an_option_overrides_the_values():
     table = cells_by_genes(genes=1).assign(NaCl=DESIGNS["blocks"])
     assert units(read_counts(table, gene="NaCl")) == {"NaCl": DESIGNS["blocks"].tolist()}
@@ -221,7 +225,9 @@ def test_a_histograms_header():
     assert units(read("frequency|2|0|1", histogram=True)) == {"gene": [0, 0, 2]}
     assert units(read("Myc|2|0|1", histogram=True)) == {"Myc": [0, 0, 2]}
     assert_refused("Myc|0.7|0.3", {"histogram": True}, "line 2", "not shares")
-    assert_refused("count,cells|0,2|1,3", {"histogram": True}, "single column")
+    assert_refused("count,cells|0,2|4,3", {"histogram": True}, "single column")
+    assert_refused(",Myc|0,120|1,300|2,150|3,70|4,8|5,2", {}, "histogram=True")
+    assert units(read(",Myc|0,2|1,0|2,1", histogram=True)) == {"Myc": [0, 0, 2]}
 
 
 @pytest.mark.parametrize(
@@ -231,6 +237,10 @@ def test_a_histograms_header():
         ["cell", "gene", "UB", "reads"],
         ["cell", "GX", "reads"],
         ["cell", "gene"],
+        ["CB", "GN", "reads"],
+        ["transcript_id", "cell", "feature_name", "x_local_px", "y_local_px", "reads"],
+        ["cell", "x_local_px", "y_local_px", "reads"],
+        ["gene", "x_local_px", "y_local_px"],
         ["fov", "cell", "x_local_px", "y_local_px", "gene"],
     ],
 )
@@ -240,18 +250,25 @@ def test_a_row_for_each_molecule_is_refused(columns):
     def sequences(number):
         return ["".join(rng.choice(list("ACGT"), 12)) for _ in range(number)]
 
-    cells = rng.choice(sequences(8), 80)
+    cells = np.repeat(sequences(8), 10)
     genes = rng.integers(5, size=80)
     table = pd.DataFrame({"CB": cells, "cell": cells, "UB": sequences(80), "reads": rng.poisson(4, 80), "fov": 1})
     table = table.assign(gene=np.take(SYMBOLS, genes), GX=[f"ENSG0000000{gene}" for gene in genes])
     table[["x_local_px", "y_local_px"]] = rng.integers(4000, size=(80, 2))
-    assert "a row for each molecule" in refusal(table[columns])
+    table = table.assign(GN=table["gene"], feature_name=table["gene"], transcript_id=rng.integers(10**9, size=80))
+    assert "molecule" in refusal(table[columns])
+
+
+def test_cells_with_positions_whose_names_start_again_are_no_molecules():
+    text = "cell,center_x,center_y,Myc|1,12,80,3|2,510,33,0|1,77,91,7|2,8,400,2"
+    assert units(read(text)) == {"Myc": [3, 0, 7, 2]}
 
 
 @pytest.mark.parametrize(
     "top",
     [
         "gene,c1,c2,c3,c4|kind,a,b,a,b|",
+        "gene,c1,c2,c3,c4|kind,a,b,a,b|cell type,1,2,2,1|",
         "Cell,c1,c2,c3,c4|tumor,7,7,9,9|kind,a,b,a,b|malignant (1=no),1,2,1,1|",
         "cell,c1,c2,c3,c4|kind,a,b,a,b|gene,,,,|",
     ],

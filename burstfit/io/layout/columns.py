@@ -64,9 +64,9 @@ def requested_count_columns(sheet: Sheet, request: Request) -> list[Column]:
 
 
 def coordinate_columns(columns: list[Column]) -> list[Column]:
-    """The columns `x`, `y` and perhaps `z`, if both of the first two are there. R heads any lone vector `x`."""
-    axes = [column for column in columns if column.name.lower() in ("x", "y", "z")]
-    return axes if {"x", "y"} <= {column.name.lower() for column in axes} else []
+    """The columns of positions, if there are some along both x and y. R heads any lone vector `x`."""
+    axes = {column: vocabulary.axis(column.name) for column in columns}
+    return [column for column, axis in axes.items() if axis] if {"x", "y"} <= set(axes.values()) else []
 
 
 def not_cells(free: list[Column]) -> Reasons:

@@ -28,6 +28,8 @@ _MOST_HEADER_ROWS = 30
 _MOST_DOUBTFUL_ROWS = 3
 """Rows of numbers under a plain word, such as `tumor`, are header rows if they stand so close above a sure one."""
 _SAMPLED_COLUMNS = 10
+_PLAIN_WORDS = re.compile(r"([^\W\d]+ )?[^\W\d]+")
+"""One word or two, without digits. More may be a gene's description."""
 _KEY_TO_CODES = re.compile(r"\w\s*\(\s*-?\d+\s*=")
 """As in `malignant (1=no, 2=yes)`."""
 
@@ -89,7 +91,7 @@ def split_labelled_rows(split: Split, name_column: Column) -> Split:
     def is_gene(row: int) -> bool:
         """Whether the row's label is anything but a telling word that describes cells."""
         label = levels[codes[row]]
-        is_telling_word = len(key(label)) >= SHORTEST_TELLING_NAME and label.replace("_", "").isalpha()
+        is_telling_word = len(key(label)) >= SHORTEST_TELLING_NAME and _PLAIN_WORDS.fullmatch(label)
         return not (is_telling_word and vocabulary.describes_cells(label))
 
     every_row = range(sheet.height)

@@ -4,10 +4,11 @@ import numpy as np
 
 from burstfit.arrays import Floats
 from burstfit.errors import InputError
+from burstfit.io.histogram import single_column
 from burstfit.io.layout.values import counts_up, holds_counts
 from burstfit.io.request import Request
 from burstfit.io.sheet import Column, Sheet
-from burstfit.io.vocabulary import describes_cells, names_counts, names_weights
+from burstfit.io.vocabulary import describes_cells, names_counts, names_index, names_weights
 from burstfit.messages import option
 from burstfit.quoting import quoted_option
 
@@ -27,10 +28,11 @@ def refuse_histogram(sheet: Sheet, request: Request) -> None:
     """Refuse what looks like a histogram, unless the options say how to read it."""
     if request.weight or request.histogram or request.count or request.genes_in:
         return
-    if len(sheet.columns) == 1 and _is_single_histogram(sheet.columns[0]):
+    column = single_column(sheet) if len(sheet.columns) == 1 or names_index(sheet.columns[0].name) else None
+    if column is not None and _is_single_histogram(column):
         raise InputError(
             f"{sheet.source} looks like a histogram. Give {option('histogram', True)} if it holds the numbers of cells "
-            f"with 0, 1, 2… molecules, or {quoted_option('count', sheet.columns[0].title)} if each row is one cell."
+            f"with 0, 1, 2… molecules, or {quoted_option('count', column.title)} if each row is one cell."
         )
     weight = _likely_weight(sheet)
     if weight is not None and weight.name not in request.genes:

@@ -11,15 +11,18 @@ _FEWEST_STEPS_OF_ONE = 5
 _SHARE_STEPS_OF_ONE = 0.6
 _SHARE_STEPS_UP = 0.85
 
+_BLOCKS = "blocks of equal values"
+_FEW_VALUES = "a few repeated values"
+
 # A factor of the design has a few levels, each given to many cells.
 _FEWEST_ROWS_FOR_DESIGN = 20
 _FEWEST_CELLS_AT_A_LEVEL = 5
+_FEWEST_CELLS_AT_A_DOSE = 3
 _SHARE_LONG_BLOCKS = 0.9
 _SMALLEST_MEAN_GAP = 3
 """Between levels. Counts that repeat so often would fill in the gaps."""
 _SMALLEST_FANO_FACTOR = 0.35
 """Counts have a variance of at least their mean, give or take chance. The labels 1, 2 and 3 have a third of it."""
-_BLOCKS = "blocks of equal values"
 _SORTED_COUNTS_FOLD = 3
 """Sorted counts form blocks too, but of lengths that differ by more than this."""
 
@@ -58,6 +61,8 @@ def sign_of_design(column: Column) -> str | None:
 
     None if its values could be a gene's counts.
     """
+    if _has_repeated_fractions(column):
+        return _FEW_VALUES
     if len(column) < _FEWEST_ROWS_FOR_DESIGN:
         return None
     if not column.is_parsed and not holds_counts(column) and _comes_in_blocks(column.labels.codes.astype(np.float64)):
@@ -74,10 +79,9 @@ def sign_of_design(column: Column) -> str | None:
     if cells_at_level.min() < _FEWEST_CELLS_AT_A_LEVEL:
         return None
     is_spread_out = np.diff(levels).mean() >= _SMALLEST_MEAN_GAP
-    has_fractions = (levels != np.rint(levels)).any()
     is_too_even = levels[0] > 0 and values.var() < _SMALLEST_FANO_FACTOR * values.mean()
-    if is_spread_out or has_fractions or is_too_even or _takes_turns(values, period=len(levels)):
-        return "a few repeated values"
+    if is_spread_out or is_too_even or _takes_turns(values, period=len(levels)):
+        return _FEW_VALUES
     return None
 
 
@@ -91,6 +95,16 @@ def unpadded_lengths(has_count: Mask) -> Ints:
     """Per column: the number of rows down to its last count. `has_count` has the shape (columns, rows)."""
     padding = has_count[:, ::-1].argmax(axis=1)
     return np.where(has_count.any(axis=1), has_count.shape[1] - padding, 0)
+
+
+def _has_repeated_fractions(column: Column) -> bool:
+    """Whether there are fractions, and every value recurs, as doses do. Faulty or normalised counts would not all."""
+    values = column.numbers(strict=False)
+    values = values[np.isfinite(values)]
+    if (values == np.rint(values)).all():
+        return False
+    _, cells_at_level = np.unique(values, return_counts=True)
+    return bool(cells_at_level.min() >= _FEWEST_CELLS_AT_A_DOSE)
 
 
 def _comes_in_blocks(values: Floats) -> bool:
