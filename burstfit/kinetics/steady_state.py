@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from burstfit.arrays import Floats, Mask
+from burstfit.arrays import Floats, Ints, Mask
 from burstfit.data.cells import NO_SITE_CALL
 from burstfit.kinetics.copies import JOINT_ROWS, OFF, ON, POWER, WORK_ROWS, add_level
 from burstfit.kinetics.elimination import States, factorise, fill_stationary, set_system, solve, stationary_moments
@@ -65,7 +65,9 @@ class _Work(NamedTuple):
     following: Floats
 
 
-def log_pmf(switching: Floats, synthesis: Floats, shows_site: Mask, grid: Grid, copies: int = 1) -> Floats:
+def log_pmf(
+    switching: Floats, synthesis: Floats, shows_site: Mask, grid: Grid, copies: int = 1, reach: int | None = None
+) -> Floats:
     """The grid's sums, (rows, draws), at steady state.
 
     Args:
@@ -74,6 +76,8 @@ def log_pmf(switching: Floats, synthesis: Floats, shows_site: Mask, grid: Grid, 
         shows_site: Whether each state counts as an active transcription site, (states,).
         grid: The request. Its times are not read.
         copies: The number of independent copies of the promoter in a cell.
+        reach: If given, N stops at this, times any size above 1, although the bound may not be met. The caller must
+            then check that a larger one gives the same.
 
     Example:
         The telegraph model with kon = 1, koff = 1 and ksyn = 2 has P(0) = (1 - e⁻²) / 2:
@@ -98,11 +102,18 @@ def log_pmf(switching: Floats, synthesis: Floats, shows_site: Mask, grid: Grid, 
         return chosen[: -len(states)].reshape(len(states), len(states), -1), chosen[-len(states) :]
 
     # Lanes wait for the one with the longest tail, so like draws go together.
-    _, means, phis = stationary_moments(*arrays(usable), states)
-    reach = (means * (1 + 10 * phis))[: len(usable)]
-    order = usable[np.argsort(reach)]
-    sums[:, order] = _log_pmf(*arrays(order), shows_site, grid, copies, states, transcribing)[:, : len(order)]
+    order = usable[np.argsort(_tail_lengths(*arrays(usable), states)[: len(usable)])]
+    highest_cuts = np.fmin(np.maximum(grid.sizes, 1) * (reach or math.inf), LARGEST_CUT).astype(np.int64)
+    solved = _log_pmf(*arrays(order), shows_site, grid, copies, highest_cuts, states, transcribing)
+    sums[:, order] = solved[:, : len(order)]
     return sums
+
+
+def _tail_lengths(switching: Floats, synthesis: Floats, states: States) -> Floats:
+    """Roughly the N that each draw needs: many times what a burst makes, but no more than steady synthesis keeps up."""
+    _, means, phis = stationary_moments(switching, synthesis, states)
+    made_in_one_stay = (synthesis / (1 + switching.sum(axis=0))).max(axis=0)
+    return np.minimum(means + 20 * np.maximum(means * phis, made_in_one_stay), synthesis.max(axis=0))
 
 
 @kernel
@@ -112,10 +123,14 @@ def _log_pmf(
     shows_site: Mask,
     grid: Grid,
     copies: int,
+    highest_cuts: Ints,
     states: States,
     transcribing: States,
 ) -> Floats:
-    """`log_pmf` for draws that fill their lanes. `transcribing` lists the states whose synthesis rate is not zero."""
+    """`log_pmf` for draws that fill their lanes.
+
+    `highest_cuts` has the limit on N for each level, and `transcribing` the states whose synthesis rate is not zero.
+    """
     top = largest_count(grid)
     sums = np.zeros((grid.n_rows, synthesis.shape[1]))
     joint = np.empty((JOINT_ROWS, top + 1, WIDTH))
@@ -129,12 +144,14 @@ def _log_pmf(
 
     for column in range(0, synthesis.shape[1], WIDTH):
         impossible = splat(0.0)
+        raised_to = 0  # A larger size needs no less than a smaller one was found to.
         for level in range(len(grid.sizes)):
             for place in range(len(transcribing)):
                 rate = load(synthesis, transcribing[place], column) * grid.sizes[level]
                 store(rates, place, 0, where(impossible, 1.0, rate))
             last = last_count(grid, level)
-            cut = cuts[level]
+            highest_cut = max(highest_cuts[level], last + _LEAST_MARGIN)
+            cut = min(max(cuts[level], raised_to), highest_cut)
             while True:
                 if len(ratios) <= cut:
                     ratios = np.empty((2 * cut, len(transcribing), len(states), WIDTH))
@@ -144,10 +161,12 @@ def _log_pmf(
                 )
                 log_allowed = _log_allowed_error(joint, log_total, grid, level, copies) + log_total
                 cut_too_soon = log_turned_away > log_allowed
-                if not any_lane(cut_too_soon) or cut >= LARGEST_CUT:
+                if not any_lane(cut_too_soon) or cut == highest_cut:
                     break
-                cut = min(cut + max(cut // 2, _LEAST_MARGIN), LARGEST_CUT)
-            impossible = maximum(impossible, cut_too_soon)
+                cut = min(cut + max(cut // 2, _LEAST_MARGIN), highest_cut)
+                raised_to = cut
+            if cut >= LARGEST_CUT:
+                impossible = maximum(impossible, cut_too_soon)
             has_room = not any_lane(log_turned_away > log_allowed + math.log(grid.tolerance) / 2)
             cuts[level] = max(cut - cut // 6, last + _LEAST_MARGIN) if has_room else cut
             add_level(joint, log_total, grid, level, copies, convolution, sums, column)

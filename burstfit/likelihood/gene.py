@@ -30,6 +30,9 @@ _FINEST = 44
 _SEARCH_RESOLUTION = 8
 """For the search for modes, which has no posterior yet to check a coarser one on."""
 _OUTLIER_DRAWS = 64
+_FIRST_REACH = (5, 300)
+"""`Likelihood.reach` starts at this many times the largest count, and this many more."""
+_REACH_STEP = 3
 _MODE_WIDENING = 1.5
 """The factor on a mode's covariance, since Laplace's approximation is often too narrow."""
 
@@ -52,7 +55,8 @@ class Likelihood:
     then come any overcounting, and any outliers, as `Cells.measurement` says.
 
     The distribution is solved at a few size nodes and interpolated to each cell's own exposure. The nodes start coarse,
-    and a sampler calls `refine` once it knows where the posterior lies.
+    and a sampler calls `refine` once it knows where the posterior lies. Tails start short in the same way, since
+    samplers and searches propose many rates whose counts would reach far past any that were seen.
 
     Example:
         likelihood = Likelihood(make_model("telegraph"), Cells(counts=counts, sizes=sizes))
@@ -64,6 +68,8 @@ class Likelihood:
         self.cells = cells
         self.resolution = 0
         """How fine the size nodes are, from 0."""
+        self.reach = _FIRST_REACH[0] * int(cells.counts.max(initial=0)) + _FIRST_REACH[1]
+        """The count to which the model's tail is followed, if its solver takes time in proportion to that."""
         self.outliers: Outliers | None = None
         """None where the measurement allows for none."""
         rows = np.zeros(len(cells), np.int64)
@@ -151,10 +157,24 @@ class Likelihood:
         return self._total(self.model.log_pmf, x, finer(self.resolution)) - self.log_likelihood(x)
 
     def refine(self, x: Floats) -> bool:
-        """Add size nodes until finer ones no longer move the log-likelihood at the draws `x`.
+        """Lengthen tails and add size nodes until more no longer moves the log-likelihood at the draws `x`.
 
-        Returns whether any were added, in which case the caller's earlier log-likelihoods are out of date.
+        Returns whether anything changed, in which case the caller's earlier log-likelihoods are out of date.
         """
+        lengthened = self._lengthen_tails(x)
+        return self._add_size_nodes(x) or lengthened
+
+    def _lengthen_tails(self, x: Floats) -> bool:
+        first_reach = self.reach
+        while (longer := self.model.cut_short(_REACH_STEP * self.reach)) is not None:
+            # The coarsest size nodes show a tail's effect as well as any.
+            totals = np.fmax([self._total(own, x, 0) for own in (self.model.log_pmf, longer)], -1e300)
+            if np.ptp(totals, axis=0).max() <= TOLERANCE:
+                break
+            self.reach *= _REACH_STEP
+        return self.reach > first_reach
+
+    def _add_size_nodes(self, x: Floats) -> bool:
         totals: dict[int, Floats] = {}
 
         def total(resolution: int) -> Floats:
@@ -175,15 +195,8 @@ class Likelihood:
         return True
 
     def _total(self, distribution: Distribution, x: Floats, resolution: int) -> Floats:
-        hopeless = self.model.hopeless(x, self.cells) if distribution == self.model.log_pmf else None
-        if hopeless is None:
-            return self._solved_total(distribution, x, resolution)
-        totals = np.full(x.shape[1], -math.inf)
-        if not hopeless.all():
-            totals[~hopeless] = self._solved_total(distribution, x.compress(~hopeless, axis=1), resolution)
-        return totals
-
-    def _solved_total(self, distribution: Distribution, x: Floats, resolution: int) -> Floats:
+        if distribution == self.model.log_pmf:
+            distribution = self.model.cut_short(self.reach) or distribution
         measured = self._grid_at(resolution)
         if self.outliers is None:
             return measured.sums(distribution, x)[0]

@@ -6,11 +6,11 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from burstfit.arrays import Floats, Mask
+from burstfit.arrays import Floats
 from burstfit.data.cells import Cells
 from burstfit.errors import UsageError
 from burstfit.kinetics import steady_state
-from burstfit.kinetics.grid import Grid
+from burstfit.kinetics.grid import Distribution, Grid
 from burstfit.kinetics.promoter import Promoter
 from burstfit.messages import option
 from burstfit.models.base import Model, RateValues
@@ -21,7 +21,6 @@ from burstfit.models.priors import LogNormal
 from burstfit.models.quantities import BURST_DURATION, BURST_RATE, BURST_SIZE, KSYN, MEAN, ON_FRACTION, Quantity
 from burstfit.models.scheme import Scheme
 from burstfit.models.scheme_coordinates import constrained, unconstrained, with_mean
-from burstfit.models.scheme_reach import overreaching
 
 _PRIOR_DRAWS = 2048
 """From which the prior's mean and covariance in `z` are found."""
@@ -79,11 +78,11 @@ class SchemeModel(Model[LogNormal]):
     def promoter(self, rates: RateValues) -> Promoter:
         return self.scheme.promoter(rates)
 
-    def log_pmf(self, x: Floats, grid: Grid) -> Floats:
-        return steady_state.log_pmf(*self.scheme.rate_arrays(x), self.scheme.shows_site, grid, self.copies)
+    def log_pmf(self, x: Floats, grid: Grid, reach: int | None = None) -> Floats:
+        return steady_state.log_pmf(*self.scheme.rate_arrays(x), self.scheme.shows_site, grid, self.copies, reach)
 
-    def hopeless(self, x: Floats, cells: Cells) -> Mask:
-        return overreaching(self.scheme, self.prior, x, cells)
+    def cut_short(self, reach: int) -> Distribution | None:
+        return partial(self.log_pmf, reach=reach)
 
     def log_estimates(self, x: Floats) -> Floats:
         _, synthesis = self.scheme.rate_arrays(x)

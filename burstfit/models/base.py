@@ -9,10 +9,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from burstfit.arrays import Floats, Ints, Mask
+from burstfit.arrays import Floats, Ints
 from burstfit.data.cells import MAX_FITTED_COUNT, Cells
 from burstfit.errors import UsageError
-from burstfit.kinetics.grid import STEADY, Grid
+from burstfit.kinetics.grid import STEADY, Distribution, Grid
 from burstfit.kinetics.promoter import Promoter
 from burstfit.messages import option
 from burstfit.models.nulls import BestFit, Null
@@ -130,8 +130,8 @@ class Model[P: Prior](ABC):
     def log_pmf(self, x: Floats, grid: Grid) -> Floats:
         """The weighted sums of log probabilities that `grid` asks for, (the grid's rows, draws)."""
 
-    def hopeless(self, x: Floats, cells: Cells) -> Mask | None:
-        """The draws that would be slow to solve and have no weight in these cells' posterior, if any can be told."""
+    def cut_short(self, reach: int) -> Distribution | None:
+        """`log_pmf`, but with no molecule made past the count `reach`; or None where that would save no time."""
         return None
 
     @abstractmethod
