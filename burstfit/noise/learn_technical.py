@@ -7,7 +7,7 @@ import numpy as np
 from burstfit.data.dataset import Dataset
 from burstfit.messages import counted, note
 from burstfit.noise.blanks import examine_blanks
-from burstfit.noise.spike_ins import FEWEST_CELLS, FEWEST_SPIKE_INS, Spread, spike_in_spread
+from burstfit.noise.spike_ins import FEWEST_CELLS, FEWEST_SPIKE_INS, spike_in_spreads
 from burstfit.noise.technical import SpikeInNoise, Technical
 from burstfit.settings.noise import NoiseSettings
 
@@ -29,20 +29,16 @@ def learn_technical(dataset: Dataset, settings: NoiseSettings) -> Technical | No
 
 
 def _from_spike_ins(table: Dataset) -> SpikeInNoise | None:
-    """The spike-ins' noise in each set of cells, since plates differ. A set that cannot tell gets that of all cells."""
+    """The spike-ins' noise in each set of cells that `by` parts, since plates differ in it and in their mixtures."""
     rows = np.flatnonzero(table.is_spike_in)
     counts = np.vstack([store.rows(rows) for store in table.stores])
-    overall = spike_in_spread(counts)
-    if overall is None:
+    spreads = spike_in_spreads([counts[:, table.cell_groups == own] for own in range(table.cell_groups.max() + 1)])
+    if spreads is None:
         note(
             f"Technical noise: not measured, since that takes {FEWEST_SPIKE_INS} well-detected spike-ins "
             f"in {FEWEST_CELLS} cells."
         )
         return None
-    sets = range(table.cell_groups.max() + 1)
-    spreads: list[Spread] = [overall]
-    if len(sets) > 1:
-        spreads = [spike_in_spread(counts[:, table.cell_groups == own]) or overall for own in sets]
     typical, limits = np.array(spreads).T
     if not limits.any():
         note(f"Technical noise: none, as the {counted(len(rows), 'spike-in')} vary no more than Poisson counts.")

@@ -6,6 +6,7 @@ which each spike-in shows its own d.
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,10 @@ _LOG_SDS = np.arange(0.1, 1.25, 0.1)
 _NORMAL_NODES = np.linspace(-3.5, 3.5, 57)
 _FAULTY_SHARE = 0.01
 """The chance that a spike-in's Fano factor is anything at all, as one stray well can make it."""
+_FAULTY_DENSITY = 0.1
+"""Of the logarithm of such a Fano factor."""
+_PLATE_SCALE = 0.7
+"""About how far, on a log scale, the median of one set of cells is expected to lie from that of all."""
 _EVIDENCE = 3.0
 """By how much, in log-likelihood, overcounting must beat none."""
 _NEGLIGIBLE = 0.02
@@ -41,28 +46,41 @@ class Spread(NamedTuple):
     """What about one spike-in in forty exceeds."""
 
 
-def spike_in_spread(counts: Counts) -> Spread | None:
-    """From the counts of spike-ins, (spike-ins, cells), which may be `MISSING`. None if they are too few to tell."""
-    fanos, errors = _fano_factors(counts)
-    if len(fanos) < FEWEST_SPIKE_INS:
+def spike_in_spreads(plates: Sequence[Counts]) -> list[Spread] | None:
+    """The spread in each set of cells, from its spike-ins' counts, (spike-ins, cells), which may be `MISSING`.
+
+    The sets share the log sd. Each has its own median, which is near that of all where its cells are too few to tell.
+    Returns None if no set has enough spike-ins.
+    """
+    measured = [_fano_factors(counts) for counts in plates]
+    if max(len(fanos) for fanos, _ in measured) < FEWEST_SPIKE_INS:
         return None
-
-    def log_likelihoods(excess: Floats, weights: Floats) -> Floats:
-        """Of all the spike-ins, where d takes the values along the last axis of `excess` with these weights."""
-        residuals = (np.log(fanos) - np.log1p(excess)[..., None]) / errors
-        densities = weights @ np.exp(-(residuals**2) / 2) / (errors * math.sqrt(2 * math.pi))
-        return np.log((1 - _FAULTY_SHARE) * densities + _FAULTY_SHARE / 10).sum(axis=-1)
-
     weights = np.exp(-(_NORMAL_NODES**2) / 2)
     weights /= weights.sum()
-    on_grid = np.array([log_likelihoods(np.outer(_MEDIANS, np.exp(sd * _NORMAL_NODES)), weights) for sd in _LOG_SDS])
-    if on_grid.max() < log_likelihoods(np.zeros(1), np.ones(1)) + _EVIDENCE:
-        return Spread(0.0, 0.0)
-    posterior = np.exp(on_grid - on_grid.max())
-    posterior /= posterior.sum()
-    median = math.exp(posterior.sum(axis=0) @ np.log(_MEDIANS))
-    log_sd = posterior.sum(axis=1) @ _LOG_SDS
-    return Spread(median if median >= _NEGLIGIBLE else 0.0, median * math.exp(_LIMIT_SDS * log_sd))
+    excess = _MEDIANS[:, None] * np.exp(_LOG_SDS[:, None, None] * _NORMAL_NODES)
+    on_grid = np.array([[_log_likelihoods(*own, at_sd, weights) for at_sd in excess] for own in measured])
+    pooled = on_grid.sum(axis=0)  # (log sds, medians)
+    without = sum(_log_likelihoods(*own, np.zeros(1), np.ones(1)) for own in measured)
+    if pooled.max() < without + _EVIDENCE:
+        return [Spread(0.0, 0.0)] * len(plates)
+
+    log_medians = np.log(_MEDIANS)
+    centre = log_medians[pooled.max(axis=0).argmax()]
+    prior = 1 / (1 + ((log_medians - centre) / _PLATE_SCALE) ** 2) ** 2
+    joint = prior * np.exp(on_grid - on_grid.max(axis=2, keepdims=True))  # (sets, log sds, medians)
+    log_of_sds = (on_grid.max(axis=2) + np.log(joint.sum(axis=2))).sum(axis=0)
+    of_sds = np.exp(log_of_sds - log_of_sds.max())
+    of_sds /= of_sds.sum()
+    medians = np.exp((joint @ log_medians / joint.sum(axis=2)) @ of_sds)
+    reach = math.exp(_LIMIT_SDS * of_sds @ _LOG_SDS)
+    return [Spread(median if median >= _NEGLIGIBLE else 0.0, median * reach) for median in medians.tolist()]
+
+
+def _log_likelihoods(fanos: Floats, errors: Floats, excess: Floats, weights: Floats) -> Floats:
+    """Of these spike-ins together, where d takes the values along the last axis of `excess` with these weights."""
+    residuals = (np.log(fanos) - np.log1p(excess)[..., None]) / errors
+    densities = weights @ np.exp(-(residuals**2) / 2) / (errors * math.sqrt(2 * math.pi))
+    return np.log((1 - _FAULTY_SHARE) * densities + _FAULTY_SHARE * _FAULTY_DENSITY).sum(axis=-1)
 
 
 def _fano_factors(counts: Counts) -> tuple[Floats, Floats]:

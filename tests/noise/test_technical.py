@@ -17,7 +17,7 @@ from burstfit.models import make_model
 from burstfit.noise.alleles import measurement_with_blanks
 from burstfit.noise.blanks import examine_blanks
 from burstfit.noise.learn_technical import learn_technical
-from burstfit.noise.spike_ins import spike_in_spread
+from burstfit.noise.spike_ins import spike_in_spreads
 from burstfit.report.saved import SavedArrays
 from burstfit.settings.noise import NoiseSettings
 
@@ -132,8 +132,11 @@ def test_spike_ins_measure_overcounting_however_much_of_them_a_well_got(fano):
     per_molecule = 1 + fano / 2
     molecules = rng.poisson(np.outer(np.geomspace(0.2, 80, 30), rng.lognormal(0, 0.4, 300)) / per_molecule)
     counts = molecules + (molecules > 0) * rng.negative_binomial(np.maximum(molecules, 1), 1 / per_molecule)
-    assert spike_in_spread(counts).typical == pytest.approx(fano, rel=0.2)
-    assert spike_in_spread(counts[:4]) is None
+    assert spike_in_spreads([counts])[0].typical == pytest.approx(fano, rel=0.2)
+    # One set has another mixture, and one is too small to tell.
+    spreads = spike_in_spreads([counts[:, :150], counts[::-1, 150:], counts[:, :4]])
+    assert [own.typical for own in spreads] == pytest.approx([fano] * 3, rel=0.3)
+    assert spike_in_spreads([counts[:4]]) is None
 
 
 def test_an_overcounted_gene_is_not_said_to_burst_but_a_bursting_one_is():

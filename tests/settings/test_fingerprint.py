@@ -79,7 +79,7 @@ MAY_CHANGE_THE_RESULT = {
     "extrinsic": (2, {}),
     "adjust": ("volume", {}),
     "outliers": (0.01, {}),
-    "technical": ("none", {}),
+    "technical": ("none", {"spike_ins": "genes.txt"}),
     "plain": (True, {}),
     "sensitivity": (True, {}),
     "draws": (500, {}),
