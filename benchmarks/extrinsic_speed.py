@@ -59,7 +59,7 @@ if __name__ == "__main__":
     dataset = burstfit.read_counts(simulated(*map(int, shape.groups()), rng) if shape else sys.argv[1])
     genes = len(dataset.genes)
     chosen = some_genes(dataset, np.sort(rng.permutation(genes)[: int(sys.argv[2]) if sys.argv[2:] else genes]))
-    warm_up = burstfit.simulate(kon=1, koff=10, burst_size=5, cells=50, genes=100, size_cv=0.3).table
+    warm_up = burstfit.simulate(kon=1, koff=10, burst_size=5, cells=50, genes=100, size_cv=0.3)
     burstfit.fit(warm_up, extrinsic=1, jobs=1)
 
     scale = genes / len(chosen.genes)
