@@ -38,6 +38,8 @@ _DOUBT_WHERE_EQUAL = 0.3
 Both the size and the root are empirical: they describe the errors in the tables of `benchmarks/extrinsic.py`.
 """
 _LARGEST_LEVERAGE = 0.9
+_LARGEST_MENDING = 2.0
+"""The most that a cell's log factor is moved from what its scores predict."""
 _LEAST_FACTOR = 1e-3
 """A gene is as good as silent in such a cell, and smaller factors would only cost size nodes."""
 
@@ -137,7 +139,7 @@ def _factors(
         sd = math.sqrt(unseen * max(1 - unseen * fit.curvatures[cell], 0.0))
         missed = unseen * fit.slopes[cell] + sd * normals[cell]
         predicted[cell] = math.exp(fit.log_rates[cell]) * size_shares[cell]
-        factors[cell] = predicted[cell] * math.exp(min(max(missed - overfit, -2.0), 2.0))
+        factors[cell] = predicted[cell] * math.exp(min(max(missed - overfit, -_LARGEST_MENDING), _LARGEST_MENDING))
     _keep_mean_exposures(predicted, sizes, strata)
     _keep_mean_exposures(factors, sizes, strata)
     mean_square = 0.0

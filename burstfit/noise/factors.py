@@ -14,6 +14,7 @@ import numpy as np
 
 from burstfit.arrays import Floats, Ints, Mask
 from burstfit.data.dataset import Dataset
+from burstfit.data.stores import PIECE
 from burstfit.noise.covariates import powers
 from burstfit.noise.extrinsic import NO_FOLD
 from burstfit.noise.panel import Scaling, summed_counts, variable_genes
@@ -22,7 +23,6 @@ from burstfit.settings.noise import MOST_FACTORS
 
 _FOLDS = 5
 _SAMPLE_CELLS = 4000
-_CELLS_AT_ONCE = 1000
 _MARGIN = 1.04
 """By this factor a kept component's variance exceeds the largest under random signs, which varies from draw to draw."""
 _LEAST_OWN_VARIANCE = 0.1
@@ -80,7 +80,7 @@ def find_factors(dataset: Dataset, strata: Ints, covariates: Floats, wanted: int
 
     counts = summed_counts(stores, genes)
     scaling = Scaling.of(counts, sizes)
-    values = residuals(scaling.standardised(counts, sizes), known, strata[sample])
+    values = residuals(scaling.standardised(counts, sizes, np.arange(len(genes))), known, strata[sample])
     values = _without_heavy_cells(values)
     gene_weights, variances, shown = _weigh_genes(values, most, free_cells, rng)
     number = shown if wanted is None else min(wanted, most)
@@ -174,17 +174,19 @@ def _project(
     `genes` are the panel's. `weights` is (folds, factors, genes), and `is_member` is (folds, genes).
     """
     sizes = dataset.cells["size"].to_numpy()
-    totals = dataset.cells["total"].to_numpy()
-    scores = np.zeros((*weights.shape[:2], len(sizes)))
-    size_shares = np.ones((len(weights), len(sizes)))
     stores = [store.select(genes, np.arange(len(sizes))) for store in dataset.stores]
-    rows = np.arange(len(genes))
-    for cells in np.array_split(np.arange(len(sizes)), 1 + len(sizes) // _CELLS_AT_ONCE):
-        counts = summed_counts([store.select(rows, cells) for store in stores], rows)
-        if dataset.size_factor == "total":
-            own_molecules = is_member.astype(np.float64) @ counts.clip(min=0)
-            size_shares[:, cells] = np.maximum(totals[cells] - own_molecules, 1.0) / totals[cells]
+    pieces = np.array_split(np.arange(len(genes)), 1 + len(genes) * len(sizes) // PIECE)
+    size_shares = np.ones((len(weights), len(sizes)))
+    if dataset.size_factor == "total":
+        totals = dataset.cells["total"].to_numpy()
+        own_molecules = np.zeros(size_shares.shape)
+        for piece in pieces:
+            own_molecules += is_member[:, piece].astype(np.float64) @ summed_counts(stores, piece).clip(min=0)
+        size_shares = np.maximum(totals - own_molecules, 1.0) / totals
+
+    scores = np.zeros((*weights.shape[:2], len(sizes)))
+    for piece in pieces:
+        counts = summed_counts(stores, piece)
         for place, fold_weights in enumerate(weights):
-            values = scaling.standardised(counts, sizes[cells] * size_shares[place, cells])
-            scores[place][:, cells] = fold_weights @ values
+            scores[place] += fold_weights[:, piece] @ scaling.standardised(counts, sizes * size_shares[place], piece)
     return scores, size_shares

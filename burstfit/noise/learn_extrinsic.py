@@ -114,5 +114,6 @@ def _note_factors(dataset: Dataset, factors: Factors, strata: Ints, splitting_op
     if followed:
         text += f" {'It follows' if number == 1 else 'They follow'} {listing(followed, 3)}"
         keyword = splitting_option if holds_labels(dataset.cell_columns[followed[0]]) else "adjust"
-        text += f"; try {quoted_option(keyword, quote(followed[0]))}."
+        value = f"{followed[0]}=VALUE" if keyword == "where" else followed[0]
+        text += f"; try {quoted_option(keyword, quote(value))}."
     note(text)

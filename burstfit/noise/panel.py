@@ -60,12 +60,12 @@ class Scaling:
             logs.mean(axis=1, where=is_counted, keepdims=True), logs.std(axis=1, where=is_counted, keepdims=True) + 1e-6
         )
 
-    def standardised(self, counts: Counts, sizes: Floats) -> Floats:
-        """(genes, cells), from the panel's counts in any cells. A missing count gives 0."""
-        values = counts.astype(np.float32).clip(min=0)  # Single precision, in place, is three times as fast.
+    def standardised(self, counts: Counts, sizes: Floats, genes: Ints) -> Floats:
+        """(genes, cells), from the counts of the genes at these places in the panel. A missing count gives 0."""
+        values = counts.astype(np.float32).clip(min=0)  # Single precision is enough, and faster.
         values /= sizes.astype(np.float32)
         np.log1p(values, out=values)
-        values -= self.means.astype(np.float32)
-        values /= self.sds.astype(np.float32)
+        values -= self.means[genes].astype(np.float32)
+        values /= self.sds[genes].astype(np.float32)
         values[counts == MISSING] = 0.0
         return values.clip(-_LARGEST_DEVIATION, _LARGEST_DEVIATION, out=values).astype(np.float64)

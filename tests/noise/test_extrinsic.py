@@ -173,7 +173,7 @@ def test_a_sparse_matrix_and_a_sample_of_its_cells_give_the_factors(mixed, monke
     found = [log_factors(applied(dataset)[1]) for dataset in (read(table), burstfit.read_counts(matrix))]
     np.testing.assert_allclose(*found, atol=1e-5)
     monkeypatch.setattr("burstfit.noise.factors._SAMPLE_CELLS", 100)
-    monkeypatch.setattr("burstfit.noise.factors._CELLS_AT_ONCE", 70)
+    monkeypatch.setattr("burstfit.noise.factors.PIECE", 5000)
     sampled = log_factors(applied(burstfit.read_counts(matrix))[1])
     assert np.corrcoef(sampled.ravel(), np.log(factors).ravel())[0, 1] > 0.93
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from burstfit.settings import Option, Role
 from burstfit.settings import sampling as shared
@@ -50,3 +50,5 @@ class HierSettings(NoiseSettings, RunSettings):
     half_life: HalfLife = None
     seed: shared.Seed = shared.DEFAULT_SEED
     ci: shared.Ci = shared.DEFAULT_CI
+
+    splitting_option: ClassVar[str] = "where"
