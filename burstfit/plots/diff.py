@@ -96,7 +96,7 @@ def _first_comparisons(page: Page, comparisons: list[str]) -> list[str]:
 
 
 def _draw_list(page: Page, band: SubplotSpec, rows: pd.DataFrame, names: list[str], title: str) -> None:
-    """A line for each row, with its three fold changes side by side, in the colour of its call."""
+    """A line for each row, with its three fold changes side by side, and its call."""
     colours = [_CALLS[call][0] for call in rows["call"]]
     panels = page.panels(band, 3)
     for axes, change in zip(panels, (_FREQUENCY, _SIZE, _MEAN), strict=True):
@@ -105,6 +105,8 @@ def _draw_list(page: Page, band: SubplotSpec, rows: pd.DataFrame, names: list[st
         axes.axvline(0, color=INK, linewidth=0.5)
         axes.set(xlabel=f"{heading(change.quantity)} (log₂)")
     panels[0].set_title(title)
+    panels[-1].set_yticklabels(rows["call"])
+    panels[-1].tick_params(axis="y", labelleft=False, labelright=True)
 
 
 def _draw_tallies(axes: Axes, rows: pd.DataFrame, comparisons: list[str]) -> None:
@@ -191,8 +193,6 @@ def _draw_comparisons(page: Page, chosen: Selection) -> None:
     names = _first_comparisons(page, comparison_of(rows).tolist())
     (band,) = page.bands(_list_height(len(names)))
     _draw_list(page, band, rows[: len(names)], told_apart(names), f"Medians and {chosen.level} intervals")
-    for call in rows["call"][: len(names)].unique():
-        page.figure.axes[0].plot([], [], color=_CALLS[call][0], marker="o", label=call)
 
 
 def _draws(chosen: Selection, change: _Change) -> Floats:

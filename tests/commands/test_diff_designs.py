@@ -91,6 +91,13 @@ def test_two_tables_have_replicates_as_two_groups_do_and_one_may_lack_the_column
     assert (table["call"] != "none").tolist() == [True, True, False, False]
 
 
+def test_the_files_of_a_sample_sheet_are_replicates(unpaired):
+    for donor, table in unpaired.groupby("donor"):
+        table.drop(columns=["side", "donor"]).to_csv(f"{donor}.csv", index=False)
+    sheet = pd.DataFrame({"file": [f"{donor}.csv" for donor in "uvwxyz"], "side": list("aaabbb")})
+    pd.testing.assert_frame_equal(rows(samples=sheet, by="side"), rows(unpaired, by="side"))
+
+
 def test_each_replicates_values_are_saved_and_drawn(unpaired):
     result = diff(unpaired, by="side")
     replicates = result.tables["replicates.tsv"].frame()

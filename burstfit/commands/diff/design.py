@@ -23,6 +23,7 @@ _REPLICATE_COLUMNS = [
     for noun in ("donor", "patient", "mouse", "replicate|rep", "sample", "batch")
 ]
 """The keys of the columns that are taken for replicates unasked, in the order in which they are tried."""
+_AUTO = (None, "auto")
 MOST_REPLICATES = 400
 """In one comparison. A gene's cost grows as the cube of their number."""
 
@@ -41,7 +42,7 @@ def describe_replicates(conditions: Conditions, settings: DiffSettings) -> str:
     replicates = conditions.replicates
     if replicates is None:
         samples = "these two samples" if conditions.comparisons == 1 else "these samples"
-        advice = f" {option('replicate')} names a column of donors or dishes." if settings.replicate == "auto" else ""
+        advice = f" {option('replicate')} names a column of donors or dishes." if settings.replicate in _AUTO else ""
         return f"No replicates are used, so the result describes {samples} and may not hold for others.{advice}"
     numbers = np.bincount(replicates.conditions)
     if conditions.comparisons == 1:
@@ -55,14 +56,20 @@ def describe_replicates(conditions: Conditions, settings: DiffSettings) -> str:
 
 
 def _replicate_column(conditions: Conditions, settings: DiffSettings) -> str | None:
-    """The column that the option `replicate` names or, under `auto`, the first that looks like one of replicates."""
+    """The column that the option `replicate` names or, under `auto`, the first that looks like one of replicates.
+
+    Failing those, each file or sheet that a sample sheet lists is a replicate.
+    """
     if settings.replicate == "none":
         return None
-    if settings.replicate != "auto":
+    if settings.replicate is not None and settings.replicate not in _AUTO:
         return _column_named(conditions, settings.replicate, "replicate")
     within = None if settings.within is None else _column_named(conditions, settings.within, "within")
     names = [name for name in _column_names(conditions) if name != within]
-    for column in (name for pattern in _REPLICATE_COLUMNS for name in names if pattern.fullmatch(key(name))):
+    candidates = [name for pattern in _REPLICATE_COLUMNS for name in names if pattern.fullmatch(key(name))]
+    if settings.samples is not None:
+        candidates += [name for wanted in ("file", "sheet") for name in names if key(name) == wanted]
+    for column in candidates:
         values = _values(conditions, column)
         cells = pd.DataFrame({"condition": conditions.labels, "name": values})[values != ""].value_counts()
         has_several = cells.index.get_level_values("condition").has_duplicates

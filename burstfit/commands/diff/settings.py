@@ -59,13 +59,13 @@ class DiffSettings(NoiseSettings, ClusterSettings):
         _comparing("Make the same comparison in each cell type, or other value of this column.", "COL"),
     ] = None
     replicate: Annotated[
-        str,
+        str | None,
         _comparing(
             "The column that names each cell's donor, mouse or dish; or none. A name on both sides is a pair. "
-            "auto takes a column that is named like donor, patient, mouse, replicate, sample or batch.",
+            "auto, the default, takes a column that is named like donor, patient, mouse, replicate, sample or batch.",
             "auto|none|COL",
         ),
-    ] = "auto"
+    ] = None
     fdr: Annotated[
         float,
         _comparing(
