@@ -2,7 +2,8 @@
 
 python benchmarks/technical.py simulated [GENES CELLS]
 python benchmarks/technical.py mesc ../shared/data/larsson_mesc_matrix.csv
-python benchmarks/technical.py rnamix ../shared/data/rnamix_counts.csv.gz
+python benchmarks/technical.py rnamix ../shared/data/rnamix_counts.csv.gz [STEP]
+    python benchmarks/technical.py speed ../shared/data/larsson_mesc_matrix.csv [STEP]
 """
 
 import sys
@@ -36,11 +37,17 @@ def apportioned_table(genes: int, cells: int, rng: np.random.Generator) -> tuple
     return pd.DataFrame(counts.T, [f"cell{number}" for number in range(cells)], names), truth
 
 
-def timed_fit(table: pd.DataFrame | str, **options: object) -> tuple[pd.DataFrame, float]:
+def timed_fit(table: object, **options: object) -> tuple[pd.DataFrame, float]:
     """The rows that are `ok`, by gene, and the CPU seconds that they took."""
     start = time.process_time()
     fitted = burstfit.fit(table, jobs=1, **options).table
     return fitted[fitted["status"] == "ok"].set_index("gene"), time.process_time() - start
+
+
+def well_expressed(path: str) -> list[str]:
+    """The genes with a mean over 1, in a matrix that has genes in rows."""
+    means = pd.read_csv(path, index_col=0).mean(axis=1)
+    return [gene for gene in means.index[means > 1] if not gene.startswith("ERCC-")]
 
 
 def simulated(genes: str = "1000", cells: str = "200") -> None:
@@ -59,10 +66,10 @@ def simulated(genes: str = "1000", cells: str = "200") -> None:
 
 
 def mesc(path: str) -> None:
-    """Frequency against blanks at equal means, the share of genes that are identified, and the cost."""
-    burstfit.fit(path, gene="0610007P14Rik")  # loads the compiled code
+    """Frequency against blanks at equal means, and the share that is identified, in genes with a mean over 1."""
+    genes = well_expressed(path)
     for label, options in {"default": {}, "plain": {"plain": True}}.items():
-        fitted, seconds = timed_fit(path, **options)
+        fitted, _ = timed_fit(path, gene=genes, **options)
         means = pd.cut(fitted["observed_mean"], MEAN_BINS)
         log_frequency = np.log(fitted["burst_frequency"])
         blanks = pd.cut(fitted["missing"], [-1, 0, 0.05, 0.2, 0.5], labels=["none", "to 5%", "5-20%", "20-50%"])
@@ -70,7 +77,7 @@ def mesc(path: str) -> None:
         genes = log_frequency.groupby([means, blanks]).size().unstack()
         log_ratios = medians.sub(medians["none"], axis=0)
         overall = np.exp((log_ratios * genes).sum() / genes.sum())
-        print(f"{label}: {seconds:.0f} s. Median frequency over that with no blanks, by mean:")
+        print(f"{label}. Median frequency over that with no blanks, by mean:")
         print(pd.concat([np.exp(log_ratios), overall.to_frame("all").T]).round(2).to_string())
         complete = fitted[(fitted["observed_mean"] > 1) & (fitted["missing"] == 0)]
         share = (complete["identified"] != "").mean()
@@ -79,13 +86,22 @@ def mesc(path: str) -> None:
 
 def rnamix(path: str, step: str = "1") -> None:
     """The share of genes with a mean over 1, or of every `step`th of those, that have an identified rate."""
-    means = pd.read_csv(path, index_col=0).mean(axis=1)
-    genes = [gene for gene in means.index[means > 1] if not gene.startswith("ERCC-")][:: int(step)]
+    genes = well_expressed(path)[:: int(step)]
     burstfit.fit(path, gene=genes[0])  # loads the compiled code
     for label, options in {"default": {}, "plain": {"plain": True}}.items():
         fitted, seconds = timed_fit(path, gene=genes, **options)
         print(f"{label}: {seconds:.0f} s. Identified: {(fitted['identified'] != '').mean():.1%} of {len(fitted):,}")
 
 
+def speed(path: str, step: str = "1") -> None:
+    """CPU time with the defaults over that with `plain`, for every `step`th gene. Reading the table is left out."""
+    genes = list(pd.read_csv(path, index_col=0).index[:: int(step)])
+    burstfit.fit(path, gene=genes[:20], jobs=1)  # loads the compiled code
+    table = burstfit.read_counts(path, gene=genes)
+    _, plain = timed_fit(table, plain=True)
+    for options in ({}, {"technical": "none"}):
+        print(f"{options or 'default'}: {timed_fit(table, **options)[1] / plain:.2f} times the {plain:.1f} s of plain")
+
+
 if __name__ == "__main__":
-    {"simulated": simulated, "mesc": mesc, "rnamix": rnamix}[sys.argv[1]](*sys.argv[2:])
+    {"simulated": simulated, "mesc": mesc, "rnamix": rnamix, "speed": speed}[sys.argv[1]](*sys.argv[2:])
