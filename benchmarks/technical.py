@@ -74,9 +74,9 @@ def mesc(path: str) -> None:
         log_frequency = np.log(fitted["burst_frequency"])
         blanks = pd.cut(fitted["missing"], [-1, 0, 0.05, 0.2, 0.5], labels=["none", "to 5%", "5-20%", "20-50%"])
         medians = log_frequency.groupby([means, blanks]).median().unstack()
-        genes = log_frequency.groupby([means, blanks]).size().unstack()
+        numbers = log_frequency.groupby([means, blanks]).size().unstack()
         log_ratios = medians.sub(medians["none"], axis=0)
-        overall = np.exp((log_ratios * genes).sum() / genes.sum())
+        overall = np.exp((log_ratios * numbers).sum() / numbers.sum())
         print(f"{label}. Median frequency over that with no blanks, by mean:")
         print(pd.concat([np.exp(log_ratios), overall.to_frame("all").T]).round(2).to_string())
         complete = fitted[(fitted["observed_mean"] > 1) & (fitted["missing"] == 0)]

@@ -4,8 +4,9 @@
 shape r and one mean μ. Those two and q are chosen to give the gene's mean count, mean square and share of blanks.
 
 The likelihood then takes them as known, which would leave intervals too narrow. In simulations, their errors raise the
-variance of an estimate about 1 + d times, and at most twice, where d is what apportioning adds to the Fano factor. So
-the likelihood is raised to the inverse of that power.
+variance of an estimate 1.5 to 2 times where apportioning adds d = 1 or more to the Fano factor. So the likelihood is
+raised to the power 1 / (1 + min(d, 1) / 2). A lower one would draw these genes further to the prior than those with no
+blanks.
 """
 
 import math
@@ -48,7 +49,7 @@ def measurement_with_blanks(cells: Cells, missing: float, overcounting: float = 
     if overcounting or most > _MOST_MOLECULES or cells.sites is not None:
         return cells.measurement._replace(technical_fano=overcounting + added)
     chances, blanks = apportioning_chances(_other_allele(shape, mean, nodes, most), q)
-    power = 1 / (1 + min(added, 1.0))
+    power = 1 / (1 + min(added, 1.0) / 2)
     return cells.measurement._replace(technical_fano=added, apportioning=Apportioning(q, chances, blanks, power))
 
 
