@@ -13,7 +13,7 @@ def dataset_from(settings: TableSettings) -> Dataset:
 
 
 def note_copies(copies: int | None) -> None:
-    """Tell the user what the rates are rates of."""
+    """Tell the user what the rates are rates of, where all cells have the same copies."""
     if copies is None:
         note(
             "Copies: not given, so rates describe whatever was counted, as one source. "
@@ -24,8 +24,13 @@ def note_copies(copies: int | None) -> None:
 
 
 def require_snapshot(dataset: Dataset, command: str) -> None:
-    """Refuse the sites and times that `read_counts` may have read, for a command that has no use for them."""
+    """Refuse the sites, times and copies that `read_counts` may have read, for a command that has no use for them."""
     if dataset.has_sites or dataset.has_times:
         raise UsageError(
             f"{command} takes counts at steady state; {option('site')} and {option('time')} belong to fit."
+        )
+    if dataset.has_copies:
+        raise UsageError(
+            f"{command} takes one number of {option('copies')} for all cells. Read the table without that column, and "
+            f"choose cells that have the same with {option('where')}."
         )

@@ -31,6 +31,20 @@ def draw_replicates(model: Model, cells: Cells, x: Floats, rng: np.random.Genera
     Each cell keeps its exposure and time, and is overcounted as its real count was; see `likelihood.overcounting`. No
     cell is made an outlier. Returns None where the promoter switches too often to be followed in a few seconds.
     """
+    counts = np.empty((len(cells), x.shape[1]), np.int64)
+    sites = None if cells.sites is None else np.empty_like(counts)
+    for copies, members in cells.by_copies(model.copies):
+        own = _draw_with_like_copies(*model.for_copies(copies, x), cells.subset(members), rng)
+        if own is None:
+            return None
+        counts[members] = own.counts
+        if sites is not None and own.sites is not None:
+            sites[members] = own.sites
+    return Replicates(counts, sites)
+
+
+def _draw_with_like_copies(model: Model, x: Floats, cells: Cells, rng: np.random.Generator) -> Replicates | None:
+    """`draw_replicates` for cells that all have the model's number of copies."""
     draws = rates_at(model, x)
     times = np.full(len(cells), STEADY) if cells.times is None else cells.times
     if _switches(model, draws, times) > _MOST_SWITCHES:

@@ -59,7 +59,7 @@ class Cells:
     The entries belong to the gene, so two genes may give one cell different values of any field.
 
     Derive one record from another with `subset`, `without`, `joined` or `dataclasses.replace`. Those carry every
-    field, and saving follows the fields too. A further fact about cells, such as their gene copies or a second count,
+    field, and saving follows the fields too. A further fact about cells, such as a second count,
     is then one more field here.
     """
 
@@ -75,6 +75,8 @@ class Cells:
     """The factor by which the cell's type, state or batch multiplies this gene's synthesis rate. None is 1."""
     replicates: Ints | None = field(default=None, metadata={"storage": Storage("replicate", np.int32)})
     """The number of the donor, mouse or dish that the cell comes from, where a command allows for replicates."""
+    copies: Ints | None = field(default=None, metadata={"storage": Storage("copies", np.int8)})
+    """The number of gene copies. None where every cell has the model's number; otherwise the model's is 1."""
     measurement: Measurement = field(default_factory=Measurement)
     """One for all the cells."""
     is_spike_in: bool = False
@@ -90,8 +92,23 @@ class Cells:
 
     @property
     def steady_exposures(self) -> Floats:
-        """What each cell's mean count is roughly in proportion to: in a time course, exposure × (1 - e^-t)."""
-        return self.exposures if self.times is None else self.exposures * np.maximum(-np.expm1(-self.times), 1e-12)
+        """What each cell's mean count is roughly in proportion to: exposure × own copies × (1 - e^-t)."""
+        exposures = self.exposures if self.copies is None else self.exposures * self.copies
+        return exposures if self.times is None else exposures * np.maximum(-np.expm1(-self.times), 1e-12)
+
+    def by_copies(self, default: int) -> list[tuple[int, slice | Mask]]:
+        """Each number of gene copies, ascending, and which cells have it. Without their own, all have the `default`."""
+        if self.copies is None:
+            return [(default, slice(None))]
+        return [(copies, self.copies == copies) for copies in np.unique(self.copies).tolist()]
+
+    def copies_or(self, default: int) -> Ints:
+        """Each cell's number of gene copies, which is `default` unless they have their own."""
+        return np.full(len(self), default) if self.copies is None else self.copies
+
+    def most_copies(self, default: int) -> int:
+        """The largest of `copies_or`."""
+        return int(self.copies_or(default).max(initial=default))
 
     @classmethod
     def storage(cls) -> dict[str, Storage]:

@@ -49,7 +49,7 @@ class Dataset:
     table_mean_size: float
     """The raw size factors' mean over all of the table's cells, kept or not."""
     cells: pd.DataFrame
-    """By cell name: `size` (normalised), `raw_size`, `total` (over the file's genes); `group` and `time` if any."""
+    """By cell name: `size` (scaled), `raw_size`, `total` (over the file's genes); any `group`, `time` and `copies`."""
     stores: list[Store]
     """A matrix of genes by cells for each count column."""
     cell_groups: Ints
@@ -97,6 +97,11 @@ class Dataset:
     def has_sites(self) -> bool:
         """Whether active transcription sites were counted."""
         return self.sites is not None
+
+    @property
+    def has_copies(self) -> bool:
+        """Whether each cell has its own number of gene copies."""
+        return "copies" in self.cells
 
     @property
     def has_times(self) -> bool:
@@ -197,6 +202,7 @@ class Dataset:
                 sizes=self.cells["size"].to_numpy()[cells],
                 sites=None if entries.sites is None else entries.sites[order].astype(np.int64),
                 times=self._times_in_lifetimes(positions, entries.units[order], cells) if self.has_times else None,
+                copies=self.cells["copies"].to_numpy()[cells] if self.has_copies else None,
             ),
         )
 

@@ -1,4 +1,4 @@
-"""Facts about cells: which are kept, and their groups, times and transcription sites.
+"""Facts about cells: which are kept, and their groups, times and gene copies.
 
 Here `kept` holds the positions of the cells that remain, among all those of the table.
 """
@@ -8,8 +8,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from burstfit.arrays import Floats, Ints, Mask
-from burstfit.data.cells import NO_SITE_CALL
-from burstfit.data.stores import Counts
 from burstfit.data.time_units import HOURS_PER_UNIT
 from burstfit.errors import InputError, UsageError
 from burstfit.io import vocabulary
@@ -21,6 +19,7 @@ from burstfit.io.numerals import is_number
 from burstfit.io.request import TIME_IN_HEADERS, Request, as_number
 from burstfit.io.sheet import Column, Sheet
 from burstfit.messages import counted, note, option
+from burstfit.models import MAX_COPIES
 from burstfit.quoting import listing, quote, suggestion
 
 
@@ -140,13 +139,15 @@ def convert_time(label: str, request: Request) -> float | None:
     return hours / HOURS_PER_UNIT[request.time_unit]
 
 
-def site_calls(column: Column) -> Counts:
-    """A column as numbers of active transcription sites, with `NO_SITE_CALL` where a field is empty."""
-    values = column.numbers()
-    is_missing = np.isnan(values)
-    is_whole = (values >= 0) & (values == np.floor(values))
-    column.require(is_missing | is_whole, "is not a number of active sites. Give 0, 1, 2 and so on, or leave it empty.")
-    return np.where(is_missing, NO_SITE_CALL, column.counts())
+def cell_copies(column: Column) -> Ints:
+    """A column as each cell's number of gene copies."""
+    copies = column.numbers()
+    column.require(
+        np.isin(copies, range(1, MAX_COPIES + 1)),
+        f"is not a number of gene copies. Give a whole number from 1 to {MAX_COPIES}, or leave the cell out with "
+        f"{option('where')}.",
+    )
+    return copies.astype(np.int64)
 
 
 def _described_cells(metadata: CellMetadata) -> Ints:

@@ -10,13 +10,13 @@ Here `row_genes` and `row_cells` give each row's gene and cell, numbered in orde
 from burstfit.data.cells import NO_SITE_CALL
 from burstfit.data.stores import Counts, Entries, Store, store_entries
 from burstfit.errors import InputError
-from burstfit.io.cell_metadata import site_calls
 from burstfit.io.count_table import CountTable
 from burstfit.io.labels import count_distinct, first_rows, row_numbers
 from burstfit.io.layout import Layout, Role
 from burstfit.io.limits import require_shape
 from burstfit.io.request import Request
 from burstfit.io.sheet import Column, Sheet
+from burstfit.io.sites import site_calls
 from burstfit.messages import option
 from burstfit.quoting import listing
 
@@ -44,7 +44,8 @@ def read_long(layout: Layout, request: Request) -> CountTable:
         fill = if_absent if request.absent == "zero" else None
         return store_entries(Entries(row_genes, row_cells, values), (gene_count, cell_count), fill)
 
-    site_column = sheet.find(request.site) if request.site else None
+    site_columns = [column for column in map(sheet.find, request.site) if column is not None]
+    has_sites = 0 < len(site_columns) == len(request.site)
     return CountTable(
         source=sheet.source,
         layout=f"a long table with counts in {listing(counts)}",
@@ -56,7 +57,7 @@ def read_long(layout: Layout, request: Request) -> CountTable:
         row_cells=row_cells,
         row_genes=row_genes,
         shares_cells=cell_column is not None or gene_count == 1,
-        sites=None if site_column is None else as_matrix(site_calls(site_column), NO_SITE_CALL),
+        sites=as_matrix(site_calls(site_columns, request.site_threshold), NO_SITE_CALL) if has_sites else None,
         set_aside=layout.set_aside,
     )
 

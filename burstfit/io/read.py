@@ -12,7 +12,7 @@ from burstfit.data.stores import Counts, Store
 from burstfit.data.time_units import HOURS_PER_UNIT
 from burstfit.errors import InputError, UsageError
 from burstfit.io.cell_columns import covariate_names, usable_cell_columns
-from burstfit.io.cell_metadata import CellMetadata, cell_groups, cell_times, join_cell_info, kept_cells, site_calls
+from burstfit.io.cell_metadata import CellMetadata, cell_copies, cell_groups, cell_times, join_cell_info, kept_cells
 from burstfit.io.count_table import CountTable
 from burstfit.io.empty_cells import cells_with_molecules
 from burstfit.io.formats import open_table
@@ -22,6 +22,7 @@ from burstfit.io.genomes import one_genome
 from burstfit.io.other_features import without_other_features
 from burstfit.io.reading_notes import describe
 from burstfit.io.request import Request, make_request
+from burstfit.io.sites import site_calls
 from burstfit.io.size_factors import cell_totals, size_factors
 from burstfit.io.spike_ins import find_spike_ins, refuse_assumed_spike_ins
 from burstfit.messages import option
@@ -64,6 +65,8 @@ def read_dataset(settings: ReadSettings, every_gene: bool = False, design: tuple
         cells["group"] = groups.tolist()
     if times is not None:
         cells["time"] = times
+    if request.copies is not None:
+        cells["copies"] = cell_copies(metadata.get(request.copies, "copies").take(kept))
     dataset = Dataset(
         source=whole.source,
         genes=[names[gene] for gene in genes.tolist()],
@@ -117,7 +120,8 @@ def _sites(metadata: CellMetadata, request: Request, genes: Ints, kept: Ints) ->
     """The kept cells' site calls: for each gene where the table is long, and otherwise one for each cell."""
     if metadata.table.sites is not None:
         return metadata.table.sites.select(genes, kept)
-    return None if request.site is None else site_calls(metadata.get(request.site, "site").take(kept))
+    columns = [metadata.get(name, "site").take(kept) for name in request.site]
+    return site_calls(columns, request.site_threshold) if columns else None
 
 
 def _half_lives(table: CountTable, request: Request, names: list[str], genes: Ints) -> Floats | None:

@@ -32,9 +32,9 @@ def describe(dataset: Dataset, metadata: CellMetadata, request: Request, kept: I
     if unused:
         reasons = "; ".join(f"{listing(names, 12)} ({evidence})" for evidence, names in unused.items())
         note(f"Columns set aside: {reasons}.")
-    phases = _pooled_values(metadata, kept, dataset.cell_groups, names_phase)
+    phases = [] if dataset.has_copies else _pooled_values(metadata, kept, dataset.cell_groups, names_phase)
     if phases:
-        options = f"{option('where')} and {option('by')}"
+        options = f"{option('where')}, {option('by')} and {option('copies')}"
         note(f"Cell-cycle phases are pooled ({listing(phases)}), though gene copies double in S; see {options}.")
     times = [] if dataset.has_times else _pooled_values(metadata, kept, dataset.cell_groups, names_times)
     if times:
@@ -65,7 +65,8 @@ def _part_of(number: int, whole: int, noun: str) -> str:
 
 def _unused_columns(table: CountTable, request: Request, size_factor: str) -> dict[str, list[str]]:
     """By the evidence, the columns that were set aside and that no option uses. An unheaded index is worth no word."""
-    named = [size_factor, *request.where, *request.by, request.site, request.time, request.weight, request.half_life]
+    named = [size_factor, *request.where, *request.by, request.time, request.weight, request.half_life]
+    named += [*request.site, request.copies]
     used = {key(str(name)) for name in [*named, *request.adjust, *request.design] if name is not None}
     unused: dict[str, list[str]] = {}
     for column, evidence in table.set_aside.items():

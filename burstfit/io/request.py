@@ -31,6 +31,7 @@ class Request:
     size_factor: str
     cell_info: Sheet | None
     adjust: list[str]
+    site: list[str]
     genes_in: str | None = None
     absent: str | None = None
     half_life: float | FilePath | None = None
@@ -41,7 +42,8 @@ class Request:
     histogram: bool = False
     min_total: int | None = None
     spike_ins: FilePath | None = None
-    site: str | None = None
+    site_threshold: float | None = None
+    copies: str | None = None
     time: str | float | None = None
     time_unit: str | None = None
     design: tuple[str, ...] = ()
@@ -59,7 +61,9 @@ class Request:
     def cell_columns(self, sheet: Sheet) -> list[Column]:
         """The sheet's columns that an option names as facts about cells, and that are thus never counts."""
         size = None if self.size_factor in ("auto", "none", "total") else self.size_factor
-        return self.selectors(sheet) + _found(sheet, [size, self.site, self.weight, *self.adjust, *self.design])
+        return self.selectors(sheet) + _found(
+            sheet, [size, *self.site, self.copies, self.weight, *self.adjust, *self.design]
+        )
 
     def gene_columns(self, sheet: Sheet) -> list[Column]:
         """The sheet's columns that an option names as facts about genes."""
@@ -85,7 +89,8 @@ def make_request(settings: ReadSettings) -> Request:
     given = settings.reading_options()
     for name in ("gene", "genes_file", "samples"):
         given.pop(name, None)
-    given |= {name: str(given[name]) for name in ("weight", "site") if name in given}
+    if "weight" in given:
+        given["weight"] = str(given["weight"])
     return Request(
         genes=genes_asked_for(settings),
         count=[str(name) for name in _several(given.pop("count", ()))],
@@ -94,6 +99,7 @@ def make_request(settings: ReadSettings) -> Request:
         size_factor=str(given.pop("size_factor", "auto")),
         cell_info=read_sheet(given.pop("cell_info")) if "cell_info" in given else None,
         adjust=[str(name) for name in _several(given.pop("adjust", ()))],
+        site=list(dict.fromkeys(str(name) for name in _several(given.pop("site", ())))),
         **given,
     )
 

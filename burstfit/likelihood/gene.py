@@ -8,7 +8,8 @@ import numpy as np
 
 from burstfit.arrays import Floats, Ints
 from burstfit.data.cells import Cells, Measurement
-from burstfit.kinetics.grid import Distribution, Grid
+from burstfit.kinetics.grid import Grid
+from burstfit.likelihood.by_copies import GridsByCopies, NodesByCopies
 from burstfit.likelihood.measured import MeasuredGrid
 from burstfit.likelihood.outliers import (
     Outliers,
@@ -18,9 +19,10 @@ from burstfit.likelihood.outliers import (
     outlier_posterior,
     with_outliers,
 )
-from burstfit.likelihood.size_nodes import SizeNodes, finer
+from burstfit.likelihood.size_nodes import finer
 from burstfit.models.base import Model
 from burstfit.models.modes import find_modes
+from burstfit.models.nulls import Solver
 from burstfit.simd.lanes import padded
 
 TOLERANCE = 0.007
@@ -77,13 +79,17 @@ class Likelihood:
             self.outliers = find_suspects(cells, model.copies)
             rows[self.outliers.suspects] = 1 + np.arange(len(self.outliers.suspects))
         self._rows = rows
-        self._nodes = SizeNodes(cells)
-        self._grids: dict[int, MeasuredGrid] = {}
+        self._nodes = NodesByCopies(cells, model.copies)
+        self._grids: dict[int, GridsByCopies] = {}
 
     @property
     def measured(self) -> MeasuredGrid:
-        """The request for the log-likelihood at the present resolution: row 0, and a row for each suspected outlier."""
-        return self._grid_at(self.resolution)
+        """The request for the log-likelihood at the present resolution: row 0, and a row for each suspected outlier.
+
+        There is a single one only where all cells have the same number of copies.
+        """
+        (measured,) = self._grid_at(self.resolution).grids.values()
+        return measured
 
     @property
     def grid(self) -> Grid:
@@ -111,7 +117,7 @@ class Likelihood:
 
         def log_posterior(z: Floats) -> Floats:
             x, log_jacobian = self.model.constrain(z)
-            log_likelihood = self._total(self.model.log_pmf, x, _SEARCH_RESOLUTION)
+            log_likelihood = self._total(self.model.solver, x, _SEARCH_RESOLUTION)
             return log_likelihood + self.model.prior.log_density(x) + log_jacobian
 
         centres, covariances = find_modes(log_posterior, centres)
@@ -124,18 +130,19 @@ class Likelihood:
 
     def log_likelihood(self, x: Floats) -> Floats:
         """The log-likelihood of all the cells, (draws,), at `x` (parameters, draws)."""
-        return self._total(self.model.log_pmf, x, self.resolution)
+        return self._total(self.model.solver, x, self.resolution)
 
-    def log_likelihood_under(self, distribution: Distribution, x: Floats) -> Floats:
+    def log_likelihood_under(self, solver: Solver, x: Floats) -> Floats:
         """As `log_likelihood`, where molecules have another distribution, whose parameters are `x`."""
-        return self._total(distribution, x, self.resolution)
+        return self._total(solver, x, self.resolution)
 
     def outliers_found(self, x: Floats) -> OutliersFound:
         """From equally weighted posterior draws `x`, of which a few dozen, evenly spaced, are used."""
         if self.outliers is None:
             return OutliersFound(0.0, np.zeros(0, np.int64), self.cells.measurement)
         x = np.ascontiguousarray(x[:, :: math.ceil(x.shape[1] / _OUTLIER_DRAWS)])
-        share, probabilities = outlier_posterior(self.outliers, self.measured.sums(self.model.log_pmf, x)[1:])
+        log_pmf = self._grid_at(self.resolution).sums(self.model.solver, x, self.reach)[1:]
+        share, probabilities = outlier_posterior(self.outliers, log_pmf)
         measurement = self.cells.measurement._replace(outlier_share=share)
         return OutliersFound(float(probabilities.sum()), self.outliers.suspects[probabilities > 0.5], measurement)
 
@@ -145,16 +152,16 @@ class Likelihood:
         It uses finer size nodes, since errors cancel only in a total, and the outliers' share that these draws show.
         `cells` may be some of the gene's; by default they are all.
         """
-        nodes = self._nodes if cells is None else SizeNodes(cells)
+        nodes = self._nodes if cells is None else NodesByCopies(cells, self.model.copies)
         cells = self.cells if cells is None else cells
-        grid = nodes.grid(finer(self.resolution), np.arange(len(cells)))
-        log_pmf = MeasuredGrid.of(grid, cells.measurement).sums(self.model.log_pmf, x)
+        log_pmf = nodes.grids(finer(self.resolution), np.arange(len(cells))).sums(self.model.solver, x, self.reach)
         share = self.outliers_found(x).measurement.outlier_share
-        return with_outliers(log_pmf, log_wide_pmf(cells.counts, cells.sites, self.model.copies), share)
+        copies = cells.copies_or(self.model.copies)
+        return with_outliers(log_pmf, log_wide_pmf(cells.counts, cells.sites, copies), share)
 
     def node_errors(self, x: Floats) -> Floats:
         """By how much finer size nodes would move the log-likelihood, at each draw of `x`."""
-        return self._total(self.model.log_pmf, x, finer(self.resolution)) - self.log_likelihood(x)
+        return self._total(self.model.solver, x, finer(self.resolution)) - self.log_likelihood(x)
 
     def refine(self, x: Floats) -> bool:
         """Lengthen tails and add size nodes until more no longer moves the log-likelihood at the draws `x`.
@@ -166,9 +173,9 @@ class Likelihood:
 
     def _lengthen_tails(self, x: Floats) -> bool:
         first_reach = self.reach
-        while (longer := self.model.cut_short(_REACH_STEP * self.reach)) is not None:
+        while self.model.cut_short(self.reach) is not None:
             # The coarsest size nodes show a tail's effect as well as any.
-            totals = np.fmax([self._total(own, x, 0) for own in (self.model.log_pmf, longer)], -1e300)
+            totals = np.fmax([self._total(self.model.solver, x, 0, step) for step in (1, _REACH_STEP)], -1e300)
             if np.ptp(totals, axis=0).max() <= TOLERANCE:
                 break
             self.reach *= _REACH_STEP
@@ -180,13 +187,14 @@ class Likelihood:
         def total(resolution: int) -> Floats:
             if resolution not in totals:
                 # The floor gives no error to a draw that is impossible at both resolutions.
-                totals[resolution] = np.maximum(self._total(self.model.log_pmf, x, resolution), -1e300)
+                totals[resolution] = np.maximum(self._total(self.model.solver, x, resolution), -1e300)
             return totals[resolution]
 
         def error_over_tolerance() -> float:
             return float(abs(total(self.resolution) - total(finer(self.resolution))).max()) / TOLERANCE
 
-        if len(self.grid.sizes) == 1 or self.resolution == _FINEST or not error_over_tolerance() > 1:
+        is_exact = all(len(own.grid.sizes) == 1 for own in self._grid_at(self.resolution).grids.values())
+        if is_exact or self.resolution == _FINEST or not error_over_tolerance() > 1:
             return False
         # Go on to well within the tolerance, since each refinement makes the caller evaluate all its draws again.
         while self.resolution < _FINEST and error_over_tolerance() > 0.7:
@@ -194,21 +202,18 @@ class Likelihood:
             self.resolution = finer(self.resolution) if far_off else self.resolution + 1
         return True
 
-    def _total(self, distribution: Distribution, x: Floats, resolution: int) -> Floats:
-        if distribution == self.model.log_pmf:
-            distribution = self.model.cut_short(self.reach) or distribution
+    def _total(self, solver: Solver, x: Floats, resolution: int, reach_factor: int = 1) -> Floats:
+        reach = self.reach * reach_factor
         measured = self._grid_at(resolution)
         if self.outliers is None:
-            return measured.sums(distribution, x)[0]
-        sums = np.ascontiguousarray(measured.sums(distribution, padded(x)))
+            return measured.sums(solver, x, reach)[0]
+        sums = np.ascontiguousarray(measured.sums(solver, padded(x), reach))
         outliers = self.outliers
         return mixture_total(sums, outliers.log_wide, outliers.shares, outliers.log_constants)[: x.shape[1]]
 
-    def _grid_at(self, resolution: int) -> MeasuredGrid:
+    def _grid_at(self, resolution: int) -> GridsByCopies:
         if resolution not in self._grids:
-            grid = self._nodes.grid(resolution, self._rows)
             apportioning = self.cells.measurement.apportioning
-            if apportioning is not None:
-                grid = grid._replace(weights=grid.weights * np.where(grid.rows == 0, apportioning.power, 1.0))
-            self._grids[resolution] = MeasuredGrid.of(grid, self.cells.measurement)
+            power = 1.0 if apportioning is None else apportioning.power
+            self._grids[resolution] = self._nodes.grids(resolution, self._rows, power)
         return self._grids[resolution]

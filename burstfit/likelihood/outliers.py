@@ -51,10 +51,10 @@ class Outliers(NamedTuple):
     """The positions of the suspects that look more like outliers than not, before any model is fitted."""
 
 
-def log_wide_pmf(counts: Ints, sites: Ints | None, copies: int) -> Floats:
+def log_wide_pmf(counts: Ints, sites: Ints | None, copies: int | Ints) -> Floats:
     """log f(n) for each count. An outlier's number of active sites, where it was counted, is uniform."""
     log_f = np.log(np.log1p(1 / (counts + 1.0)) / _LOG_RANGE)
-    return log_f if sites is None else log_f - (sites != NO_SITE_CALL) * math.log(copies + 1)
+    return log_f if sites is None else log_f - (sites != NO_SITE_CALL) * np.log(copies + 1)
 
 
 def find_suspects(cells: Cells, copies: int) -> Outliers:
@@ -80,7 +80,8 @@ def find_suspects(cells: Cells, copies: int) -> Outliers:
     log_constants = [
         others * math.log1p(-share) + odds_of_others * share / largest_share - math.log(len(shares)) for share in shares
     ]
-    log_wide = log_wide_pmf(cells.counts[suspects], None if cells.sites is None else cells.sites[suspects], copies)
+    suspected = cells.subset(suspects)
+    log_wide = log_wide_pmf(suspected.counts, suspected.sites, suspected.copies_or(copies))
     return Outliers(suspects, log_wide, np.array(shares), np.array(log_constants), suspects[log_odds[suspects] > 0])
 
 

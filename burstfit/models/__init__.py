@@ -109,6 +109,10 @@ def model_from(described: Mapping[str, Any]) -> "Model":
     from burstfit.models.priors import prior_from
 
     kind = described_class(described)
+    if "unreplicated_copies" in described:
+        from burstfit.models.compensation import compensated
+
+        kind = compensated(kind, described["unreplicated_copies"])
     prior = prior_from(described["prior"], kind.default_prior().names)
     model = kind.with_prior(prior, described["copies"], described["backend"])
     return model.starting(described["start"]) if described.get("start") else model

@@ -136,7 +136,7 @@ class SchemeModel(Model[LogNormal]):
             starts = with_mean(self.scheme, np.column_stack([alone, together]), log_mean)
 
             def log_likelihood(free: Floats, held: float = held) -> Floats:
-                return fit.log_likelihood(self.log_pmf, np.insert(free, row, held, axis=0))
+                return fit.log_likelihood(self.solver, np.insert(free, row, held, axis=0))
 
             profiles.append(highest(log_likelihood, np.delete(starts, row, axis=0).T))
         return max(profiles)

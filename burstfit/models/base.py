@@ -134,6 +134,25 @@ class Model[P: Prior](ABC):
         """`log_pmf`, but with no molecule made past the count `reach`; or None where that would save no time."""
         return None
 
+    def for_copies(self, copies: int, x: Floats) -> "tuple[Model, Floats]":
+        """The model of those cells that have this many gene copies, and the draws `x` as that model takes them."""
+        return (self if copies == self.copies else replace(self, copies=copies)), x
+
+    def solver(self, copies: int, reach: int | None = None) -> Distribution:
+        """`log_pmf` in cells with this many gene copies. If a `reach` is given, it may be `cut_short` there."""
+
+        def log_pmf(x: Floats, grid: Grid) -> Floats:
+            model, own_x = self.for_copies(copies, x)
+            shortened = None if reach is None else model.cut_short(reach)
+            return (shortened or model.log_pmf)(own_x, grid)
+
+        return log_pmf
+
+    def max_count_in(self, cells: Cells) -> int:
+        """`max_count` for those of the cells that have the most gene copies."""
+        model, _ = self.for_copies(cells.most_copies(self.copies), np.zeros((len(self.parameters), 1)))
+        return model.max_count
+
     @abstractmethod
     def log_estimates(self, x: Floats) -> Floats:
         """The natural logarithm of each of `estimates`, (estimates, draws). Rates are per copy."""

@@ -106,7 +106,7 @@ class LeakyModel(TelegraphModel):
             log_odds_on, log_ksyn, log_leak = free
             log_koff = _LOG_FROZEN - np.logaddexp(0, log_odds_on)
             x = np.array([log_koff + log_odds_on, log_ksyn - log_koff, log_koff, log_leak])
-            return fit.log_likelihood(self.log_pmf, x)
+            return fit.log_likelihood(self.solver, x)
 
         log_kon, log_size, log_koff, log_leak = fit.x
         log_mean = math.log(fit.means[-1] / self.copies)
@@ -116,7 +116,7 @@ class LeakyModel(TelegraphModel):
         return [
             Null(self.parameter_names[:3], lambda: highest(frozen, np.array([same_rates, even_halves]))),
             self.instant_bursts(fit),
-            Null((LEAK.name,), lambda: tight.highest_with(self.without_leak.log_pmf, {})),
+            Null((LEAK.name,), lambda: tight.highest_with(self.without_leak.solver, {})),
         ]
 
 

@@ -166,7 +166,7 @@ class NbMixtureModel(Model[OrderedPair]):
             """`free` is `x` with the kind's log mean in place of its two rows."""
             x = np.insert(free, shape_row, _LOG_POISSON_SHAPE, axis=0)
             x[shape_row + 1] -= _LOG_POISSON_SHAPE
-            return fit.log_likelihood(self.log_pmf, x)
+            return fit.log_likelihood(self.solver, x)
 
         start = np.delete(fit.x, shape_row)
         start[shape_row] += fit.x[shape_row]

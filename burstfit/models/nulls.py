@@ -12,6 +12,9 @@ from burstfit.kinetics.grid import Distribution
 from burstfit.kinetics.telegraph.frozen import frozen_log_pmf
 from burstfit.models.modes import highest
 
+type Solver = Callable[[int, int | None], Distribution]
+"""Gives the distribution in cells with some number of gene copies, as `Model.solver` does."""
+
 _STEPS = np.arange(-8.0, 8.0)
 """One vector of draws, as multiples of a spacing about the best point so far."""
 _SPACINGS = (1.5, 0.19, 0.023)
@@ -39,10 +42,10 @@ class BestFit(NamedTuple):
     """The draw with the highest likelihood, (parameters,)."""
     means: list[float]
     """The observed mean at exposure 1: of all cells, and without any that look like outliers."""
-    log_likelihood: Callable[[Distribution, Floats], Floats]
+    log_likelihood: Callable[[Solver, Floats], Floats]
     """The gene's, (draws,), where molecules have another distribution, at draws of that one's parameters."""
 
-    def highest_with(self, distribution: Distribution, fixed: Mapping[int, float]) -> float:
+    def highest_with(self, solver: Solver, fixed: Mapping[int, float]) -> float:
         """The highest log-likelihood near `x`, where some of its rows are held at these values."""
         free = [row for row in range(len(self.x)) if row not in fixed]
 
@@ -50,7 +53,7 @@ class BestFit(NamedTuple):
             x = np.empty((len(self.x), values.shape[1]))
             x[free] = values
             x[list(fixed)] = np.array(list(fixed.values()))[:, None]
-            return self.log_likelihood(distribution, x)
+            return self.log_likelihood(solver, x)
 
         return highest(log_likelihood, self.x[None, free])
 
@@ -66,7 +69,7 @@ def _best_frozen(fit: BestFit, copies: int, mean: float) -> float:
     In cells of one size the best point has exactly the observed mean, so the odds of being ON are searched with the
     rate that keeps it. A last search at the rate found allows for unequal cells.
     """
-    log_likelihood = partial(fit.log_likelihood, partial(frozen_log_pmf, copies=copies))
+    log_likelihood = partial(fit.log_likelihood, lambda own_copies, _: partial(frozen_log_pmf, copies=own_copies))
     best_log_odds = 0.0
     for spacing in _SPACINGS:
         log_odds = best_log_odds + spacing * _STEPS

@@ -36,6 +36,9 @@ class PoissonModel(Model[LogNormal]):
     def log_pmf(self, x: Floats, grid: Grid) -> Floats:
         return poisson_log_pmf(x, grid)
 
+    def for_copies(self, copies: int, x: Floats) -> tuple[Model, Floats]:
+        return super().for_copies(copies, x + math.log(copies / self.copies))
+
     def log_estimates(self, x: Floats) -> Floats:
         return x
 
@@ -46,7 +49,9 @@ class PoissonModel(Model[LogNormal]):
         """The observed log mean, whose precision is the number of molecules, averaged with the prior's."""
         molecules = cells.counts.sum() + 0.5
         prior_precision = self.prior.sds[0] ** -2
-        weighted_sum = molecules * math.log(molecules / cells.exposures.sum()) + prior_precision * self.prior.means[0]
+        weighted_sum = (
+            molecules * math.log(molecules / cells.steady_exposures.sum()) + prior_precision * self.prior.means[0]
+        )
         variance = 1 / (molecules + prior_precision)
         return np.array([weighted_sum * variance]), np.array([[variance]])
 

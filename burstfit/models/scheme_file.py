@@ -14,7 +14,7 @@ from typing import Any, ClassVar, NoReturn
 from burstfit.errors import InputError
 from burstfit.kinetics.steady_state import MOST_STATES
 from burstfit.models.any_promoter import SchemeModel
-from burstfit.models.quantities import PER_LIFETIME, InHours, Parameter, parameter_name
+from burstfit.models.quantities import KOFF, PER_LIFETIME, InHours, Parameter, parameter_name
 from burstfit.models.scheme import Scheme, Switch, Synthesis
 from burstfit.quoting import listing, quote, suggestion
 
@@ -199,6 +199,8 @@ class _Reader:
                 in_molecules=name in synthesis,
                 in_hours=InHours(f"{name}_per_h"),
                 prior=self._prior(*priors[name]),
+                sensitivity_priors=KOFF.sensitivity_priors if name == KOFF.name else {},
+                sensitivity_wording=KOFF.sensitivity_wording,
             )
             for name in names
         )

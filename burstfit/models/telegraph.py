@@ -128,7 +128,7 @@ class TelegraphModel(Model[LogNormal]):
         log_mean = log_kon + log_size + log_koff - log_switching
         log_shape = log_kon + np.logaddexp(0, log_switching) - log_koff
         matched = fit._replace(x=np.array([log_shape, log_mean - log_shape, *fit.x[2:]]))
-        return Null((KOFF.name,), lambda: matched.highest_with(self.log_pmf, {2: _LOG_INSTANT_KOFF}))
+        return Null((KOFF.name,), lambda: matched.highest_with(self.solver, {2: _LOG_INSTANT_KOFF}))
 
     def promoter(self, rates: RateValues) -> Promoter:
         return TelegraphPromoter(rates[BURST_FREQUENCY.name], rates[KOFF.name], rates[KSYN.name])

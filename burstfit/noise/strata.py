@@ -10,10 +10,12 @@ _RANK_TOLERANCE = 1e-6
 
 
 def find_strata(dataset: Dataset, further: Ints | None) -> Ints:
-    """Each cell's stratum, numbered from 0: its group, crossed with its time and with its label in `further`."""
+    """Each cell's stratum, numbered from 0: its group, crossed with its time, copies and label in `further`."""
     labels = [dataset.cell_groups]
     if dataset.has_times:
         labels.append(_time_points(dataset.cells["time"].to_numpy()))
+    if dataset.has_copies:
+        labels.append(dataset.cells["copies"].to_numpy())
     if further is not None:
         labels.append(further)
     strata = np.zeros(len(dataset.cells), np.int64)

@@ -139,7 +139,7 @@ def _group_fits(page: Page, chosen: Selection, model: Model) -> list[_GroupFit]:
 
 
 def _count_sections(page: Page, chosen: Selection, model: Model, groups: list[_GroupFit]) -> list[_Section]:
-    """The counts against their prediction: overall, and then by time and by number of sites."""
+    """The counts against their prediction: overall, and then by time, copies and number of sites."""
     checked = [(group, group.check) for group in groups if group.check is not None]
     if not checked:
         page.remarks.append(NOT_KEPT)
@@ -153,7 +153,7 @@ def _count_sections(page: Page, chosen: Selection, model: Model, groups: list[_G
         in_group = f"{shortened(group.label, 2.5)}: " if group.label else ""
         at_time = f", at {times[0].name}" if len(times) == 1 else ""
         sections.append(_overall(page, check, in_group + group.caption + at_time))
-        sections += [_histograms(page, parts) for parts in (times, sites) if len(parts) > 1]
+        sections += [_histograms(page, parts) for parts in (times, splits.by_copies(check), sites) if len(parts) > 1]
     return sections
 
 

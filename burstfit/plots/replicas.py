@@ -81,12 +81,12 @@ class Prediction:
 
         With `sites`, only the cells that come out with that many active sites are counted.
 
-        Cells are drawn by class of exposure. Drawn all together, their exposures would vary between replicas too, and
+        Cells are drawn by class of exposure and copies. Drawn all together, those would vary between replicas too, and
         widen the bands.
         """
         rng = np.random.default_rng(0)
         limits = np.quantile(cells.exposures, np.linspace(0, 1, _SIZE_CLASSES + 1)[1:-1])
-        size_classes = np.searchsorted(limits, cells.exposures)
+        size_classes = np.searchsorted(limits, cells.exposures) + _SIZE_CLASSES * cells.copies_or(1)
         between_steps = np.zeros((_REPLICAS, len(bins.steps)), np.int64)
         for size_class in np.unique(size_classes):
             members = cells.subset(size_classes == size_class)

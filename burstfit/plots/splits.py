@@ -1,4 +1,4 @@
-"""One gene's cells divided by time or by their active sites, for a histogram of each part."""
+"""One gene's cells divided by time, gene copies or active sites, for a histogram of each part."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -44,8 +44,18 @@ def by_time(check: Check, unit: str, row: SummaryRow) -> list[Part]:
     return parts
 
 
+def by_copies(check: Check) -> list[Part]:
+    """A part for each number of gene copies, of which there is one unless the cells have their own."""
+    parts = []
+    for copies, members in check.cells.by_copies(1):
+        cells = check.cells.subset(members)
+        own = replace(check, cells=cells, bins=Bins.of(check.cells.counts, MOST_BINS_IF_SMALL))
+        parts.append(Part("1 copy" if copies == 1 else f"{copies} copies", counted(len(cells), "cell"), own))
+    return parts
+
+
 def by_sites(check: Check, copies: int) -> list[Part]:
-    """A part for each number of active sites, from 0 to `copies`; none where no sites were counted."""
+    """A part for each number of active sites, from 0 to the most copies; none where no sites were counted."""
     sites = check.cells.sites
     if sites is None or (sites == NO_SITE_CALL).all():
         return []
@@ -54,5 +64,5 @@ def by_sites(check: Check, copies: int) -> list[Part]:
     whole = replace(check, cells=with_call, bins=Bins.of(check.cells.counts, MOST_BINS_IF_SMALL))
     return [
         Part(counted(active, "active site"), counted((sites == active).sum(), "cell"), replace(whole, sites=active))
-        for active in range(copies + 1)
+        for active in range(with_call.most_copies(copies) + 1)
     ]

@@ -182,7 +182,9 @@ def _reminders(row: SummaryRow, model: Model) -> Iterator[str]:
     if model.nested is not None:
         rivals = ",".join(dict.fromkeys([model.nested.name, FitSettings.model, model.name]))
         yield f"`burstfit compare` with {option('models', rivals)} says whether a simpler model would do."
-    if model.kinetic_parameters and model.copies == 1:
+    if not row.has("copies"):
+        yield "Cells differ in their gene copies; rates and the mean count are those of one copy."
+    elif model.kinetic_parameters and model.copies == 1:
         yield (
             f"Rates treat the count as coming from one gene copy; for two alleles together, give {option('copies', 2)}."
         )

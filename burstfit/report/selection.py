@@ -70,6 +70,8 @@ class Selection:
         """Sentences on what a reader must know to interpret the rates: the gene copies and the size factor."""
         copies = model_of(self.result).copies
         per_copy = f"Rates are per copy, of {copies}. " if copies > 1 else ""
+        if "copies" in self.reading_options:
+            per_copy = "Rates and the mean are per copy, of each cell's own number. "
         size_factor = quote(self.settings["size_factor"])[1:-1]  # cut short and escaped, without the quotation marks
         return f"{per_copy}Size factor: {size_factor}."
 

@@ -129,6 +129,8 @@ class TableSettings(Settings):
     def reading_options(self) -> dict[str, Any]:
         """The reading options that were given, by keyword."""
         given = {own.name: getattr(self, own.name, None) for own in fields(ReadSettings) if own.name != "table"}
+        if not isinstance(given["copies"], str):
+            del given["copies"]  # One number for all cells is the model's, and nothing to read.
         return {name: value for name, value in given.items() if value is not None and value is not False}
 
 
@@ -156,7 +158,19 @@ Adjust = Annotated[
         parsed_as=list[str],
     ),
 ]
-Site = Annotated[str | None, _observing("The number of active transcription sites in each cell.", "COL")]
+Site = Annotated[
+    Names | None,
+    _observing(
+        "The number of active transcription sites in each cell; or with `site_threshold`, one site's intensity. "
+        "Repeatable.",
+        "COL",
+        parsed_as=list[str],
+    ),
+]
+SiteThreshold = Annotated[
+    float | None,
+    _observing("A site is active if its intensity is above this.", "X", check=between(0, 1e12)),
+]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -177,6 +191,8 @@ class ReadSettings(TableSettings):
     adjust: Adjust = None
     half_life: HalfLife = None
     site: Site = None
+    site_threshold: SiteThreshold = None
+    copies: Annotated[str | None, _reading("The column with each cell's number of gene copies.", "COL")] = None
     time: Annotated[
         str | float | None,
         _observing("Time since induction or labelling began.", "COL|VALUE", parsed_as=str),
@@ -185,6 +201,8 @@ class ReadSettings(TableSettings):
 
     def check(self) -> None:
         super().check()
+        if self.site_threshold is not None and not self.site:
+            raise UsageError(f"{option('site_threshold')} needs {option('site')}, for each column of intensities.")
         if self.time is not None and self.time_unit is None:
             raise UsageError(f"{option('time')} needs {option('time_unit')}: lifetimes, min or h.")
         if self.time_unit is not None and self.time is None:

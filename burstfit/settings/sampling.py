@@ -1,9 +1,10 @@
 """Options about models, priors and sampling that several commands have. Each is an annotation for a field."""
 
+import math
 from collections.abc import Mapping, Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
-from burstfit.errors import UsageError
+from burstfit.errors import UsageError, require_between
 from burstfit.messages import option
 from burstfit.models import BACKENDS, MAX_COPIES, MODELS, require_model
 from burstfit.settings.base import Option, Panel, Role, between, probability
@@ -29,6 +30,36 @@ def _refuse_capture(subject: str, share: float) -> None:
     )
 
 
+def _copies_or_column(given: Any) -> int | str | None:
+    """A whole number of copies, however it was written, or else a column's name."""
+    if given is None:
+        return None
+    try:
+        number = float(given)
+    except (TypeError, ValueError):
+        if isinstance(given, str):
+            return given
+        number = math.nan
+    if not number.is_integer():
+        raise UsageError(f"{option('copies')} is {given!r:.60}; give a whole number.")
+    return int(number)
+
+
+def _one_number_of_copies(given: Any) -> int | None:
+    copies = _copies_or_column(given)
+    if isinstance(copies, str):
+        raise UsageError(
+            f"{option('copies')} is {copies!r}; give one number for all cells. Only fit and compare solve each number "
+            "of copies apart, and so take a column."
+        )
+    return copies
+
+
+def _check_copies(subject: str, copies: int | str) -> None:
+    if not isinstance(copies, str):
+        require_between(subject, copies, 1, MAX_COPIES)
+
+
 _MODEL_SUMMARIES = "; ".join(f"{name}: {listed.summary}" for name, listed in MODELS.items())
 ModelName = Annotated[
     str,
@@ -41,7 +72,27 @@ ModelName = Annotated[
 ]
 Copies = Annotated[
     int | None,
-    Option("Independent gene copies behind each count; rates are per copy.", "N", check=between(1, MAX_COPIES)),
+    Option(
+        "Independent gene copies behind each count; rates are per copy.",
+        "N",
+        check=_check_copies,
+        parsed_as=str,
+        convert=_one_number_of_copies,
+    ),
+]
+CopiesOrColumn = Annotated[
+    int | str | None,
+    Option(
+        "Independent gene copies behind each count, or a column with each cell's; rates are per copy.",
+        "N|COL",
+        check=_check_copies,
+        parsed_as=str,
+        convert=_copies_or_column,
+    ),
+]
+Compensation = Annotated[
+    bool,
+    Option("With a column of `copies`: let the burst frequency change by replication_fold where there are more."),
 ]
 Priors = Annotated[
     Mapping[str, tuple[float, float]] | str | Sequence[str] | None,

@@ -1,6 +1,7 @@
 """Every model goes through every command. A pair works, or is refused with its reason."""
 
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -9,13 +10,19 @@ import burstfit
 from burstfit.models import MODELS, model_class
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
+OWN_SCHEME = "off_low_high.toml"
+ALL_MODELS = [*MODELS, OWN_SCHEME]
 FIT = f"fit {EXAMPLES}/counts.csv --gene Bursty --draws 100 --model MODEL"
+BY_COPIES = f"fit {EXAMPLES}/cell_cycle.csv --copies copies --draws 100 --model MODEL"
 SIZE = "--cells 30 --replicates 2 --draws 100"
 TIMES = "--time minutes --time-unit min --half-life 1 --start off"
 
 COMMANDS = {
     "fit": [f"{FIT} --copies 2 --half-life 2"],
     "fit with sites": [f"fit {EXAMPLES}/sites.csv --site site --copies 2 --draws 100 --model MODEL"],
+    "fit with each cell's copies": [BY_COPIES],
+    "fit with compensation": [f"{BY_COPIES} --compensation --format table"],
+    "compare with sites": [f"compare {EXAMPLES}/sites.csv --site site --copies 2 --draws 100 --models MODEL"],
     "fit with times": [f"fit {EXAMPLES}/time_course.csv {TIMES} --draws 100 --model MODEL"],
     "fit with sensitivity": [f"{FIT} --sensitivity"],
     "fit with a flat prior": [f"{FIT} --flat-prior"],
@@ -37,19 +44,21 @@ COMMANDS["compare"].append("plot run")
 
 
 def all_but(*names):
-    return set(MODELS) - set(names)
+    return set(ALL_MODELS) - set(names)
 
 
 NO_PROMOTER = {"nb", "poisson", "nb-mixture"}
-SCHEMES = {"refractory", "three-state", "lingering"}
+SCHEMES = {"refractory", "three-state", "lingering", OWN_SCHEME}
 REFUSALS = {
     "fit with sites": (NO_PROMOTER, "needs a promoter that switches"),
     "fit with times": (NO_PROMOTER | SCHEMES, "needs a promoter that switches|at steady state only"),
-    "fit with sensitivity": (NO_PROMOTER, "how long bursts last"),
+    "compare with sites": (NO_PROMOTER, "needs a promoter that switches"),
+    "fit with compensation": ({"poisson", "nb-mixture", OWN_SCHEME}, "the one rate kon"),
+    "fit with sensitivity": (NO_PROMOTER | {OWN_SCHEME}, "how long bursts last"),
     "fit with a flat prior": (all_but("nb", "nb-mixture"), "has no flat prior"),
     "fit by NUTS": (all_but("telegraph", "nb", "poisson"), "use importance or tempering"),
     "hier": (all_but("telegraph", "nb"), "hier has no population of the rates of"),
-    "diff": (set(MODELS), "No such option"),
+    "diff": (set(ALL_MODELS), "No such option"),
     "design": ({"nb-mixture"}, "nb-mixture"),
     "design from a fit": ({"nb-mixture"}, "nb-mixture"),
 }
@@ -62,12 +71,13 @@ def typical_rates(name):
     return " ".join(flags.get(own.name, f"--rate {own.name}=") + str((own.prior or [0.5])[0]) for own in parameters)
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", ALL_MODELS)
 @pytest.mark.parametrize("command", COMMANDS)
 def test_a_model_works_in_a_command_or_is_refused_with_the_reason(cli, command, model):
     if command == "fit by tempering" and model in SCHEMES:
         pytest.skip("Too slow for a test; benchmarks/any_promoter_calibration.py holds it against the default sampler.")
     refused_models, reason = REFUSALS.get(command, ((), ""))
+    shutil.copy(EXAMPLES / OWN_SCHEME, OWN_SCHEME)
     for line in COMMANDS[command]:
         ran = cli(*line.replace("MODEL", model).replace("RATES", typical_rates(model)).split())
         if ran.status:

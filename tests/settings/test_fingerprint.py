@@ -63,6 +63,8 @@ MAY_CHANGE_THE_RESULT = {
     "min_total": (50, {}),
     "half_life": (3, {}),
     "site": ("lit", {}),
+    "site_threshold": (0.5, {"site": "lit", "site_threshold": 2}),
+    "compensation": (True, {"copies": "alleles"}),
     "time": (2.0, TIMED),
     "time_unit": ("min", TIMED),
     "start": ("on", TIMED),
@@ -136,7 +138,7 @@ def files(tmp_path_factory):
     def long_table():
         table = pd.DataFrame({"cell": CELLS * len(GENES), "gene": np.repeat(GENES, len(CELLS))})
         facts = {"phase": ["G1", "S"] * 20, "batch": ["x"] * 20 + ["y"] * 20, "lab": ["z"] * 40}
-        facts |= {"volume": np.linspace(1, 2, 40), "lit": [0, 1] * 20}
+        facts |= {"volume": np.linspace(1, 2, 40), "lit": [0, 1] * 20, "alleles": [1, 2] * 20}
         by_cell = {name: np.tile(values, len(GENES)) for name, values in facts.items()}
         return table.assign(a=counts(len(table)), b=counts(len(table)), **by_cell)
 

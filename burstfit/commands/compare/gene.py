@@ -99,7 +99,7 @@ class GeneComparison(GeneAnalysis[None]):
     def _score(self, label: str, unit: Unit, row: Row) -> Scored | None:
         """Fit one model and fill in its row. Returns None where the status is not `ok`."""
         model = self.models[label]
-        reason = reason_not_to_fit(unit.cells, self.settings.min_cells, model.max_count)
+        reason = reason_not_to_fit(unit.cells, self.settings.min_cells, model.max_count_in(unit.cells))
         if reason is not None:
             row["status"] = reason
             return None

@@ -2,18 +2,22 @@
 
 from burstfit.commands.compare.gene import GeneComparison
 from burstfit.commands.compare.settings import UNSIZED, CompareSettings
+from burstfit.commands.copies import check_copies, model_copies, with_compensation
 from burstfit.commands.driver import Task
-from burstfit.commands.inputs import dataset_from, note_copies, require_snapshot
+from burstfit.commands.fit.observations import check_sites
+from burstfit.commands.inputs import dataset_from
 from burstfit.commands.saving import SaveOptions, saved_draws
 from burstfit.commands.statuses import note_statuses
 from burstfit.data.dataset import Dataset
 from burstfit.errors import UsageError
 from burstfit.inference import choose_sampler, sampler_named
-from burstfit.messages import option
+from burstfit.messages import note, option
 from burstfit.models import make_model, model_class
 from burstfit.models.base import Model
+from burstfit.models.compensation import can_compensate
 from burstfit.models.priors import parse_priors
 from burstfit.noise.learn import learn_noise
+from burstfit.quoting import listing
 from burstfit.runs.chunks import gene_chunks
 from burstfit.runs.record import new_record
 from burstfit.runs.result import Result
@@ -28,12 +32,16 @@ _LOO_SECONDS = 1e-8
 
 def run_compare(settings: CompareSettings) -> Result:
     """Read the counts, and score each model on each gene in each group."""
-    models = _chosen_models(settings)
-    (sampler,) = {choose_sampler(settings.sampler, model) for model in models.values()}
     dataset = dataset_from(settings)
-    note_copies(settings.copies)
-    require_snapshot(dataset, "compare")
-    _require_distinct(settings.labels, dataset)
+    if dataset.has_times:
+        raise UsageError(f"compare takes counts at steady state; {option('time')} belongs to fit.")
+    check_copies(dataset, settings.copies)
+    models = _chosen_models(settings, dataset)
+    (sampler,) = {choose_sampler(settings.sampler, model) for model in models.values()}
+    _require_distinct(list(models), dataset)
+    if dataset.has_sites:
+        _require_promoters(models)
+        check_sites(dataset, model_copies(settings.copies) or 1)
 
     noise = learn_noise(dataset, settings)
     genes = len(dataset.genes)
@@ -53,7 +61,7 @@ def run_compare(settings: CompareSettings) -> Result:
     resolved = noise.describe() | {
         "models": [{"label": label} | model.describe() for label, model in models.items()],  # in the rows' order
         "prior": parse_priors(settings.prior),
-        "copies": settings.copies or 1,
+        "copies": model_copies(settings.copies) or 1,
         "sampler": sampler,
         "size_factor": dataset.size_factor,
     }
@@ -65,23 +73,38 @@ def run_compare(settings: CompareSettings) -> Result:
 compare = python_function("compare", CompareSettings, run_compare)
 
 
-def _chosen_models(settings: CompareSettings) -> dict[str, Model]:
-    """The models by their labels. Each takes the user's priors for those parameters that it has."""
+def _chosen_models(settings: CompareSettings, dataset: Dataset) -> dict[str, Model]:
+    """The models by their labels. Each takes the user's priors and compensation for those parameters that it has."""
+    kinds = {label: model_class(label.removesuffix(UNSIZED)) for label in settings.labels(dataset.has_sites)}
+    if settings.compensation:
+        with_kon = [label for label, kind in kinds.items() if can_compensate(kind)] or list(kinds)  # to be refused
+        kinds |= {label: with_compensation(kinds[label], dataset) for label in with_kon}
+        note(f"Compensation: in {listing(with_kon)}; any other model has no kon for it to change.")
+    copies = model_copies(settings.copies)
     priors = parse_priors(settings.prior)
     models = {}
     known: dict[str, None] = {}
-    for label in settings.labels:
-        name = label.removesuffix(UNSIZED)
-        parameters = model_class(name).default_prior().names
+    for label, kind in kinds.items():
+        parameters = kind.default_prior().names
         known |= dict.fromkeys(parameters)
         own = {parameter: prior for parameter, prior in priors.items() if parameter in parameters}
-        models[label] = make_model(name, own, settings.copies, settings.backend, settings.flat_prior, settings.r_max)
+        models[label] = make_model(kind, own, copies, settings.backend, settings.flat_prior, settings.r_max)
     for name in priors:
         if name not in known:
             raise UsageError(
                 f"{option('prior')} names {name!r}, which these models lack; choose from {', '.join(known)}."
             )
     return models
+
+
+def _require_promoters(models: dict[str, Model]) -> None:
+    """Refuse a model that says nothing of sites, since its evidence would be for other data than the rest's."""
+    for label, model in models.items():
+        if not model.has_promoter:
+            raise UsageError(
+                f"{option('site')} needs a promoter that switches, which {label} lacks. "
+                f"Drop it from {option('models')}."
+            )
 
 
 def _require_distinct(labels: list[str], dataset: Dataset) -> None:

@@ -9,11 +9,13 @@ from burstfit.models import MODELS, SCHEME_ENDING
 from burstfit.settings import Option
 from burstfit.settings import sampling as shared
 from burstfit.settings.noise import NoiseSettings
-from burstfit.settings.reading import HalfLife, Names
+from burstfit.settings.reading import HalfLife, Names, Site, SiteThreshold
 from burstfit.settings.running import ShardSettings
 
 UNSIZED = ":unsized"
 """The ending of a model's label that leaves out the size factor."""
+_DEFAULT_MODELS = "poisson,nb,telegraph"
+_DEFAULT_WITH_SITES = "telegraph,leaky,lingering,three-state"
 
 
 def _refuse_nuts(subject: str, sampler: str) -> None:
@@ -34,13 +36,14 @@ class CompareSettings(NoiseSettings, ShardSettings):
     """
 
     models: Annotated[
-        Names,
+        Names | None,
         Option(
-            f"From {', '.join(MODELS)} and TOML files; add {UNSIZED} to one to leave out the size factor.",
+            f"From {', '.join(MODELS)} and TOML files; add {UNSIZED} to one to leave out the size factor. "
+            f"Default: {_DEFAULT_MODELS}; with `site`, {_DEFAULT_WITH_SITES}.",
             "A,B,…",
             parsed_as=str,
         ),
-    ] = "poisson,nb,telegraph"
+    ] = None
     sampler: Annotated[
         str,
         Option(
@@ -49,7 +52,8 @@ class CompareSettings(NoiseSettings, ShardSettings):
             check=_refuse_nuts,
         ),
     ] = "auto"
-    copies: shared.Copies = None
+    copies: shared.CopiesOrColumn = None
+    compensation: shared.Compensation = False
     capture: shared.NoCapture = None
     prior: shared.Priors = None
     flat_prior: shared.FlatPrior = False
@@ -58,22 +62,29 @@ class CompareSettings(NoiseSettings, ShardSettings):
     backend: shared.Backend = "numba"
     min_cells: shared.MinCells = shared.DEFAULT_MIN_CELLS
     half_life: HalfLife = None
+    site: Site = None
+    site_threshold: SiteThreshold = None
     seed: shared.Seed = shared.DEFAULT_SEED
 
-    @property
-    def labels(self) -> list[str]:
+    def labels(self, has_sites: bool = False) -> list[str]:
         """The models as the table names them, such as `nb` and `nb:unsized`."""
-        text = self.models if isinstance(self.models, str) else ",".join(self.models)
+        default = _DEFAULT_WITH_SITES if has_sites else _DEFAULT_MODELS
+        models = default if self.models is None else self.models
+        text = models if isinstance(models, str) else ",".join(models)
         return [label.strip() for label in text.split(",")]
 
     def check(self) -> None:
         super().check()
-        for label in self.labels:
+        if self.compensation and self.flat_prior:
+            raise UsageError(
+                f"{option('flat_prior')} has no prior for the fold that {option('compensation', True)} adds; keep one."
+            )
+        for label in self.labels():
             name = label.removesuffix(UNSIZED)
             if name not in MODELS and not name.lower().endswith(SCHEME_ENDING):
                 raise UsageError(
                     f"{option('models')} names {label!r}; choose from {', '.join(MODELS)}, or give a TOML file. "
                     f"Add {UNSIZED} to one, as in nb{UNSIZED}, to leave out the size factor."
                 )
-            if self.labels.count(label) > 1:
+            if self.labels().count(label) > 1:
                 raise UsageError(f"{option('models')} names {label} twice; keep one.")

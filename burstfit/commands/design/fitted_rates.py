@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+import pandas as pd
+
 from burstfit.commands.design.settings import DesignSettings
 from burstfit.commands.rates import complete_rates, rate_option, under_keywords
 from burstfit.commands.statuses import OK
@@ -41,6 +43,7 @@ def fitted_gene(run: SavedRun, gene: str | None, group: str | None) -> tuple[Fit
         else:
             raise InputError(f"{source} has no {column} {quote(wanted)}. {suggestion(wanted, names, column + 's')}")
     row = {str(column): value for column, value in rows.iloc[0].items()}
+    row["copies"] = None if pd.isna(row["copies"]) else int(row["copies"])  # None where each cell had its own
     if row["status"] != OK:
         raise InputError(
             f"{source}: gene {quote(row['gene'])} is {row['status']}, so it has no rates. "
@@ -55,11 +58,11 @@ def model_to_plan_for(
     """The model to simulate: the fit's own `kind`, unless the user extends it.
 
     Rates that the fit's model lacks extend it to the default model, as koff does for instant bursts. A model that
-    would drop a fitted rate is refused, and so is another number of copies.
+    would drop a fitted rate is refused, and so is another number of copies, unless each cell had its own.
     """
-    if settings.copies not in (None, fitted["copies"]):
+    if fitted["copies"] and settings.copies not in (None, fitted["copies"]):
         raise UsageError(
-            f"{option('from_run')} has rates for {option('copies', int(fitted['copies']))}; with {settings.copies} "
+            f"{option('from_run')} has rates for {option('copies', fitted['copies'])}; with {settings.copies} "
             f"they would describe another gene. Leave {option('copies')} out, or repeat that fit with it."
         )
     own = _parameters_of(kind)

@@ -73,7 +73,8 @@ def _model_and_rates(settings: DesignSettings) -> tuple[Model, RateValues]:
         model = _checked_model(model_class(settings.model or DEFAULT_MODEL), settings.copies, given, settings)
         return model, complete_rates(model, given, remedy=f", or {option('from_run')} a saved fit")
     fitted, own = fitted_gene(settings.from_run, settings.gene, settings.group)
-    model = _checked_model(model_to_plan_for(fitted, own, given, settings), int(fitted["copies"]), given, settings)
+    copies = fitted["copies"] or settings.copies
+    model = _checked_model(model_to_plan_for(fitted, own, given, settings), copies, given, settings)
     return model, fitted_rates(model, fitted, own, given)
 
 

@@ -87,10 +87,10 @@ class GeneFit(GeneAnalysis[None]):
         (unit,) = units
         row = unit_facts(unit) | {
             "model": self.model.name,
-            "copies": self.model.copies,
+            "copies": self.model.copies if unit.cells.copies is None else None,
             "size_factor": self.size_factor,
         }
-        reason = reason_not_to_fit(unit.cells, self.settings.min_cells, self.model.max_count)
+        reason = reason_not_to_fit(unit.cells, self.settings.min_cells, self.model.max_count_in(unit.cells))
         if reason is not None:
             return Outcome([row | {"status": reason}])
 

@@ -25,7 +25,11 @@ def for_observations(model: Model, sampler: str, dataset: Dataset, start: str | 
     start = checked_start("time", dataset.has_times, start)
     if dataset.has_sites:
         model.require_promoter(option("site"))
-        _check_sites(dataset, model.copies)
+        check_sites(dataset, model.copies)
+    if dataset.has_copies and sampler == "nuts":
+        raise UsageError(
+            f"{option('sampler', 'nuts')} takes one number of copies for all cells. With a column, leave it out."
+        )
     if not dataset.has_times:
         return model
     model.require_promoter(option("time"))
@@ -42,13 +46,15 @@ def for_observations(model: Model, sampler: str, dataset: Dataset, start: str | 
     return timed
 
 
-def _check_sites(dataset: Dataset, copies: int) -> None:
-    found = _first_cell(dataset, lambda cells: np.asarray(cells.sites) > copies)
+def check_sites(dataset: Dataset, copies: int) -> None:
+    """Refuse a cell with more active sites than its own number of copies, or if it has none, than `copies`."""
+    found = _first_cell(dataset, lambda cells: np.asarray(cells.sites) > cells.copies_or(copies))
     if found is not None:
         place, values = found
         raise InputError(
-            f"{place} has {values['sites']} active sites, more than the gene's copies ({copies}). Give the true number "
-            f"with {option('copies')}; leave out cells that have replicated the gene, with {option('where')}."
+            f"{place} has {values['sites']} active sites, more than the gene's copies "
+            f"({values.get('copies', copies)}). Give the true number with {option('copies')}, as a column if some "
+            f"cells have replicated the gene; or leave those out, with {option('where')}."
         )
 
 
@@ -64,12 +70,16 @@ def _check_no_molecules_at_start(dataset: Dataset, start: str) -> None:
 
 
 def _check_sites_at_start(dataset: Dataset, start: str, copies: int) -> None:
-    possible = (NO_SITE_CALL, copies if start == "on" else 0)
-    found = _first_cell(dataset, lambda cells: (cells.times == 0) & ~np.isin(np.asarray(cells.sites), possible))
+    def is_wrong(cells: Cells) -> Mask:
+        active = cells.copies_or(copies) if start == "on" else 0
+        return (cells.times == 0) & (cells.sites != NO_SITE_CALL) & (np.asarray(cells.sites) != active)
+
+    found = _first_cell(dataset, is_wrong)
     if found is not None:
         place, values = found
+        most = values.get("copies", copies)
         raise InputError(
-            f"{place} has {values['sites']} of {copies} sites active at time 0, but {option('start', start)} assumes "
+            f"{place} has {values['sites']} of {most} sites active at time 0, but {option('start', start)} assumes "
             f"that every copy is {_PROMOTERS[start]} then. Use {option('start', 'stationary')}, or correct the "
             "site call."
         )

@@ -1,16 +1,17 @@
 """`fit` from its settings to its result."""
 
+from burstfit.commands.copies import check_copies, model_copies, with_compensation
 from burstfit.commands.driver import Task
 from burstfit.commands.fit.gene import GeneFit, sensitivity_priors
 from burstfit.commands.fit.observations import for_observations
 from burstfit.commands.fit.settings import FitSettings
-from burstfit.commands.inputs import dataset_from, note_copies
+from burstfit.commands.inputs import dataset_from
 from burstfit.commands.saving import SaveOptions, saved_draws
 from burstfit.commands.statuses import note_statuses
 from burstfit.errors import UsageError
 from burstfit.inference import choose_sampler, sampler_named
 from burstfit.messages import option
-from burstfit.models import make_model
+from burstfit.models import make_model, model_class
 from burstfit.models.base import Model
 from burstfit.models.priors import parse_priors
 from burstfit.noise.learn import learn_noise
@@ -23,10 +24,13 @@ from burstfit.settings import python_function
 
 def run_fit(settings: FitSettings) -> Result:
     """Choose the model, read the counts, and fit each gene in each group."""
-    model = _chosen_model(settings)
+    kind = model_class(settings.model)
+    # The model comes first where it can, so that a mistake in it is refused before a large table is read.
+    dataset = dataset_from(settings) if settings.compensation else None
+    model = _chosen_model(kind if dataset is None else with_compensation(kind, dataset), settings)
     sampler = choose_sampler(settings.sampler, model)
-    dataset = dataset_from(settings)
-    note_copies(settings.copies)
+    dataset = dataset or dataset_from(settings)
+    check_copies(dataset, settings.copies)
     model = for_observations(model, sampler, dataset, settings.start)
 
     noise = learn_noise(dataset, settings)
@@ -51,10 +55,12 @@ def run_fit(settings: FitSettings) -> Result:
 fit = python_function("fit", FitSettings, run_fit)
 
 
-def _chosen_model(settings: FitSettings) -> Model:
+def _chosen_model(kind: type[Model], settings: FitSettings) -> Model:
     """The steady-state model under the user's prior."""
     priors = parse_priors(settings.prior)
-    model = make_model(settings.model, priors, settings.copies, settings.backend, settings.flat_prior, settings.r_max)
+    model = make_model(
+        kind, priors, model_copies(settings.copies), settings.backend, settings.flat_prior, settings.r_max
+    )
     if settings.sensitivity and not sensitivity_priors(model):
         raise UsageError(
             f"{option('sensitivity', True)} varies the prior on how long bursts last, which {model.name} lacks. "

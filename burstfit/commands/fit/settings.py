@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
+from burstfit.errors import UsageError
+from burstfit.messages import option
 from burstfit.settings import Option, Panel, Role
 from burstfit.settings import sampling as shared
 from burstfit.settings.noise import NoiseSettings
@@ -33,7 +35,8 @@ class FitSettings(ReadSettings, NoiseSettings, ShardSettings):
         str,
         Option("auto is the quickest that suits the model.", choices=("auto", "importance", "nuts", "tempering")),
     ] = "auto"
-    copies: shared.Copies = None
+    copies: shared.CopiesOrColumn = None  # type: ignore[assignment]
+    compensation: shared.Compensation = False
     capture: shared.Capture = None
     prior: shared.Priors = None
     prior_from: Annotated[
@@ -56,3 +59,8 @@ class FitSettings(ReadSettings, NoiseSettings, ShardSettings):
     def check(self) -> None:
         super().check()
         self.require_apart_from(self.prior_from)
+        for keyword in ("prior_from", "flat_prior"):
+            if self.compensation and getattr(self, keyword):
+                raise UsageError(
+                    f"{option(keyword)} has no prior for the fold that {option('compensation', True)} adds; keep one."
+                )

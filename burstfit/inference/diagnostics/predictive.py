@@ -58,6 +58,16 @@ def expected_histograms(model: Model, cells: Cells, x: Floats, max_count: int, s
         max_count: The last count in the histogram. Cells expected above it are left out.
         sites: If given, only cells with this many active transcription sites are counted.
     """
+    expected = np.zeros((max_count + 1, x.shape[1]))
+    for copies, members in cells.by_copies(model.copies):
+        if sites <= copies:
+            own_model, own_x = model.for_copies(copies, x)
+            expected += _expected_with_like_copies(own_model, cells.subset(members), own_x, max_count, sites)
+    return expected
+
+
+def _expected_with_like_copies(model: Model, cells: Cells, x: Floats, max_count: int, sites: int) -> Floats:
+    """`expected_histograms` of cells that all have the model's number of copies."""
     sizes, times, weights = representative_cells(cells)
     draws = x.shape[1]
     padded_x = padded(x)
@@ -115,11 +125,11 @@ def _check_strata(model: Model, strata: list[Cells], x: Floats) -> FitCheck:
 
 
 def _strata(cells: Cells) -> Iterator[Cells]:
-    """The groups of cells that are tested apart: by time, and by whether they have a site call.
+    """The groups of cells that are tested apart: by time, by gene copies, and by whether they have a site call.
 
     If times were pooled, a course that ran backwards would look right.
     """
-    if cells.times is None and cells.sites is None:
+    if cells.times is None and cells.sites is None and cells.copies is None:
         yield cells
         return
     labels = np.zeros(len(cells.counts), np.int64)
@@ -127,6 +137,8 @@ def _strata(cells: Cells) -> Iterator[Cells]:
         distinct_times, labels = np.unique(cells.times, return_inverse=True)
         if len(distinct_times) > _MOST_TIMES:
             labels = labels * _TIME_SPANS // len(distinct_times)
+    if cells.copies is not None:
+        labels = labels * cells.copies.max() + cells.copies
     if cells.sites is not None:
         labels = 2 * labels + (cells.sites == NO_SITE_CALL)
     for label in np.unique(labels):
@@ -143,7 +155,8 @@ def _histograms(model: Model, cells: Cells, x: Floats) -> tuple[Ints, Floats]:
     if cells.sites is None or cells.sites[0] == NO_SITE_CALL:
         counts_by_sites = {NO_SITE_CALL: cells.counts}
     else:
-        counts_by_sites = {sites: cells.counts[cells.sites == sites] for sites in range(model.copies + 1)}
+        most_sites = cells.most_copies(model.copies)
+        counts_by_sites = {sites: cells.counts[cells.sites == sites] for sites in range(most_sites + 1)}
     observed = [np.bincount(counts, minlength=max_count + 1)[: max_count + 1] for counts in counts_by_sites.values()]
     expected = [expected_histograms(model, cells, x, max_count, sites) for sites in counts_by_sites]
     return np.concatenate(observed), np.concatenate(expected)
