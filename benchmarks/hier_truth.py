@@ -50,3 +50,21 @@ def draw_counts(rng, log_rates, cells, size_sd=0.3):
             "size_factor": np.repeat(sizes, len(log_rates)),
         }
     )
+
+
+def with_genes(counts, rows):
+    """A long table with further genes x1, x2, ..., whose counts in its cells are these rows."""
+    cells = counts.drop_duplicates("cell")
+    return pd.concat([counts, *(cells.assign(gene=f"x{place + 1}", count=row) for place, row in enumerate(rows))])
+
+
+def with_a_stray_cell(counts, times, every=1):
+    """A long table with one more cell, which has so many times the largest count of every so-many-th gene."""
+    by_gene = counts.groupby("gene", sort=False)["count"]
+    is_hit = np.arange(by_gene.ngroups) % every == 0
+    stray = (times * by_gene.max()).where(is_hit, by_gene.median().round()).astype(int)
+    return pd.concat([counts, stray.reset_index().assign(cell="stray", size_factor=1.0)])
+
+
+def population_of(result):
+    return result.tables["population.tsv"].frame().set_index("parameter")

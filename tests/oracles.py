@@ -5,7 +5,8 @@ import math
 import mpmath
 import numpy as np
 
-from burstfit.data.cells import Cells
+from burstfit.data.cells import Apportioning, Cells, Measurement
+from burstfit.likelihood.apportioning import apportioning_chances
 
 HARD_RATES = [
     (0.5, 10, 105),
@@ -77,6 +78,12 @@ def exact_promoter_log_pmf(switching, synthesis, top):
             return mpmath.fsum((-1) ** (k - n) * math.comb(k, n) * moments[k][state] for k in range(n, len(moments)))
 
         return np.array([[float(mpmath.log(probability(state, n))) for n in range(top + 1)] for state in range(states)])
+
+
+def apportioned(outlier_share):
+    """A measurement of allelic counts, with up to 11 molecules of the other allele, all equally likely."""
+    chances, blanks = apportioning_chances(np.full((12, 12), 1 / 12), 0.6)
+    return Measurement(0.5, outlier_share, Apportioning(0.6, chances, blanks))
 
 
 def simulated_cells(seed, cells, kon, koff, ksyn, size_sd=0.0, copies=1):

@@ -7,11 +7,11 @@ from burstfit.commands.hier.settings import HierSettings
 def hier(settings: HierSettings) -> Output:
     from burstfit.commands.hier.run import run_hier
     from burstfit.report.fit import essential_columns
-    from burstfit.report.hier import population_caption, readable_population
+    from burstfit.report.hier import baseline_sentences, population_caption, readable_population
 
     result = run_hier(settings)
 
     def population() -> list[str]:
-        return [f"{population_caption(result)}\n{readable_population(result).to_string()}"]
+        return [f"{population_caption(result)}\n{readable_population(result).to_string()}", *baseline_sentences(result)]
 
     return Output.of(result, essential_columns(result), population)

@@ -72,6 +72,8 @@ class Dataset:
     """The same cells with all of the file's genes, where only some were chosen. `all_genes` is the way to it."""
     read_cell_columns: Callable[[], pd.DataFrame] = pd.DataFrame
     """Makes `cell_columns`, which few runs need."""
+    read_gene_columns: Callable[[list[str]], pd.DataFrame] = lambda wanted: pd.DataFrame()
+    """Gives the file's columns about its genes, indexed by gene. Only those that it is asked for have values."""
     adjust: tuple[str, ...] = ()
     """The names of the `cell_columns` whose effects on each gene are to be taken out."""
 

@@ -66,11 +66,25 @@ def read_gene_info(
     kinds = [list(genes)]
     name_column = _find_name_column(sheet, kinds)
     join = _Join(row_codes=name_column.labels.codes, gene_codes=_gene_codes(name_column, kinds))
+    return _values_by_gene(sheet, sheet.without(name_column), join, genes, wanted)
+
+
+def own_gene_info(table: CountTable, names: list[str], wanted: Sequence[str]) -> pd.DataFrame:
+    """As `read_gene_info`, from the table's own columns about its genes, such as an AnnData's `var`."""
+    genes = np.arange(len(names))
+    join = _Join(row_codes=genes if table.row_genes is None else table.row_genes, gene_codes=genes)
+    return _values_by_gene(table.gene_columns, list(table.gene_columns), join, names, wanted)
+
+
+def _values_by_gene(
+    sheet: Sheet, columns: Sequence[Column], join: _Join, genes: Sequence[str], wanted: Sequence[str] | None
+) -> pd.DataFrame:
+    """Some of a sheet's columns with a row for each of `genes`. Those that are not `wanted` are left empty."""
     rows = join.rows()
     codes = join.row_codes[rows]
 
     by_code = {}
-    for column in sheet.without(name_column):
+    for column in columns:
         if not column.name:
             continue
         if wanted is not None and column.name not in wanted:

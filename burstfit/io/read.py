@@ -16,7 +16,7 @@ from burstfit.io.cell_metadata import CellMetadata, cell_copies, cell_groups, ce
 from burstfit.io.count_table import CountTable
 from burstfit.io.empty_cells import cells_with_molecules
 from burstfit.io.formats import open_table
-from burstfit.io.gene_info import half_lives
+from burstfit.io.gene_info import half_lives, own_gene_info
 from burstfit.io.gene_names import select_genes, unique_names
 from burstfit.io.genomes import one_genome
 from burstfit.io.other_features import without_other_features
@@ -84,6 +84,7 @@ def read_dataset(settings: ReadSettings, every_gene: bool = False, design: tuple
         spike_ins=frozenset(names[gene] for gene in spike_ins),
         outside_totals=frozenset(names[gene] for gene in whole.outside_totals),
         spike_ins_were_named=request.spike_ins is not None,
+        read_gene_columns=partial(own_gene_info, whole, names),
         read_cell_columns=partial(usable_cell_columns, metadata, kept),
         adjust=covariate_names(metadata, request.adjust, kept),
     )

@@ -11,9 +11,15 @@ where Σ has the standard deviations sd_frequency and sd_size and the correlatio
     μ_frequency ~ Normal(0, 1)     μ_size ~ Normal(log 4, 1)     μ_koff ~ Normal(log 10, 1.5²)
     each β ~ Normal(0, 1)          each sd ~ HalfNormal(1)       ρ ~ LKJ(2)  (Lewandowski, Kurowicka and Joe 2009)
 
+Not every gene need be a *member* of that population. A share π of the genes are *silent*: they have no molecule,
+whatever the rates. Of the others, the fixed share ε = `FREAK_SHARE` are *freaks*, whose rates come from the model's
+default prior, so that they do not bend the population towards them. π has Jeffreys' prior, Beta(1/2, 1/2). The textbook
+model has neither class. Where every gene has a molecule, π bears on nothing else and is left out.
+
 Samplers hold one population as a vector `theta`. First come the *shared* hyperparameters, which apply to every gene
-alike, in the order of `HYPERPARAMETERS`: five for `nb` and seven for `telegraph`, with atanh ρ in place of ρ. Then come
-the *effects*: β_frequency for each feature, and β_size for each feature.
+alike, in the order of `HYPERPARAMETERS`: five for `nb` and seven for `telegraph`, with atanh ρ in place of ρ. Any
+silent share follows as the angle t for which π = sin² t: its prior is then flat, and its posterior close to normal.
+Last come the *effects*: β_frequency for each feature, and β_size for each feature.
 """
 
 import math
@@ -47,6 +53,10 @@ HYPERPARAMETERS = (
 """The names under which the shared hyperparameters are reported."""
 EFFECTS = ("beta_log_frequency", "beta_log_size")
 """The names under which the effects are reported."""
+MEAN_EFFECT = "beta_log_mean"
+"""The name of a covariate's effect on the mean count, which follows from those two."""
+SILENT_SHARE = "silent_share"
+FREAK_SHARE = 0.01
 
 LKJ_SHAPE = 2.0
 """ρ has a prior density proportional to (1 - ρ²)^(LKJ_SHAPE - 1)."""
@@ -55,6 +65,7 @@ LEAST_GENES = 3
 
 _PRIOR_MEANS = (0.0, math.log(4), 0.0, 0.0, 0.0, math.log(10), 0.0)
 _PRIOR_SDS = (1.0, 1.0, 1.0, 1.0, 0.65, 1.5, 1.0)
+_ANGLE_SD = 0.45
 _LEAST_SD = 1e-4
 _LARGEST_ATANH_RHO = 8
 """With `_LEAST_SD`, this keeps the covariance far enough from singular to be inverted."""
@@ -68,6 +79,10 @@ class Population:
     """The model of one gene's counts."""
     features: Floats
     """(features, genes): the covariates, centred, and scaled so that each effect has the prior Normal(0, 1)."""
+    freak_share: float = 0.0
+    """ε."""
+    has_silent: bool = False
+    """Whether `theta` has a silent share."""
 
     @property
     def genes(self) -> int:
@@ -85,9 +100,23 @@ class Population:
         return self.rates > LOG_KOFF
 
     @property
+    def shared(self) -> int:
+        """The number of shared hyperparameters: a mean and a standard deviation for each rate, and ρ."""
+        return 2 * self.rates + 1
+
+    @property
     def names(self) -> tuple[str, ...]:
-        """The names of the shared hyperparameters: a mean and a standard deviation for each rate, and ρ."""
-        return HYPERPARAMETERS[: 2 * self.rates + 1]
+        """The names of all that comes before the effects in `theta`."""
+        return HYPERPARAMETERS[: self.shared] + (SILENT_SHARE,) * self.has_silent
+
+    @property
+    def silent_index(self) -> int:
+        """The position in `theta` of the silent share's angle, if there is one."""
+        return self.shared
+
+    def silent_shares(self, theta: Floats) -> Floats:
+        """π in each row of `theta` (populations, dimension)."""
+        return np.sin(theta[:, self.silent_index]) ** 2 if self.has_silent else np.zeros(len(theta))
 
     @property
     def dimension(self) -> int:
@@ -98,6 +127,11 @@ class Population:
     def sd_indices(self) -> Ints:
         """The positions in `theta` of the standard deviations, (rates,)."""
         return np.array([SD_FREQUENCY, SD_SIZE, SD_KOFF][: self.rates])
+
+    @cached_property
+    def positive_indices(self) -> Ints:
+        """The positions in `theta` of all that cannot be negative: the standard deviations, and any angle."""
+        return np.append(self.sd_indices, self.silent_index) if self.has_silent else self.sd_indices
 
     @cached_property
     def coefficient_indices(self) -> Ints:
@@ -116,21 +150,23 @@ class Population:
     @cached_property
     def prior_means(self) -> Floats:
         """The centre of the prior of each entry of `theta`. For a half-normal prior that is 0."""
-        return np.append(_PRIOR_MEANS[: len(self.names)], np.zeros(2 * len(self.features)))
+        return np.append(_PRIOR_MEANS[: self.shared], np.zeros(self.dimension - self.shared))
 
     @cached_property
     def prior_sds(self) -> Floats:
         """The scale of the normal or half-normal prior of each entry of `theta`.
 
-        The prior of atanh ρ is neither. Its entry is a rough width, which only serves to scale samplers' steps.
+        The priors of atanh ρ and the angle are neither. Their entries are rough widths, to scale samplers' steps by.
         """
-        return np.append(_PRIOR_SDS[: len(self.names)], np.ones(2 * len(self.features)))
+        return np.array([*_PRIOR_SDS[: self.shared], *[_ANGLE_SD] * self.has_silent, *np.ones(2 * len(self.features))])
 
     def allows(self, theta: Floats) -> NDArray[np.bool_]:
-        """For each row of `theta` (populations, dimension), whether its covariance is safely positive definite."""
-        sds_positive = (theta[:, self.sd_indices] > _LEAST_SD).all(axis=1)
-        correlation_imperfect = abs(theta[:, ATANH_RHO]) < _LARGEST_ATANH_RHO
-        return sds_positive & correlation_imperfect
+        """For each row of `theta` (populations, dimension), whether it lies safely within the prior's range."""
+        allowed = (theta[:, self.sd_indices] > _LEAST_SD).all(axis=1)
+        allowed &= abs(theta[:, ATANH_RHO]) < _LARGEST_ATANH_RHO
+        if self.has_silent:
+            allowed &= (theta[:, self.silent_index] > 0) & (theta[:, self.silent_index] < math.pi / 2)
+        return allowed
 
     def log_prior(self, theta: Floats) -> tuple[Floats, Floats]:
         """The log prior density of each row of `theta` (populations, dimension), which `allows` must accept.
@@ -146,6 +182,9 @@ class Population:
         rho = np.tanh(theta[:, ATANH_RHO])
         terms[:, ATANH_RHO] = LKJ_SHAPE * np.log1p(-(rho**2))
         gradient[:, ATANH_RHO] = -2 * LKJ_SHAPE * rho
+        if self.has_silent:
+            terms[:, self.silent_index] = 0
+            gradient[:, self.silent_index] = 0
         return terms.sum(axis=1), gradient
 
     def draw_prior(self, draws: int, rng: np.random.Generator) -> Floats:
@@ -154,6 +193,8 @@ class Population:
         theta[:, self.sd_indices] = abs(theta[:, self.sd_indices])
         rho = 2 * rng.beta(LKJ_SHAPE, LKJ_SHAPE, draws) - 1
         theta[:, ATANH_RHO] = np.arctanh(rho)
+        if self.has_silent:
+            theta[:, self.silent_index] = rng.uniform(0, math.pi / 2, draws)
         return theta
 
 
@@ -203,7 +244,7 @@ def rate_mean(theta: Floats, features: Floats, rate: int, column: int) -> Lanes:
 
 @kernel
 def log_density(thetas: Floats, features: Floats, x: Floats) -> Floats:
-    """log p(x | theta) for each gene, up to a constant: log det W - |W (x - mean)|² / 2, with W of `set_whitening`.
+    """log p(x | theta) for each gene: log det(W / √(2π)) - |W (x - mean)|² / 2, with W of `set_whitening`.
 
     Args:
         thetas: (populations, dimension).
@@ -218,7 +259,7 @@ def log_density(thetas: Floats, features: Floats, x: Floats) -> Floats:
     whitening = np.zeros((rates, rates))
     residuals = np.empty((rates, WIDTH))
     for row in range(len(thetas)):
-        log_determinant = set_whitening(thetas[row], whitening)
+        log_determinant = set_whitening(thetas[row], whitening) - rates / 2 * math.log(2 * math.pi)
         for column in range(0, x.shape[2], WIDTH):
             total = splat(log_determinant)
             for rate in range(rates):

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from burstfit.commands.fit.learned_prior import predicted_prior
-from burstfit.commands.hier.population_summary import POPULATION
+from burstfit.commands.hier.population_summary import ALL_EFFECTS, POPULATION
 from burstfit.models.base import Model
 from burstfit.models.population import EFFECTS
 from burstfit.report.labels import number, percent
@@ -31,13 +31,29 @@ def readable_population(result: Result) -> pd.DataFrame:
     """The population's estimates and diagnostics, rounded to text."""
     table = population(result)
     readable = table[["estimate", "lower", "upper"]].map(number)
-    return readable.assign(ess=table["ess"], r_hat=table["r_hat"].map("{:.3f}".format)).rename_axis(None)
+    readable = readable.assign(identified=table["identified"], ess=table["ess"])
+    return readable.assign(r_hat=table["r_hat"].map("{:.3f}".format)).rename_axis(None)
+
+
+def baselines(result: Result) -> dict[str, str]:
+    """The level that each categorical term, such as `promoter=tata`, is held against. Version 1 saved none."""
+    table = result.tables[POPULATION]
+    if "baseline" not in table.columns:
+        return {}
+    rows = zip(table.labels("parameter"), table.labels("baseline"), strict=True)
+    return {name.partition("[")[2].removesuffix("]"): level for name, level in rows if level}
+
+
+def baseline_sentences(result: Result) -> list[str]:
+    """A sentence that says what the effects of levels are against, if there are any."""
+    against = [f"{term} is against {level}" for term, level in baselines(result).items()]
+    return [f"Baselines: {'; '.join(against)}."] if against else []
 
 
 def gene_model(result: Result, gene: str) -> Model:
     """The run's model, whose prior is what the population predicts for a gene with this one's covariates."""
     saved = SavedArrays(result)
-    names = [name for name in population(result).index if not name.startswith(EFFECTS)]
+    names = [name for name in population(result).index if not name.startswith(ALL_EFFECTS)]
     offsets = None
     if result.record["settings"]["covariates"]:
         names += EFFECTS

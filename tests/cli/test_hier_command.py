@@ -38,7 +38,8 @@ def test_every_gene_has_a_row_and_those_left_out_are_counted(cli):
     ran = cli("hier", "counts.csv", "--model", "nb", "--gene-info", "info.csv", "--covariate", "enhancers")
     expected = np.where(lacking, "no_covariate", ["ok", "all_zero", "too_few_cells", "too_large", *["ok"] * 28])
     assert ran.table["status"].tolist() == expected.tolist()
-    assert ran.table["burst_size"].notna().tolist() == np.isin(expected, ["ok", "all_zero"]).tolist()
+    assert ran.table["burst_size"].notna().tolist() == (expected == "ok").tolist()
+    assert ran.table["in_population"].notna().tolist() == np.isin(expected, ["ok", "all_zero"]).tolist()
     assert f"has no 'enhancers' for {lacking.sum()} genes" in ran.err
 
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import burstfit
-from benchmarks.hier_truth import TYPICAL, draw_counts, draw_genes
+from benchmarks.hier_truth import TYPICAL, draw_counts, draw_genes, population_of, with_a_stray_cell
 from burstfit.commands.fit.learned_prior import predicted_prior, with_learned_prior
 from burstfit.errors import InputError, UsageError
 from burstfit.inference.hierarchy import gibbs
@@ -25,10 +25,6 @@ FIBROBLASTS = {
         [],
     ),
 }
-
-
-def population_of(result):
-    return result.tables["population.tsv"].frame().set_index("parameter")
 
 
 def few_genes(population=INSTANT, genes=8, cells=40):
@@ -69,7 +65,9 @@ def test_a_population_and_its_effects_are_recovered(known):
     design = np.column_stack([np.ones(len(terms)), terms - terms.mean(axis=0)])
     fitted = np.linalg.lstsq(design, rates)[0]
     rest, found = rates - design @ fitted, population_of(result)
-    assert found.index.tolist() == [*INSTANT, *EFFECTS]
+    assert found.index.tolist() == [*INSTANT, *EFFECTS, "beta_log_mean[length]", "beta_log_mean[promoter=tata]"]
+    assert set(found["identified"]) == {"yes"}
+    found = found.iloc[:-2]
     truth = [*fitted[0], *rest.std(), rest.corr().iloc[0, 1], *fitted[1:].T.ravel()]
     assert (abs(found["mean"] - truth) < 3 * found["sd"]).all()
     assert found.loc["beta_log_size[promoter=tata]", "lower"] > 0.4
@@ -103,10 +101,10 @@ def test_the_saved_draws_hold_the_population_with_its_genes(known):
     )
 
 
-def test_genes_without_a_molecule_get_estimates_and_move_the_population():
+def test_in_the_textbook_model_genes_without_a_molecule_get_estimates_and_move_the_population():
     population = INSTANT | {"mu_log_frequency": -4.0, "sd_log_frequency": 1.5, "rho": 0.0}
     counts = few_genes(population, 300, 30)
-    result = burstfit.hier(counts, model="nb", draws=100)
+    result = burstfit.hier(counts, model="nb", draws=100, plain=True)
     silent = result.table.query("status == 'all_zero'")
     assert len(silent) > 100
     assert 0 < silent["mean"].max() < result.table.query("status == 'ok'")["mean"].median()
@@ -118,8 +116,7 @@ def test_genes_without_a_molecule_get_estimates_and_move_the_population():
 
 def test_a_stray_cell_in_every_gene_leaves_the_population_where_it_was():
     counts = few_genes(genes=20, cells=200)
-    strays = counts.groupby("gene", as_index=False)["count"].max().assign(cell="stray", size_factor=1.0)
-    spoilt = pd.concat([counts, strays.assign(count=10 * strays["count"])])
+    spoilt = with_a_stray_cell(counts, 10)
     clean, found, textbook = (
         burstfit.hier(table, model="nb", draws=100, plain=plain)
         for table, plain in [(counts, False), (spoilt, False), (spoilt, True)]

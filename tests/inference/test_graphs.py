@@ -17,7 +17,7 @@ from burstfit.likelihood.gene import Likelihood
 from burstfit.models import make_model
 from burstfit.models.priors import LogNormal
 from burstfit.models.telegraph import TelegraphModel
-from tests.oracles import simulated_cells
+from tests.oracles import apportioned, simulated_cells
 
 MODELS = {
     "correlated telegraph": TelegraphModel(
@@ -29,7 +29,16 @@ MODELS = {
 }
 
 
-MEASUREMENTS = [Measurement(), Measurement(outlier_share=0.02), Measurement(0.8, 0.02)]
+MEASUREMENTS = [Measurement(), Measurement(outlier_share=0.02), Measurement(0.8, 0.02), apportioned(0.02)]
+
+
+@pytest.fixture(autouse=True)
+def without_a_c_compiler():
+    """PyTensor would spend most of a minute on C code for constants that it needs once."""
+    from pytensor import config
+
+    with config.change_flags(cxx=""):
+        yield
 
 
 def with_a_stray_cell(model, cells, measurement, resolution=0):
@@ -58,7 +67,7 @@ def test_genes_of_different_shapes_each_get_their_total(model, measurement):
 
 @pytest.mark.parametrize("mode", ["FAST_COMPILE", "JAX"])
 def test_sites_go_with_overcounting_and_outliers_on_either_back_end(mode):
-    assert_each_gets_its_total(MODELS["correlated telegraph"], MEASUREMENTS[-1], mode, sites=True)
+    assert_each_gets_its_total(MODELS["correlated telegraph"], MEASUREMENTS[2], mode, sites=True)
 
 
 @pytest.mark.parametrize("measurement", MEASUREMENTS[::2])

@@ -8,7 +8,7 @@ from burstfit.data.cells import Cells
 from burstfit.inference import importance
 from burstfit.inference.diagnostics.convergence import plain_ess
 from burstfit.inference.hierarchy import CHAINS, PooledGenes, gibbs, needed_length_ratio, sweeps
-from burstfit.inference.hierarchy.centred import CentredMove
+from burstfit.inference.hierarchy.centred import CentredMove, Statistics
 from burstfit.inference.hierarchy.ensemble import Ensemble
 from burstfit.inference.hierarchy.hamiltonian import HamiltonianMove
 from burstfit.inference.hierarchy.noncentred import to_noncentred, to_rates
@@ -17,11 +17,14 @@ from burstfit.models import make_model
 from burstfit.models.population import Population, log_density
 
 
-def pool(name, genes, features=0):
+def pool(name, genes, features=0, freak_share=0.0, has_silent=False):
     rng, model = np.random.default_rng(0), make_model(name)
-    starts = [importance.sample(Likelihood(model, cells), 200, rng).resample(48, rng) for cells in genes]
-    population = Population(model, rng.normal(size=(features, len(genes))))
-    return PooledGenes(population, genes.__getitem__, np.stack(starts, axis=2), np.zeros(len(genes), int))
+    alone = [importance.sample(Likelihood(model, cells), 1000 if freak_share else 200, rng) for cells in genes]
+    starts = np.stack([posterior.resample(48, rng) for posterior in alone], axis=2)
+    population = Population(model, rng.normal(size=(features, len(genes))), freak_share, has_silent)
+    log_evidence = np.array([posterior.log_evidence for posterior in alone])
+    all_zero = np.array([not cells.counts.any() for cells in genes])
+    return PooledGenes(population, genes.__getitem__, starts, np.zeros(len(genes), int), log_evidence, all_zero)
 
 
 def simulated_genes(genes, cells):
@@ -81,7 +84,7 @@ def test_the_centred_update_draws_from_the_posterior_given_the_rates():
     rng = np.random.default_rng(0)
     population = Population(make_model("telegraph"), np.array([[-1.0, 0.2, 0.3, 0.5]]))
     x = np.array([[0.5, -0.7, 1.2, 0.1], [0.2, 1.9, 1.0, 2.4], [1.0, 3.5, 2.0, 2.2]])
-    statistics = np.tile(np.column_stack([x @ x.T, x.sum(axis=1), x @ population.features.T]), (200, 1, 1))
+    statistics = Statistics.of(np.tile(x[:, None], (1, 200, 1)), population.features, np.zeros((200, 4), np.int8))
     centred, thetas = CentredMove(population), [population.draw_prior(200, rng)]
     for _ in range(100):
         thetas.append(centred.update(thetas[-1], statistics, rng))
@@ -113,7 +116,8 @@ def test_ensembles_draw_each_gene_from_its_posterior_in_a_population_other_than_
 
 
 def test_an_ensemble_states_the_gradient_of_its_log_density():
-    sweeper = sweeps.Sweeper(pool("telegraph", simulated_genes(20, 30), features=2), 1, map)
+    genes = [*simulated_genes(18, 30), *[Cells(counts=np.zeros(2, int), sizes=np.ones(2))] * 2]
+    sweeper = sweeps.Sweeper(pool("telegraph", genes, features=2, freak_share=0.2, has_silent=True), 1, map)
     sweeper.start()
     ensemble, theta = Ensemble(*sweeper.blocks), sweeper.theta
     gradient = ensemble.draw_candidates(sweeper.reference, theta).scores.sum(axis=2)
@@ -145,13 +149,39 @@ def test_the_posterior_is_that_of_plain_draws_from_the_prior_weighed_by_scipy():
     assert_same_distribution(sample(pooled, 800).theta, prior, np.exp(log_weights - log_weights.max()))
 
 
+@pytest.mark.parametrize(("name", "ensembles"), [("nb", False), ("telegraph", False), ("telegraph", True)])
+def test_with_silent_genes_and_freaks_it_is_that_of_weighed_draws_from_the_prior(monkeypatch, name, ensembles):
+    if ensembles:
+        keep_ensembles(monkeypatch)
+    counts = [[0] * 6, [0] * 6, [0, 3, 1, 0, 7, 2], [4, 2, 9, 3, 1, 5], [0, 0, 1, 0, 0, 0]]
+    genes = [Cells(counts=np.array(own), sizes=np.ones(6)) for own in counts]
+    pooled, rng = pool(name, genes, freak_share=0.3, has_silent=True), np.random.default_rng(0)
+    population, model = pooled.population, pooled.population.model
+    prior = population.draw_prior(6000, rng)
+    rho, silent_share = np.tanh(prior[:, 4:5]), population.silent_shares(prior)
+    means, sds = prior[:, [0, 1, 5][: population.rates]].T[..., None], prior[:, population.sd_indices].T[..., None]
+    weights, as_members = np.ones(len(prior)), []
+    for cells in genes:
+        z, likelihood = rng.normal(size=(population.rates, len(prior), 10)), Likelihood(model, cells)
+        z[1] = rho * z[0] + np.sqrt(1 - rho**2) * z[1]
+        member = np.exp(likelihood.log_likelihood((means + sds * z).reshape(len(z), -1))).reshape(-1, 10).mean(axis=1)
+        freak = np.exp(likelihood.log_likelihood(model.prior.sample(20_000, rng))).mean()
+        total = (1 - silent_share) * (0.7 * member + 0.3 * freak) + silent_share * (not cells.counts.any())
+        weights *= total
+        as_members.append((1 - silent_share) * 0.7 * member / total)
+    found = sample(pooled, 400)
+    assert_same_distribution(found.theta, prior, weights)
+    expected = np.average(as_members, axis=1, weights=weights)
+    np.testing.assert_allclose(np.isfinite(found.x[:, 0]).mean(axis=(1, 2)), expected, atol=0.04)
+
+
 def test_neither_threads_nor_a_restart_change_the_draws(monkeypatch):
     for name, value in {"CHECKPOINT_SECONDS": 0, "FEW_GENES": 0, "MOST_SWEEPS_PER_DRAW": 1}.items():
         monkeypatch.setattr(gibbs, name, value)
     keep_ensembles(monkeypatch)
     monkeypatch.setattr(sweeps, "_GENES_IN_BLOCK", 16)
     monkeypatch.setattr(PooledGenes, "most_kept", 30)
-    pooled, checkpoints = pool("telegraph", simulated_genes(35, 30)), []
+    pooled, checkpoints = pool("telegraph", simulated_genes(35, 30), freak_share=0.1, has_silent=True), []
     whole = sample(pooled, keep=checkpoints.append)
     assert whole.thinning == 4
     assert whole.x.shape == (35, 3, CHAINS, 25)

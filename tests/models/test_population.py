@@ -8,6 +8,7 @@ from burstfit.likelihood.gene_set import GeneSet
 from burstfit.models import make_model
 from burstfit.models.population import Population, log_density
 from burstfit.simd.lanes import WIDTH
+from tests.oracles import apportioned
 
 
 @pytest.mark.parametrize("name", ["telegraph", "nb"])
@@ -20,8 +21,7 @@ def test_genes_are_normal_about_means_that_follow_their_features(name):
     expected = stats.multivariate_normal(cov=covariance).logpdf((x[:2, 0] - means).T)
     if name == "telegraph":
         expected += stats.norm(*theta[5:7]).logpdf(x[2, 0])
-    constant = population.rates / 2 * np.log(2 * np.pi)
-    np.testing.assert_allclose(log_density(theta[None], population.features, x)[0] - constant, expected)
+    np.testing.assert_allclose(log_density(theta[None], population.features, x)[0], expected)
 
 
 def test_the_hyperprior_is_the_stated_one():
@@ -39,7 +39,7 @@ def test_the_hyperprior_is_the_stated_one():
 @pytest.mark.parametrize(("name", "copies"), [("telegraph", 1), ("telegraph", 2), ("nb", 2)])
 def test_a_gene_set_gives_each_gene_its_own_likelihood(name, copies):
     rng, model = np.random.default_rng(0), make_model(name, None, copies)
-    measurements = [Measurement(), Measurement(outlier_share=0.02), Measurement(0.8), Measurement(0.8, 0.02)]
+    measurements = [Measurement(), Measurement(outlier_share=0.02), Measurement(0.8), apportioned(0.02)]
     likelihoods = []
     for mean, cells in [(0, 3), (40, 30), (3, 70)]:
         counts, sizes = rng.poisson(mean, cells), rng.lognormal(0, 0.3, cells)

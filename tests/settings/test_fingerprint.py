@@ -98,6 +98,7 @@ MAY_CHANGE_THE_RESULT = {
     "no_centring": (True, {}),
     "gene_info": ("other_info.csv", {"gene_info": "info.csv", "covariate": "length"}),
     "covariate": ("gc", {"gene_info": "info.csv", "covariate": "length"}),
+    "baseline": ("kind=b", {"gene_info": "info.csv", "covariate": "kind"}),
     "kon": (2, {}),
     "koff": (2, {}),
     "burst_size": (2, {}),
@@ -154,7 +155,7 @@ def files(tmp_path_factory):
     for name in ("areas", "other_areas"):
         pd.DataFrame({"cell": CELLS, "area": rng.uniform(1, 2, 40)}).to_csv(folder / f"{name}.csv", index=False)
     for name in ("info", "other_info"):
-        features = {"gene": GENES, "length": rng.normal(size=12), "gc": rng.normal(size=12)}
+        features = {"gene": GENES, "length": rng.normal(size=12), "gc": rng.normal(size=12), "kind": list("ab") * 6}
         pd.DataFrame(features).to_csv(folder / f"{name}.csv", index=False)
     matrix = anndata.AnnData(pd.DataFrame(counts(40, 12), CELLS, GENES), layers={"second": counts(40, 12)})
     matrix.write_h5ad(folder / "layers.h5ad")

@@ -6,13 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from burstfit.arrays import Floats
-from burstfit.commands.hier.population_summary import OVERALL
+from burstfit.commands.hier.population_summary import OVERALL, POPULATION, unidentified
 from burstfit.commands.statuses import OK
 from burstfit.errors import InputError, UsageError
 from burstfit.messages import note, option
 from burstfit.models.base import Model
 from burstfit.models.population import EFFECTS
 from burstfit.models.priors import LogNormal, PriorChanges
+from burstfit.quoting import listing
 from burstfit.runs.result import Result, load
 from burstfit.settings import FilePath
 
@@ -21,7 +22,7 @@ _RATES = ("frequency", "size", "koff")
 
 
 def with_learned_prior(model: Model, run: FilePath | Result, changes: PriorChanges) -> Model:
-    """`model` with the prior that a run of `hier` predicts for one more gene, whose covariates are not known.
+    """`model` with the prior that a run of `hier` predicts for one more member, whose covariates are not known.
 
     Args:
         model: The model to be fitted. It must be the run's, with the same number of copies.
@@ -40,6 +41,9 @@ def with_learned_prior(model: Model, run: FilePath | Result, changes: PriorChang
     rows = zip(prior.names, np.exp(prior.means), prior.sds, strict=True)
     described = "; ".join(f"{name} {median:.3g}, {sd:.2f}" for name, median, sd in rows)
     note(f"Prior, as median and log sd: {described}.")
+    doubtful = [name for name in unidentified(result.tables[POPULATION]) if name.startswith("mu_")]
+    if doubtful:
+        note(f"That population's counts did not determine {listing(doubtful)}, so there the prior is an assumption.")
     return replace(model, prior=prior)
 
 

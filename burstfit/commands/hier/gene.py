@@ -26,6 +26,7 @@ from burstfit.commands.summaries import (
 from burstfit.data.cells import Block, Unit
 from burstfit.inference import importance, named_rng
 from burstfit.inference.diagnostics.convergence import ess, r_hat
+from burstfit.inference.diagnostics.excess_variance import excess_variance_z
 from burstfit.inference.diagnostics.identified import identified
 from burstfit.inference.diagnostics.loo import good_k, loo
 from burstfit.inference.diagnostics.predictive import CHECK_DRAWS, ROUGH_DRAWS, check_fit
@@ -36,12 +37,16 @@ from burstfit.runs.table import Columns, Row, estimate_columns
 from burstfit.settings.sampling import DEFAULT_DRAWS
 
 POOLED = (OK, ALL_ZERO)
-"""The statuses, from the counts alone, of the genes that make up the population."""
+"""The statuses, from the counts alone, of the genes that are sampled."""
 GENE_R_HAT = 1.05
+MOSTLY = 0.5
+"""A gene with molecules whose `in_population` is under this is called a freak."""
 STARTS = "alone/x"
 """The key of the draws that the chains start from, (genes, rates, draws)."""
 
 _STARTING_DRAWS = 48
+_FEWEST_DRAWS = 200
+"""For a fit of which only a few draws are used."""
 _MOST_NODE_ERROR = 0.2
 """The largest sd, over a gene's draws, of the error that the chains' size nodes leave in its log-likelihood."""
 _MOST_POINTWISE = 1 << 24
@@ -49,7 +54,7 @@ _MOST_POINTWISE = 1 << 24
 
 @dataclass(frozen=True, kw_only=True)
 class FitAlone(GeneAnalysis[str]):
-    """Fits a pooled gene by itself, for a place to start from and for what its own counts determine.
+    """Fits a pooled gene by itself, for a place to start from, its evidence and what its own counts determine.
 
     It is given the gene's status.
     """
@@ -60,7 +65,7 @@ class FitAlone(GeneAnalysis[str]):
     by_group = False
 
     def columns(self, block: Block) -> Columns:
-        return {"identified": "text", "resolution": "whole"}
+        return {"identified": "text", "resolution": "whole", "log_evidence": "real", "excess_z": "real"}
 
     def arrays(self) -> dict[str, GeneArray]:
         return {STARTS: GeneArray(("gene", "rate", "draw"), (len(self.model.parameters), _STARTING_DRAWS))}
@@ -71,9 +76,13 @@ class FitAlone(GeneAnalysis[str]):
         (unit,) = units
         rng = named_rng(self.settings.seed, unit.gene)
         likelihood = Likelihood(self.model, unit.cells)
-        posterior = importance.sample(likelihood, DEFAULT_DRAWS, rng)
+        posterior = importance.sample(likelihood, DEFAULT_DRAWS if status == OK else _FEWEST_DRAWS, rng)
         rates = identified(likelihood, posterior) if posterior.converged and status == OK else []
+        excess_z = excess_variance_z(unit.cells)
+        if unit.noise.cautions and excess_z > 0:  # That variance may be no bursting.
+            excess_z = 0.0
         row = {"identified": ",".join(rates), "resolution": likelihood.resolution}
+        row |= {"log_evidence": posterior.log_evidence, "excess_z": excess_z}
         return Outcome([row], {STARTS: posterior.resample(_STARTING_DRAWS, rng)})
 
 
@@ -86,7 +95,9 @@ class SampledGene(NamedTuple):
     resolution: int = 0
     """Of the size nodes that the chains used."""
     x: NDArray[np.float32] | None = None
-    """Its log rates, (rates, CHAINS, draws)."""
+    """Its log rates, (rates, CHAINS, draws), with NaN where it was no member. None if it may be silent."""
+    in_population: float = math.nan
+    """The posterior probability that it is a member."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,7 +123,7 @@ class GeneSummary(GeneAnalysis[SampledGene]):
         columns |= {"log_evidence": "real", "ess": "whole", "r_hat": "real"}
         columns |= {"elpd_loo": "real", "elpd_loo_se": "real", "p_loo": "real", "high_k": "whole"}
         columns |= {"copies": "whole", "size_factor": "text", "observed_mean": "real", "observed_fano": "real"}
-        columns |= {"caution": "text", **NOISE_COLUMNS}
+        columns |= {"caution": "text", **NOISE_COLUMNS, "in_population": "real"}
         if block.half_lives is not None:
             columns |= hour_columns(estimates)
         if self.settings.capture is not None:
@@ -128,16 +139,17 @@ class GeneSummary(GeneAnalysis[SampledGene]):
         model = self.model
         row: Row = unit_facts(unit) | {"group": "", "status": gene.status, "identified": gene.identified}
         row |= {"model": model.name, "copies": model.copies, "size_factor": self.size_factor}
+        row["in_population"] = gene.in_population
         if gene.x is None:
             return Outcome([row])
 
-        chains = gene.x.astype(np.float64)
+        chains, resolution = self._with_draws_as_a_freak(unit, gene.x, gene.resolution)
+        likelihood = Likelihood(model, unit.cells)
+        likelihood.resolution = resolution if gene.in_population < MOSTLY else gene.resolution
         x = chains.reshape(len(chains), -1)
         draws = x.shape[1]
         row |= estimate_intervals(model, x, np.full(draws, 1 / draws), self.settings.ci)
         row |= {"ess": ess(chains).min(), "r_hat": r_hat(chains).max()}
-        likelihood = Likelihood(model, unit.cells)
-        likelihood.resolution = gene.resolution
         scores, node_error = self._scores(likelihood, x[:, named_rng(self.settings.seed, "").permutation(draws)])
         row |= scores
         row |= claims_that_stand(row, unit)
@@ -151,6 +163,19 @@ class GeneSummary(GeneAnalysis[SampledGene]):
         by_chain = model.log_estimates(x).reshape(len(model.estimates), CHAINS, -1)
         saved = np.exp(by_chain[:, :, self.saved_positions].astype(np.float32))
         return Outcome([row], {f"posterior/{name}": own for name, own in zip(model.estimate_names, saved, strict=True)})
+
+    def _with_draws_as_a_freak(self, unit: Unit, x: NDArray[np.float32], resolution: int) -> tuple[Floats, int]:
+        """`x` with draws from the gene's fit alone wherever it was no member, and the resolution that those need."""
+        chains = x.astype(np.float64)
+        is_freak = np.isnan(chains[0])
+        if not is_freak.any():
+            return chains, resolution
+        rng = named_rng(self.settings.seed, unit.gene)
+        needed = int(is_freak.sum())
+        alone = Likelihood(replace(self.model, backend="numba"), unit.cells)
+        posterior = importance.sample(alone, max(needed, _FEWEST_DRAWS), rng)
+        chains[:, is_freak] = rng.permutation(posterior.resample(needed, rng), axis=1)
+        return chains, max(alone.resolution, resolution)
 
     def _scores(self, likelihood: Likelihood, shuffled: Floats) -> tuple[Row, float]:
         """Cross-validation and `check_fit` from shuffled draws; and the sd over them of the size nodes' error."""

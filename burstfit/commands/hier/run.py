@@ -5,10 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from burstfit.arrays import Floats, Mask
 from burstfit.commands.driver import GeneAnalysis, Task
 from burstfit.commands.hier import population_summary
-from burstfit.commands.hier.covariates import covariate_names, read_covariates
-from burstfit.commands.hier.gene import STARTS, FitAlone, GeneSummary, SampledGene
+from burstfit.commands.hier.covariates import covariate_names, parse_baselines, read_covariates
+from burstfit.commands.hier.gene import MOSTLY, STARTS, FitAlone, GeneSummary, SampledGene
+from burstfit.commands.hier.population_claims import determined
 from burstfit.commands.hier.selection import GeneSelection, select_genes
 from burstfit.commands.hier.settings import HierSettings
 from burstfit.commands.inputs import dataset_from, note_copies, require_snapshot
@@ -20,7 +22,7 @@ from burstfit.inference.hierarchy import CHAINS, Checkpoint, HierarchicalDraws, 
 from burstfit.likelihood.gene_set import POOLED_MODELS
 from burstfit.messages import option
 from burstfit.models import make_model
-from burstfit.models.population import Population
+from burstfit.models.population import FREAK_SHARE, Population
 from burstfit.noise.learn import learn_noise
 from burstfit.quoting import listing
 from burstfit.runs.batch import Batch, Variable
@@ -50,13 +52,14 @@ def run_hier(settings: HierSettings) -> Result:
         )
     model = make_model(settings.model, None, settings.copies, settings.backend)
     names = covariate_names(settings.gene_info, settings.covariate)
+    baselines = parse_baselines(settings.baseline, names)
     dataset = dataset_from(settings)
     note_copies(settings.copies)
     _require_one_group(dataset)
     require_snapshot(dataset, "hier")
-    covariates = read_covariates(settings.gene_info, names, dataset.genes)
+    covariates = read_covariates(settings.gene_info, names, dataset)
     noise = learn_noise(dataset, settings)
-    genes = select_genes(dataset, noise, covariates, settings.min_cells, model.max_count)
+    genes = select_genes(dataset, noise, covariates, baselines, settings, model.max_count)
     if settings.sampler == "nuts" and len(genes.pooled) > MOST_NUTS_GENES:
         raise UsageError(
             f"{option('sampler', 'nuts')} takes up to {MOST_NUTS_GENES:,} genes, not {len(genes.pooled):,}. "
@@ -70,9 +73,12 @@ def run_hier(settings: HierSettings) -> Result:
         "covariates": genes.terms.names,
         "pooled": genes.checksum,
     }
+    population = Population(model, genes.terms.features)
+    if not settings.plain:
+        population = replace(population, freak_share=FREAK_SHARE, has_silent=bool(genes.all_zero.any()))
     record = new_record("hier", settings, dataset.source, dataset.checksum, resolved)
     with open_run(record, settings) as run:
-        result = run.earlier_result() or _compute(run, settings, genes, Population(model, genes.terms.features))
+        result = run.earlier_result() or _compute(run, settings, genes, population)
     population_summary.note_overall(result.tables, settings.draws)
     return note_statuses(result)
 
@@ -95,12 +101,21 @@ def _compute(run: Run, settings: HierSettings, genes: GeneSelection, population:
     batches = _for_each_gene(run, genes, first_fits, genes.statuses, "starts")
     alone = ResultTable.joined([batch.table for batch in batches]).rows(genes.pooled)
     starts = np.concatenate([batch.variables[STARTS].values for batch in batches])[genes.pooled]
-    pooled = PooledGenes(population, genes.cells, starts.transpose(1, 2, 0), alone["resolution"].astype(np.int64))
+    pooled = PooledGenes(
+        population=population,
+        cells=genes.cells,
+        starts=starts.transpose(1, 2, 0),
+        resolutions=alone["resolution"].astype(np.int64),
+        log_evidence=np.fmax(alone["log_evidence"], -np.inf),  # a gene without one cannot be a freak
+        all_zero=genes.all_zero,
+    )
     chains = _sample(run, settings, pooled)
 
+    in_population = np.isfinite(chains.x[:, 0]).mean(axis=(1, 2))
     sampled = [SampledGene(status) for status in genes.statuses]
     for place, gene in enumerate(genes.pooled):
-        own = alone["identified"][place], chains.resolutions[place], chains.x[place]
+        x = None if population.has_silent and genes.all_zero[place] else chains.x[place]
+        own = alone["identified"][place], chains.resolutions[place], x, in_population[place]
         sampled[gene] = SampledGene(genes.statuses[gene], *own)
     summary = _gene_summary(settings, genes.dataset, population, chains)
     batches = _for_each_gene(run, genes, summary, sampled, "genes")
@@ -111,14 +126,24 @@ def _compute(run: Run, settings: HierSettings, genes: GeneSelection, population:
     )
     _add_covariates(batches, genes)
     rows = ResultTable.joined([batch.table for batch in batches])
+    is_determined = _determined(population, genes, alone, rows, in_population)
     status = OK if summary.population_converged else UNCONVERGED
     tables = {
         population_summary.POPULATION: population_summary.population_table(
-            population, genes.terms, values, settings.ci
+            population, genes.terms, values, settings.ci, is_determined
         ),
         population_summary.OVERALL: population_summary.overall_table(population, chains, values, status, rows),
     }
     return run.finish(batches, tables)
+
+
+def _determined(
+    population: Population, genes: GeneSelection, alone: ResultTable, rows: ResultTable, in_population: Floats
+) -> Mask:
+    """Which rows of the population's table the counts can determine. Only its members have a say in that."""
+    is_member = in_population >= MOSTLY
+    identified = rows["identified"][genes.pooled[is_member]].tolist()
+    return determined(population, genes.terms, np.where(is_member, alone["excess_z"], np.nan), identified)
 
 
 def _for_each_gene[Given](
@@ -170,11 +195,12 @@ def _gene_summary(
 
 
 def _add_covariates(batches: list[Batch], genes: GeneSelection) -> None:
-    """Save each gene's covariates as they were given. One that is not pooled has NaN."""
+    """Save each gene's covariates as they were given. One that is not pooled, or may be silent, has NaN."""
     if not genes.terms.names:
         return
     values = np.full((len(genes.statuses), len(genes.terms.names)), np.nan)
-    values[genes.pooled] = genes.terms.values.T
+    typical = genes.terms.typical
+    values[genes.pooled[typical]] = genes.terms.values.T[typical]
     ends = np.cumsum([len(batch.table) for batch in batches])
     for batch, own in zip(batches, np.split(values, ends[:-1]), strict=True):
         batch.variables["constant_data/covariate_value"] = Variable(("gene", "covariate"), own)

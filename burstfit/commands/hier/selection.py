@@ -2,14 +2,16 @@
 
 import hashlib
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from burstfit.arrays import Ints
+from burstfit.arrays import Ints, Mask
 from burstfit.commands.hier.covariates import Terms, make_terms
 from burstfit.commands.hier.gene import POOLED
+from burstfit.commands.hier.settings import HierSettings
 from burstfit.commands.statuses import ALL_ZERO, NO_COVARIATE, OK, SPIKE_IN, reason_not_to_fit
 from burstfit.data.cells import Cells
 from burstfit.data.dataset import Dataset
@@ -28,7 +30,9 @@ class GeneSelection:
     noise: Noise
     statuses: list[str]
     pooled: Ints
-    """The positions in `dataset` of the genes that make up the population."""
+    """The positions in `dataset` of the genes that are sampled: the population's, and any silent genes or freaks."""
+    all_zero: Mask
+    """Per pooled gene: whether it has no molecule."""
     terms: Terms
 
     @property
@@ -42,13 +46,18 @@ class GeneSelection:
 
 
 def select_genes(
-    dataset: Dataset, noise: Noise, covariates: pd.DataFrame, min_cells: int, max_count: int
+    dataset: Dataset,
+    noise: Noise,
+    covariates: pd.DataFrame,
+    baselines: Mapping[str, str],
+    settings: HierSettings,
+    max_count: int,
 ) -> GeneSelection:
-    """Pool the genes that have all `covariates` and can be fitted, or are silent. Refuses too few of them."""
+    """Pool the genes that have all `covariates` and can be fitted, or have no molecule. Refuses too few of them."""
     statuses = []
     for span in gene_spans(len(dataset.genes), dataset.entries):
         for (unit,) in dataset.block(span).by_gene():
-            statuses.append(reason_not_to_fit(unit.cells, min_cells, max_count) or OK)
+            statuses.append(reason_not_to_fit(unit.cells, settings.min_cells, max_count) or OK)
     for gene in np.flatnonzero(covariates.isna().any(axis=1)):
         if statuses[gene] != SPIKE_IN:
             statuses[gene] = NO_COVARIATE
@@ -59,8 +68,10 @@ def select_genes(
             f"hier needs at least {LEAST_GENES} genes with molecules to learn a population from, and {dataset.source} "
             f"gives {tally[OK]}{f' (besides {others})' if others else ''}. Give more genes, or use burstfit fit."
         )
-    if tally[ALL_ZERO]:
+    if tally[ALL_ZERO] and settings.plain:
         silent = counted(tally[ALL_ZERO], "gene")
         note(f"The population includes {silent} with no molecule, as its most weakly expressed.")
     pooled = np.flatnonzero(np.isin(statuses, POOLED))
-    return GeneSelection(dataset, noise, statuses, pooled, make_terms(covariates.iloc[pooled]))
+    all_zero = np.array(statuses)[pooled] == ALL_ZERO
+    terms = make_terms(covariates.iloc[pooled], baselines, typical=~all_zero | settings.plain)
+    return GeneSelection(dataset, noise, statuses, pooled, all_zero, terms)

@@ -35,7 +35,19 @@ class HierSettings(NoiseSettings, RunSettings):
     covariate: Annotated[
         Names | None,
         Option(
-            "Let frequency and size depend on this column; repeatable.", "COL", role=Role.INPUT, parsed_as=list[str]
+            "Let frequency and size depend on this column of the gene table, or of an h5ad's var; repeatable.",
+            "COL",
+            role=Role.INPUT,
+            parsed_as=list[str],
+        ),
+    ] = None
+    baseline: Annotated[
+        Names | None,
+        Option(
+            "The level that a covariate's others are held against; repeatable. Default: the first in sorted order.",
+            "COL=LEVEL",
+            role=Role.INPUT,
+            parsed_as=list[str],
         ),
     ] = None
     sampler: Annotated[str, Option("auto is gibbs; nuts is for few genes.", choices=("auto", "gibbs", "nuts"))] = "auto"

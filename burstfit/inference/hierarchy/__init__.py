@@ -6,7 +6,8 @@
     x_g | theta        ~ Normal                      gene g's log kon, log burst size and (for `telegraph`) log koff
     counts_g | x_g     ~ `telegraph` or `nb`         the gene's count in each cell
 
-`burstfit.models.population` states the first two lines in full. The target is the posterior of `theta` and every x_g.
+`burstfit.models.population` states the first two lines in full, and the two classes of gene that stand outside the
+population. The target is the posterior of `theta`, every gene's class and every member's x_g.
 `gibbs.sample` is the default sampler. `nuts.sample` runs the same model in PyMC, as a slow and independent check.
 
 ## Why a plain Gibbs sampler is not enough
@@ -24,9 +25,10 @@ surrogate decides only how quickly the chains mix: every proposal is accepted or
 ## One sweep
 
 1. **Genes.** Each gene's rates get a Metropolis-Hastings update given `theta`.
-2. **Partially non-centred move.** `theta` gets a Hamiltonian Monte Carlo update with every gene's `u` held.
-3. **Centred move.** `theta` is updated with every gene's x held. Alternating 2 and 3 is *interweaving* (Yu and Meng
-   2011).
+2. **Partially non-centred move.** `theta` gets a Hamiltonian Monte Carlo update with every gene's `u` held and
+   its class summed out. The classes are then drawn afresh.
+3. **Centred move.** `theta` is updated with every class and every member's x held. Alternating 2 and 3 is
+   *interweaving* (Yu and Meng 2011).
 
 For `telegraph`, a sweep may begin with one more move. With many genes it is the **ensemble move**, which updates
 `theta` while averaging over several candidates for each gene. Warm-up drops it if it gains nothing, and runs steps 1
@@ -38,6 +40,7 @@ to 3 only now and then if it does their work. With few genes, every second sweep
     gibbs           warm-up, the rule for stopping, checkpoints
     sweeps          one sweep of all chains
     gene_block      step 1, and the density that step 2 samples
+    membership      silent genes and freaks
     hamiltonian     the Hamiltonian update of `theta`, and its tuning
     centred         step 3
     ensemble        the ensemble move
@@ -58,7 +61,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from burstfit.arrays import Floats, Ints
+from burstfit.arrays import Floats, Ints, Mask
 from burstfit.data.cells import Cells
 from burstfit.inference.diagnostics.convergence import ess, r_hat
 from burstfit.likelihood.gene import Likelihood
@@ -87,6 +90,10 @@ class PooledGenes(NamedTuple):
     """Draws of the log rates from each gene's posterior when it is fitted alone, (rates, draws, genes)."""
     resolutions: Ints
     """(genes,): a resolution of the size nodes (see `size_grid`) at which the likelihood of `starts` is accurate."""
+    log_evidence: Floats
+    """(genes,): of each gene's fit alone."""
+    all_zero: Mask
+    """(genes,): whether the gene has no molecule."""
 
     def likelihoods(self, span: slice, resolutions: Ints) -> list[Likelihood]:
         """Those of a span of the genes, each at its own of `resolutions`."""
@@ -108,7 +115,7 @@ class HierarchicalDraws(NamedTuple):
     theta: Floats
     """The hyperparameters, (dimension, CHAINS, draws)."""
     x: NDArray[np.float32]
-    """The genes' log rates, (genes, rates, CHAINS, kept draws), thinned to fit in memory."""
+    """The genes' log rates, (genes, rates, CHAINS, kept draws), thinned to fit in memory. NaN while it is no member."""
     thinning: int
     """Draw `i` of `x` goes with draw `i * thinning` of `theta`."""
     resolutions: Ints

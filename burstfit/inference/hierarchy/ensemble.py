@@ -8,7 +8,8 @@ posterior in a fixed reference population. Candidate x then has, in any populati
 
 `theta` is updated on its prior times the product over genes of their total weights, after which each gene moves to one
 candidate, chosen by weight. That leaves the posterior invariant, and comes close to integrating the genes' rates out.
-Only p(x | theta) changes with `theta`, so a trajectory needs no new likelihoods.
+Only p(x | theta) changes with `theta`, so a trajectory needs no new likelihoods. The mean weight is the
+gene's evidence as a member, and a gene that is no member has all its candidates drawn from q; see `membership`.
 
 The move helps where the population of koff is wide. There, holding `u` drags a gene through very different shapes of
 its likelihood, and so the non-centred move can take only short steps.
@@ -24,6 +25,7 @@ from burstfit.arrays import Floats
 from burstfit.inference.hierarchy import CHAINS
 from burstfit.inference.hierarchy.gene_block import GeneBlock
 from burstfit.inference.hierarchy.hamiltonian import LogDensity
+from burstfit.inference.hierarchy.membership import MEMBER
 from burstfit.inference.hierarchy.noncentred import log_proposal_density, to_noncentred, to_rates
 from burstfit.models.population import (
     ATANH_RHO,
@@ -82,26 +84,32 @@ class Ensemble:
         references = np.tile(reference, (CHAINS * CANDIDATES, 1))
         current_u, _ = to_noncentred(block.surrogate, references[:CHAINS], block.features, block.state.x)
         u = block.draw_u(len(references))
+        drawn_u = u[:, ::CANDIDATES].copy()
+        drawn_u[LOG_KOFF] *= _KOFF_WIDENING
+        current_u = np.where(block.classes == MEMBER, current_u, drawn_u)
         u[LOG_KOFF] = _stratified(u[LOG_KOFF], current_u[LOG_KOFF])
         u[:, ::CANDIDATES] = current_u
         self._x, log_prior_of_u = to_rates(block.surrogate, references, block.features, u)
 
         # q(x) is the density of u over |dx/du|, and |dx/du| is the prior density of u over that of x.
         u[LOG_KOFF] /= _KOFF_WIDENING
-        log_q = log_proposal_density(u) + log_density(references, block.features, self._x) - log_prior_of_u
+        log_q = log_proposal_density(u) - math.log(_KOFF_WIDENING)
+        log_q += log_density(references, block.features, self._x) - log_prior_of_u
         log_ratios = block.log_likelihoods(self._x) - log_q
         self._log_likelihood_over_q = np.where(np.isfinite(log_ratios), log_ratios, _IMPOSSIBLE)
         return self.log_density(theta)
 
     def log_density(self, theta: Floats) -> LogDensity:
-        """The sum over genes of the log of their candidates' total weight in `theta`, and its gradient."""
+        """The block's log density in `theta`, with the genes' candidates and classes summed out, and its gradient."""
         log_totals, scores = _log_total_weights(theta, self._block.features, self._x, self._log_weights(theta))
-        return self._block.sum_over_genes(log_totals, scores)
+        return self._block.sum_over_genes(theta, log_totals - math.log(CANDIDATES), scores)
 
     def choose_candidates(self, theta: Floats) -> None:
-        """Move each gene in each chain to one of its candidates, drawn in proportion to their weights in `theta`."""
+        """Give each gene in each chain a class, and one of its candidates, by their weights in `theta`."""
         log_weights = self._log_weights(theta).reshape(CHAINS, CANDIDATES, -1)
-        cumulative = np.exp(log_weights - log_weights.max(axis=1, keepdims=True)).cumsum(axis=1)
+        largest = log_weights.max(axis=1)
+        cumulative = np.exp(log_weights - largest[:, None]).cumsum(axis=1)
+        self._block.draw_classes(theta, largest + np.log(cumulative[:, -1] / CANDIDATES))
         total = cumulative[:, -1:]
         threshold = total * self._block.rng.random(total.shape)
         chosen = (cumulative < threshold).sum(axis=1)

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from burstfit.arrays import Floats, Ints
 from burstfit.inference.hierarchy import CHAINS, PooledGenes
-from burstfit.inference.hierarchy.centred import sufficient_statistics
+from burstfit.inference.hierarchy.centred import Statistics
 from burstfit.inference.hierarchy.hamiltonian import LogDensity
+from burstfit.inference.hierarchy.membership import MEMBER, Classes, Membership
 from burstfit.inference.hierarchy.noncentred import draw_proposal, log_proposal_density, to_noncentred, to_rates
 from burstfit.inference.hierarchy.surrogate import Surrogate
 from burstfit.inference.hierarchy.surrogate_fit import fit_surrogate, refit_surrogate
@@ -47,6 +48,8 @@ class GeneBlock:
     rng: np.random.Generator
     """The block's own random stream."""
     state: GeneState
+    """It means nothing for a gene that is no member."""
+    classes: Classes
     surrogate: Surrogate
     resolutions: Ints
     """(genes,): the resolution of the size nodes at which each likelihood is evaluated (see `size_grid`)."""
@@ -57,6 +60,11 @@ class GeneBlock:
     """The surrogate that defines those coordinates."""
     _tried: GeneState
     """The state that those coordinates gave in the population that was tried last."""
+    _held_log_q: Floats
+    """The log density of proposals at `_held_u`, (CHAINS, genes)."""
+    _log_member_evidence: Floats
+    """That of `membership`, at `_held_u` in the population that was held, (CHAINS, genes)."""
+    _tried_log_member_evidence: Floats
 
     def __init__(self, pooled: PooledGenes, span: slice) -> None:
         self._pooled = pooled
@@ -64,16 +72,20 @@ class GeneBlock:
         self.population = pooled.population
         self.genes = span.stop - span.start  # without the padding
         self.features = padded(self.population.features[:, span])
+        spare = (0, self.features.shape[1] - self.genes)
+        log_evidence = np.pad(pooled.log_evidence[span], spare, constant_values=-np.inf)
+        self._membership = Membership(self.population, log_evidence, np.pad(pooled.all_zero[span], spare))
 
         # Offsets for finite differences: first none, and then a step in each rate, or in each shared hyperparameter.
         rate_offsets = _DIFFERENCE * np.eye(self.population.rates, WIDTH // CHAINS, k=1)
         self._rate_offsets = rate_offsets[:, None, :, None]
-        self._theta_offsets = _DIFFERENCE * np.eye(1 + len(self.population.names), self.population.dimension, k=-1)
+        self._theta_offsets = _DIFFERENCE * np.eye(1 + self.population.shared, self.population.dimension, k=-1)
 
     def start(self) -> None:
         """Start each chain at a draw from each gene's posterior when fitted alone."""
         self.set_resolutions(self._pooled.resolutions[self._span])
         self.move_to(self._starting_draws()[:, :CHAINS])
+        self.classes = self._membership.first_classes(CHAINS)
 
     def fit_surrogate(self, theta: Floats) -> None:
         """Fit the genes' surrogate likelihoods in the one population `theta` (dimension,), from the last fit if any."""
@@ -104,7 +116,8 @@ class GeneBlock:
         """Give each gene's rates one Metropolis-Hastings update given `theta`, and hold their coordinates `u`.
 
         Most proposals are independent draws from the gene's approximate posterior. The rest are symmetric random-walk
-        steps in `u`, whose scale is uniform between 0 and 1.
+        steps in `u`, whose scale is uniform between 0 and 1. A gene that is no member takes an independent draw as
+        it comes, since that is a draw from its pseudo-prior.
 
         Args:
             theta: Each chain's population.
@@ -118,7 +131,8 @@ class GeneBlock:
 
         kind_uniform, acceptance_uniform = self.rng.random((2, *u.shape[1:]))
         drawn = self.draw_u(CHAINS)
-        independent = kind_uniform > _RANDOM_WALK_SHARE
+        is_outside = self.classes != MEMBER
+        independent = (kind_uniform > _RANDOM_WALK_SHARE) | is_outside
         stepped = u + drawn * kind_uniform / _RANDOM_WALK_SHARE
         proposed_u = np.where(independent, drawn, stepped)
         proposed_x, proposed_log_prior = to_rates(surrogate, theta, self.features, proposed_u)
@@ -130,35 +144,49 @@ class GeneBlock:
         log_weight = np.where(np.isfinite(log_weight), log_weight, -np.inf)
         proposed_log_weight = proposed_log_prior + proposed.log_likelihood
         proposed_log_weight -= np.where(independent, log_proposal_density(drawn), 0)
-        accepted = proposed_log_weight - np.log(acceptance_uniform) > log_weight
+        accepted = (proposed_log_weight - np.log(acceptance_uniform) > log_weight) | is_outside
         self._accept(proposed, accepted)
 
         self._held_surrogate = surrogate
         self._held_u = np.where(accepted, proposed_u, u)
+        self._held_log_q = log_proposal_density(self._held_u)
         nearby_x, nearby_log_prior = self._rates_near(theta)
-        return self._log_density(nearby_x, nearby_log_prior, self.state)
+        self._log_member_evidence, scores = self._member_evidence(nearby_x, nearby_log_prior, self.state)
+        return self.sum_over_genes(theta, self._log_member_evidence, scores)
 
     def try_population(self, theta: Floats) -> LogDensity:
-        """log p(counts, u | theta) and its gradient in `theta`, at the `u` that `update_genes` left held.
+        """log p(counts, u | theta), up to a constant, and its gradient in `theta`, at the held `u`.
 
         Another `theta` gives that `u` other rates. They are remembered, but take effect only by `accept_population`.
         """
         nearby_x, nearby_log_prior = self._rates_near(theta)
         self._tried = self._evaluate(nearby_x[:, :, 0])
-        return self._log_density(nearby_x, nearby_log_prior, self._tried)
+        self._tried_log_member_evidence, scores = self._member_evidence(nearby_x, nearby_log_prior, self._tried)
+        return self.sum_over_genes(theta, self._tried_log_member_evidence, scores)
 
-    def accept_population(self, accepted: NDArray[np.bool_]) -> Floats:
-        """Adopt the rates of the last `try_population` in the `accepted` chains. Returns the new `statistics`."""
+    def accept_population(self, theta: Floats, accepted: NDArray[np.bool_]) -> Statistics:
+        """Adopt the rates of the last `try_population` in the `accepted` chains, and draw the genes' classes.
+
+        `theta` is where that leaves each chain. Returns the new `statistics`.
+        """
         self._accept(self._tried, accepted[:, None])
+        self.draw_classes(
+            theta, np.where(accepted[:, None], self._tried_log_member_evidence, self._log_member_evidence)
+        )
         return self.statistics()
 
-    def statistics(self) -> Floats:
-        """The `sufficient_statistics` of the current rates, for the centred move."""
-        return sufficient_statistics(self.rates(), self.features[:, : self.genes])
+    def draw_classes(self, theta: Floats, log_member_evidence: Floats) -> None:
+        """Give each gene a class in each chain, by its log evidence (CHAINS, genes) as a member of `theta`."""
+        self.classes = self._membership.posterior(theta, log_member_evidence).draw(self.rng)
+
+    def statistics(self) -> Statistics:
+        """Those of the current classes and rates, for the centred move."""
+        own = slice(self.genes)
+        return Statistics.of(self.state.x[:, :, own], self.features[:, own], self.classes[:, own])
 
     def rates(self) -> Floats:
-        """The current log rates, without the padding: (rates, CHAINS, genes)."""
-        return self.state.x[:, :, : self.genes]
+        """The current log rates, without the padding: (rates, CHAINS, genes). NaN for a gene that is no member."""
+        return np.where(self.classes == MEMBER, self.state.x, np.nan)[:, :, : self.genes]
 
     def move_to(self, x: Floats) -> None:
         """Make `x` (rates, CHAINS, genes) the current log rates."""
@@ -173,20 +201,28 @@ class GeneBlock:
         batches = np.split(x, x.shape[1] // WIDTH, axis=1)
         return np.vstack([self._gene_set.log_likelihoods(batch.copy()) for batch in batches])
 
-    def sum_over_genes(self, log_densities: Floats, shared_scores: Floats) -> LogDensity:
-        """The block's `LogDensity`: the sum of its genes' log densities, and each gene's own scores, effects included.
+    def sum_over_genes(self, theta: Floats, log_member_evidence: Floats, member_scores: Floats) -> LogDensity:
+        """The block's `LogDensity` with the classes summed out: the genes' total, and each gene's own scores.
 
-        An effect shifts a gene's mean by its feature, so its score is the feature times the score of that mean.
+        A member's score counts as far as the gene is one. An effect shifts a gene's mean by its feature, so its score
+        is the feature times the score of that mean.
 
         Args:
-            log_densities: (CHAINS, genes).
-            shared_scores: Their gradients with respect to the shared hyperparameters, (CHAINS, shared, genes).
+            theta: Each chain's population.
+            log_member_evidence: That of `membership`, (CHAINS, genes).
+            member_scores: Its gradient with respect to the shared hyperparameters, (CHAINS, shared, genes).
         """
+        posterior = self._membership.posterior(theta, log_member_evidence)
+        member = posterior.member[:, None]
+        shared_scores = np.where(member > 0, member * member_scores, 0)
+        scores = [shared_scores]
+        if self.population.has_silent:
+            scores.append(self._membership.silent_scores(theta, posterior)[:, None])
         mean_scores = shared_scores[:, PAIR, None]  # `theta` begins with the means of this pair of rates
-        effect_scores = (mean_scores * self.features)[..., : self.genes].reshape(CHAINS, -1, self.genes)
+        scores.append((mean_scores * self.features).reshape(CHAINS, -1, self.features.shape[1]))
         return LogDensity(
-            value=log_densities[:, : self.genes].sum(axis=1),
-            scores=np.concatenate((shared_scores[..., : self.genes], effect_scores), axis=1),
+            value=posterior.log_total[:, : self.genes].sum(axis=1),
+            scores=np.concatenate(scores, axis=1)[..., : self.genes],
         )
 
     def _starting_draws(self) -> Floats:
@@ -227,12 +263,12 @@ class GeneBlock:
         x, log_prior = to_rates(self._held_surrogate, thetas, self.features, u)
         return x.reshape(len(x), CHAINS, offsets, -1), log_prior.reshape(CHAINS, offsets, -1)
 
-    def _log_density(self, nearby_x: Floats, nearby_log_prior: Floats, state: GeneState) -> LogDensity:
-        """log p(counts, u | theta) and its gradient, from what `_rates_near(theta)` gave and the `state` at `theta`.
+    def _member_evidence(self, nearby_x: Floats, nearby_log_prior: Floats, state: GeneState) -> tuple[Floats, Floats]:
+        """log(p(counts, u | theta) / q(u)) and its gradient, from `_rates_near(theta)` and the `state` at `theta`.
 
         The gradient is by forward differences in `theta`. Over so small a step the log-likelihood is linear in x, so
         its known gradient stands in for further evaluations.
         """
         linearised = nearby_log_prior + np.einsum("rcog,rcg->cog", nearby_x, state.gradient)
         scores = (linearised[:, 1:] - linearised[:, :1]) / _DIFFERENCE
-        return self.sum_over_genes(nearby_log_prior[:, 0] + state.log_likelihood, scores)
+        return nearby_log_prior[:, 0] + state.log_likelihood - self._held_log_q, scores

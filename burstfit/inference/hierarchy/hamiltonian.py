@@ -181,18 +181,18 @@ class HamiltonianMove:
         return point, momentum, valid
 
     def _drift(self, theta: Floats, momentum: Floats, times: Floats) -> tuple[Floats, Floats]:
-        """Move in a straight line for `times` (chains, 1), but bounce wherever a standard deviation reaches zero.
+        """Move in a straight line for `times` (chains, 1), but bounce wherever a positive parameter reaches zero.
 
         A bounce reflects the momentum in that wall, as a mirror would. Returns the new `theta` and momentum.
         """
-        sd_indices = self.population.sd_indices
-        normals = self.scale[sd_indices]  # of the walls, in the coordinates of the momentum
+        positive_indices = self.population.positive_indices
+        normals = self.scale[positive_indices]  # of the walls, in the coordinates of the momentum
         moved = theta + (times * momentum) @ self.scale.T
         for _ in range(_MOST_BOUNCES):
-            sds = moved[:, sd_indices]
-            if not (sds < 0).any():
+            heights = moved[:, positive_indices]
+            if not (heights < 0).any():
                 break
-            times_past_walls = np.where(sds < 0, sds / (momentum @ normals.T), 0)
+            times_past_walls = np.where(heights < 0, heights / (momentum @ normals.T), 0)
             # The wall that a chain has been past for longest is the one that it met first.
             normal = normals[times_past_walls.argmax(axis=1)]
             time_past = times_past_walls.max(axis=1, keepdims=True)

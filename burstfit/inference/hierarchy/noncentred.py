@@ -102,10 +102,11 @@ def draw_proposal(shape: tuple[int, int, int], rng: np.random.Generator) -> Floa
 
 
 def log_proposal_density(u: Floats) -> Floats:
-    """The log density of `draw_proposal` at `u` (rates, rows, genes), up to a constant: (rows, genes)."""
+    """The log density of `draw_proposal` at `u` (rates, rows, genes): (rows, genes)."""
     distance = abs(u[LOG_KOFF:])  # empty for `nb`
     log_logistic = -distance - 2 * np.log1p(np.exp(-distance))
-    log_student = -(_STUDENT_DEGREES / 2 + 1) * np.log(_STUDENT_DEGREES + u[LOG_KON] ** 2 + u[LOG_SIZE] ** 2)
+    squared_radius = u[LOG_KON] ** 2 + u[LOG_SIZE] ** 2
+    log_student = -(_STUDENT_DEGREES / 2 + 1) * np.log1p(squared_radius / _STUDENT_DEGREES) - np.log(2 * np.pi)
     return log_logistic.sum(axis=0) + log_student
 
 

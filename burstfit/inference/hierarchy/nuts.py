@@ -50,7 +50,7 @@ def sample(pooled: PooledGenes, draws: int, seed: int, threads: int) -> Hierarch
         The draws after tuning. They may have hit `_MOST_RUNS`: `needed_length_ratio` tells if they converged.
     """
     note("Compiling the model for NUTS.")
-    nuts = chains.Nuts.compile(pymc_model(pooled), pooled.population.model.backend, ("theta", "x"))
+    nuts = chains.Nuts.compile(pymc_model(pooled), pooled.population.model.backend, ("theta", "x", "member"))
     rng = named_rng(seed, "population")
     length = max(draws, _LEAST_DRAWS)
     runs: list[chains.NutsTrace] = []
@@ -66,6 +66,8 @@ def sample(pooled: PooledGenes, draws: int, seed: int, threads: int) -> Hierarch
 
     thinning = math.ceil(theta.shape[2] / pooled.most_kept)
     x = np.hstack([run.draws["x"] for run in runs])  # (CHAINS, draws, genes, rates)
+    member = np.hstack([run.draws["member"] for run in runs])
+    x[rng.random(member.shape) > member] = np.nan
     return HierarchicalDraws(
         theta=theta,
         x=x[:, ::thinning].transpose(2, 3, 0, 1).astype(np.float32),
@@ -79,12 +81,14 @@ def pymc_model(pooled: PooledGenes) -> pm.Model:
     """The model of `burstfit.models.population`, with the genes' counts as its data.
 
     Its free variables are the hyperparameters and a standard normal z-score for each rate of each gene. From them come
-    the deterministic variables `theta` (dimension,) and the log rates `x` (genes, rates).
+    the deterministic variables `theta` (dimension,), the log rates `x` (genes, rates), and `member` (genes,), the
+    probability of being one. The classes are summed out. A freak's `x` has the default prior in place of the
+    population's, and a silent gene's has the population's and no likelihood.
     """
     population = pooled.population
     likelihoods = pooled.likelihoods(slice(0, population.genes), pooled.resolutions)
     sd_indices = population.sd_indices
-    normal_indices = np.setdiff1d(np.arange(population.dimension), [*sd_indices, ATANH_RHO])  # means and effects
+    normal_indices = np.setdiff1d(np.arange(population.dimension), [*population.positive_indices, ATANH_RHO])
     with pm.Model() as model:
         sds = pm.HalfNormal("sds", population.prior_sds[sd_indices])
         rho = 2 * pm.Beta("half_rho", LKJ_SHAPE, LKJ_SHAPE) - 1
@@ -93,14 +97,38 @@ def pymc_model(pooled: PooledGenes) -> pm.Model:
         theta = theta[sd_indices].set(sds)
         theta = theta[ATANH_RHO].set(pt.arctanh(rho))
         theta = theta[normal_indices].set(means)
+        silent_share = pt.as_tensor(0.0)
+        if population.has_silent:
+            silent_share = pm.Beta("silent_share", 0.5, 0.5)
+            theta = theta[population.silent_index].set(pt.arcsin(pt.sqrt(silent_share)))
 
         z = pm.Normal("z", shape=(population.rates, population.genes))
         pm.Deterministic("theta", theta)
         x = pm.Deterministic("x", _log_rates(population, theta, sds, rho, z))
-        for place, group in enumerate(_like_genes(likelihoods)):
-            log_likelihoods = log_likelihood(x[group], [likelihoods[gene] for gene in group])
-            pm.Potential(f"counts_{place}", log_likelihoods.sum())
+        log_likelihoods = pt.zeros(population.genes)
+        for group in _like_genes(likelihoods):
+            of_group = log_likelihood(x[group], [likelihoods[gene] for gene in group])
+            log_likelihoods = log_likelihoods[group].set(of_group)
+
+        as_member = log_likelihoods + pt.log1p(-silent_share) + math.log1p(-population.freak_share)
+        totals = as_member
+        if population.freak_share:
+            totals = totals + pt.softplus(_log_odds_of_a_freak(population, x, z, sds, rho))
+        if population.has_silent:
+            all_zero = np.flatnonzero(pooled.all_zero)
+            totals = totals[all_zero].set(pt.logaddexp(totals[all_zero], pt.log(silent_share)))
+        pm.Potential("counts", totals.sum())
+        pm.Deterministic("member", pt.exp(as_member - totals))
     return model
+
+
+def _log_odds_of_a_freak(population: Population, x: Any, z: Any, sds: Any, rho: Any) -> Any:
+    """The log odds (genes,) that the log rates `x`, whose z-scores are `z`, are a freak's rather than a member's."""
+    prior = population.model.default_prior()
+    prior_z = (x - np.array(prior.means)) / np.array(prior.sds)
+    as_freak = -(prior_z**2).sum(axis=1) / 2 - np.log(prior.sds).sum()
+    as_member = -(z**2).sum(axis=0) / 2 - pt.log(sds).sum() - pt.log1p(-(rho**2)) / 2
+    return as_freak - as_member + math.log(population.freak_share / (1 - population.freak_share))
 
 
 def _log_rates(population: Population, theta: Any, sds: Any, rho: Any, z: Any) -> Any:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from burstfit.arrays import Floats
 from burstfit.inference import named_rng
 from burstfit.inference.hierarchy import CHAINS, Checkpoint, PooledGenes
-from burstfit.inference.hierarchy.centred import CentredMove
+from burstfit.inference.hierarchy.centred import CentredMove, Statistics
 from burstfit.inference.hierarchy.ensemble import Ensemble
 from burstfit.inference.hierarchy.gene_block import GeneBlock, GeneState
 from burstfit.inference.hierarchy.hamiltonian import (
@@ -91,7 +91,7 @@ class Sweeper:
         """
         self.begin_round("start")
         self._each_block(GeneBlock.start)
-        statistics = np.sum(self._each_block(GeneBlock.statistics), axis=0)
+        statistics = Statistics.total(self._each_block(GeneBlock.statistics))
         self.theta = self.population.draw_prior(CHAINS, self._rng)
         self.theta[:, self.population.sd_indices] = 1.0
         for _ in range(_STARTING_UPDATES):
@@ -122,7 +122,7 @@ class Sweeper:
 
         current = self._update_genes(fully_noncentred=name == _FULLY_NONCENTRED)
         theta, accepted = self._moves[name].update(self.theta, current, evaluate, self._rng, phase)
-        statistics = np.sum(self._each_block(lambda block: block.accept_population(accepted)), axis=0)
+        statistics = Statistics.total(self._each_block(lambda block: block.accept_population(theta, accepted)))
         self.theta = self._centred_move.update(theta, statistics, self._rng)
 
     def _move_over_ensembles(self, phase: Phase) -> None:
@@ -155,7 +155,7 @@ class Sweeper:
         return list(self._map(without_warnings, self.blocks))
 
     def rates(self) -> NDArray[np.float32]:
-        """A copy of every gene's current log rates, (rates, CHAINS, genes)."""
+        """A copy of every gene's current log rates, (rates, CHAINS, genes), with NaN where it is no member."""
         return np.concatenate([block.rates() for block in self.blocks], axis=2, dtype=np.float32)
 
     def fit_surrogates(self, thetas: Floats) -> None:
@@ -217,7 +217,8 @@ class Sweeper:
             saved[f"{name}_scale"] = move.scale
             saved[f"{name}_step_angle"] = np.array(move.step_angle)
         for index, block in enumerate(self.blocks):
-            arrays = block.state._asdict() | block.surrogate._asdict() | {"resolutions": block.resolutions}
+            arrays = block.state._asdict() | block.surrogate._asdict()
+            arrays |= {"resolutions": block.resolutions, "classes": block.classes}
             saved |= {f"{name}{index}": values for name, values in arrays.items()}
         return saved
 
@@ -232,6 +233,7 @@ class Sweeper:
                 self._moves[name] = HamiltonianMove(self.population, acceptance, saved[f"{name}_scale"], step_angle)
         for index, block in enumerate(self.blocks):
             block.set_resolutions(saved[f"resolutions{index}"])
+            block.classes = saved[f"classes{index}"]
             block.state = GeneState._make(saved[f"{name}{index}"] for name in GeneState._fields)
             block.surrogate = Surrogate._make(saved[f"{name}{index}"] for name in Surrogate._fields)
 
