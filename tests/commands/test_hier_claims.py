@@ -10,6 +10,7 @@ from benchmarks.hier_truth import TYPICAL, draw_counts, draw_genes, population_o
 from burstfit.commands.fit.learned_prior import with_learned_prior
 from burstfit.commands.hier.covariates import make_terms
 from burstfit.commands.hier.population_summary import in_reported_units
+from burstfit.commands.hier.selection import default_model
 from burstfit.data.cells import Cells, Measurement
 from burstfit.errors import InputError, UsageError
 from burstfit.inference.diagnostics.excess_variance import excess_variance_z
@@ -119,6 +120,15 @@ def test_the_excess_variance_of_poisson_counts_is_standard(mean, technical_fano)
     z = [excess_variance_z(Cells(counts=own, sizes=sizes, measurement=Measurement(technical_fano))) for own in counts]
     assert np.mean(z) == pytest.approx(0, abs=0.12)
     assert np.std(z) == pytest.approx(1, abs=0.12)
+
+
+@pytest.mark.parametrize(
+    ("genes", "mean", "model"), [(1001, 0.05, "nb"), (1001, 0.2, "telegraph"), (900, 0.05, "telegraph")]
+)
+def test_only_many_faint_genes_get_instant_bursts_by_default(genes, mean, model):
+    counts = np.random.default_rng(0).poisson(mean, (CELLS, genes))
+    counts[:, : 2 * genes // 3] = 0
+    assert default_model(burstfit.read_counts(annotated(counts), size_factor="none")) == model
 
 
 @pytest.fixture(scope="module")

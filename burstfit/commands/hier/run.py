@@ -11,7 +11,7 @@ from burstfit.commands.hier import population_summary
 from burstfit.commands.hier.covariates import covariate_names, parse_baselines, read_covariates
 from burstfit.commands.hier.gene import MOSTLY, STARTS, FitAlone, GeneSummary, SampledGene
 from burstfit.commands.hier.population_claims import determined
-from burstfit.commands.hier.selection import GeneSelection, select_genes
+from burstfit.commands.hier.selection import GeneSelection, default_model, select_genes
 from burstfit.commands.hier.settings import HierSettings
 from burstfit.commands.inputs import dataset_from, note_copies, require_snapshot
 from burstfit.commands.saving import SaveOptions
@@ -45,12 +45,11 @@ _CHECKPOINT = "chains"
 
 def run_hier(settings: HierSettings) -> Result:
     """Read the counts and covariates, and sample the population together with its genes."""
-    if settings.model not in POOLED_MODELS:
+    if settings.model is not None and settings.model not in POOLED_MODELS:
         raise UsageError(
             f"hier has no population of the rates of {settings.model}. "
             f"Give {option('model')} one of {', '.join(POOLED_MODELS)}."
         )
-    model = make_model(settings.model, None, settings.copies, settings.backend)
     names = covariate_names(settings.gene_info, settings.covariate)
     baselines = parse_baselines(settings.baseline, names)
     dataset = dataset_from(settings)
@@ -58,6 +57,7 @@ def run_hier(settings: HierSettings) -> Result:
     _require_one_group(dataset)
     require_snapshot(dataset, "hier")
     covariates = read_covariates(settings.gene_info, names, dataset)
+    model = make_model(settings.model or default_model(dataset), None, settings.copies, settings.backend)
     noise = learn_noise(dataset, settings)
     genes = select_genes(dataset, noise, covariates, baselines, settings, model.max_count)
     if settings.sampler == "nuts" and len(genes.pooled) > MOST_NUTS_GENES:
@@ -67,6 +67,7 @@ def run_hier(settings: HierSettings) -> Result:
         )
 
     resolved = noise.describe() | {
+        "model": model.name,
         "copies": model.copies,
         "sampler": "gibbs" if settings.sampler == "auto" else settings.sampler,
         "size_factor": dataset.size_factor,

@@ -1,4 +1,4 @@
-"""Which of a table's genes make up the population."""
+"""Which of a table's genes make up the population, and which model suits them."""
 
 import hashlib
 from collections import Counter
@@ -16,10 +16,14 @@ from burstfit.commands.statuses import ALL_ZERO, NO_COVARIATE, OK, SPIKE_IN, rea
 from burstfit.data.cells import Cells
 from burstfit.data.dataset import Dataset
 from burstfit.errors import InputError
-from burstfit.messages import counted, note
+from burstfit.messages import counted, note, option
 from burstfit.models.population import LEAST_GENES
 from burstfit.noise import Noise
 from burstfit.runs.chunks import gene_spans
+
+_MANY_GENES = 1000
+_FAINT_MEAN = 0.1
+"""In molecules per cell. Below this, hardly a cell has the three molecules that it takes to show a burst's length."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,25 @@ class GeneSelection:
     def cells(self, span: slice) -> list[Cells]:
         """The cells of each gene in this span of the pooled ones."""
         return [self.noise.applied(unit).cells for (unit,) in self.dataset.block(self.pooled[span]).by_gene()]
+
+
+def default_model(dataset: Dataset) -> str:
+    """`telegraph`, but `nb` for a large table most of whose genes with molecules are faint, as in droplet data.
+
+    Such counts leave the population of koff open along a thin ridge, which the chains would take hours to travel.
+    """
+    if len(dataset.genes) <= _MANY_GENES:
+        return "telegraph"
+    means = []
+    for span in gene_spans(len(dataset.genes), dataset.entries):
+        means += [unit.cells.counts.mean() for (unit,) in dataset.block(span).by_gene() if unit.cells.counts.any()]
+    if not means or np.median(means) >= _FAINT_MEAN:
+        return "telegraph"
+    note(
+        f"Model: nb, with instant bursts, since most genes have under {_FAINT_MEAN} molecules per cell, too few to "
+        f"show how long a burst lasts. {option('model', 'telegraph')} asks for that anyway, and may not converge."
+    )
+    return "nb"
 
 
 def select_genes(

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, ClassVar
 
+from burstfit.models import require_model
 from burstfit.settings import Option, Role
 from burstfit.settings import sampling as shared
 from burstfit.settings.noise import NoiseSettings
@@ -25,7 +26,15 @@ class HierSettings(NoiseSettings, RunSettings):
         result.tables["population.tsv"].frame()
     """
 
-    model: shared.ModelName = "telegraph"
+    model: Annotated[
+        str | None,
+        Option(
+            "telegraph, or nb for instant bursts. Default: telegraph, but nb for thousands of mostly faint genes.",
+            "NAME",
+            check=require_model,
+            suggestions=("telegraph", "nb"),
+        ),
+    ] = None
     gene_info: Annotated[
         Annotations | None,
         Option(
