@@ -31,7 +31,7 @@ def test_a_run_is_saved_shown_and_gives_fit_its_prior(cli):
 
 
 def test_every_gene_has_a_row_and_those_left_out_are_counted(cli):
-    counts = pd.read_csv(COUNTS).assign(g2=0, g3=[1] * 3 + [None] * 77, g4=10**6)
+    counts = pd.read_csv(COUNTS).assign(g2=0, g3=[1] * 3 + [None] * 77, g4=lambda table: 10**6 + table["g4"])
     counts.to_csv("counts.csv", index=False)
     pd.read_csv(INFO).drop(4).replace({"enhancers": {0: None}}).to_csv("info.csv", index=False)
     lacking = (pd.read_csv(INFO)["enhancers"] == 0) | (np.arange(32) == 4)

@@ -151,10 +151,10 @@ def test_hier(table, legible):
     assert "_length, per sd of" in legible(figure)
     found = result.tables["population.tsv"].frame().set_index("parameter")["estimate"]
     effect = found["beta_log_size[_length]"]
-    assert points(figure.axes[3])[0, 0] == pytest.approx(math.exp(effect * lengths.std()))
+    assert points(figure.axes[3])[0, 0] == pytest.approx(math.exp(effect * lengths[:-1].std()))
     prior = gene_model(result, "a/b").prior
     means = result.tables["population.tsv"].frame().set_index("parameter")["mean"]
-    expected = means["mu_log_size"] + means["beta_log_size[_length]"] * (8000 - lengths.mean())
+    expected = means["mu_log_size"] + means["beta_log_size[_length]"] * (8000 - lengths[:-1].mean())
     assert prior.means[1] == pytest.approx(expected, abs=1e-4) and prior.sds[1] > means["sd_log_size"]
     assert "The prior is the population" in legible(burstfit.plot(result, "a/b"))
 
