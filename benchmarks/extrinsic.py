@@ -79,7 +79,7 @@ if __name__ == "__main__":
     repeats = int(sys.argv[1]) if sys.argv[1:] else 3
     print("Rates: " + " / ".join(MODEL.parameter_names))
     for name in sys.argv[2:] or CASES:
-        case, rng = CASES[name], np.random.default_rng(0)
+        case, rng = CASES[name], np.random.default_rng(1)
         tables, truths = zip(*(simulated(case, rng) for _ in range(repeats * 600 // case.genes)), strict=True)
         for label, plain in (("default", False), ("plain", True)):
             options = {"genes_in": "columns", "size_factor": case.size_factor, "plain": plain, "jobs": 1}
