@@ -1,6 +1,9 @@
 """Slow, independent answers that the fast code is tested against."""
 
+import decimal
 import math
+from collections import defaultdict
+from decimal import Decimal
 
 import mpmath
 import numpy as np
@@ -84,6 +87,52 @@ def apportioned(outlier_share):
     """A measurement of allelic counts, with up to 11 molecules of the other allele, all equally likely."""
     chances, blanks = apportioning_chances(np.full((12, 12), 1 / 12), 0.6)
     return Measurement(0.5, outlier_share, Apportioning(0.6, chances, blanks))
+
+
+def eliminated_promoter_log_pmf(switching, synthesis, top):
+    """log P(count) up to `top` for any promoter, by plain Gaussian elimination of its master equation in 50 digits.
+
+    Unlike the series, it can afford fast synthesis. The cut in the count is doubled until nothing changes.
+    """
+    cut = 2 * top + 32
+    found = _eliminated(switching, synthesis, cut, top)
+    while True:
+        cut *= 2
+        rough, found = found, _eliminated(switching, synthesis, cut, top)
+        if abs(rough - found).max() < 1e-11:
+            return found
+
+
+def _eliminated(switching, synthesis, cut, top):
+    """log P of the counts up to `top`, where no molecule is made past `cut`."""
+    states = len(synthesis)
+    with decimal.localcontext(prec=50):
+        rows = [defaultdict(Decimal) for _ in range(states * (cut + 1))]  # of the generator, by column
+        jumps = [
+            [(target - state, Decimal(rate)) for target, rate in enumerate(switching[:, state]) if rate]
+            + [(states, Decimal(synthesis[state]))] * bool(synthesis[state])
+            for state in range(states)
+        ]
+        for source in range(len(rows)):
+            count, state = divmod(source, states)
+            for step, rate in [*jumps[state], (-states, count)]:
+                if 0 <= source + step < len(rows):
+                    rows[source + step][source] += rate
+                    rows[source][source] -= rate
+        for last in range(len(rows) - 1, 0, -1):
+            pivot = -rows[last].pop(last)
+            rows[last] = {column: value / pivot for column, value in rows[last].items()}
+            for row in rows[max(last - states, 0) : last]:
+                if last in row:
+                    factor = row.pop(last)
+                    for column, value in rows[last].items():
+                        row[column] += factor * value
+        weights = [Decimal(1)]
+        for row in rows[1:]:
+            weights.append(sum(value * weights[column] for column, value in row.items()))
+        total = sum(weights)
+        shares = [sum(weights[count * states : (count + 1) * states]) / total for count in range(top + 1)]
+        return np.array([float(share.ln()) for share in shares])
 
 
 def simulated_cells(seed, cells, kon, koff, ksyn, size_sd=0.0, copies=1):

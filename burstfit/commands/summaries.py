@@ -79,6 +79,8 @@ def in_hours(row: Row, model: Model, half_life: float) -> Row:
         median, lower, upper = (row[quantity.name + ending] for ending in ESTIMATE_ENDINGS)
         if quantity.in_hours.as_duration:
             converted = lifetime / median, lifetime / upper, lifetime / lower
+        elif quantity.in_hours.of_duration:
+            converted = median * lifetime, lower * lifetime, upper * lifetime
         else:
             converted = median / lifetime, lower / lifetime, upper / lifetime
         values |= dict(zip(estimate_columns(quantity.in_hours.name), converted, strict=True))

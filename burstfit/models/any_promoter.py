@@ -125,15 +125,20 @@ class SchemeModel(Model[LogNormal]):
     def _best_far_off(self, fit: BestFit, row: int) -> float:
         """The higher of the two profile log-likelihoods at `_PROFILE_STEP` either side of one rate's best value."""
         log_mean = math.log(self.scheme.moments(fit.x[:, None]).mean[0])
-        # One search moves the rate alone. The other first moves all switching with it, and keeps what is made.
-        all_switching = np.isin(np.arange(len(fit.x)), self.scheme.switching_rows)
+        # One search moves the rate alone. Another first moves all switching with it, and keeps what is made.
+        rows = np.arange(len(fit.x))
+        all_switching = np.isin(rows, self.scheme.switching_rows)
+        # Counts cannot tell the order of silent steps, so in further searches another of those takes this one's rate.
+        silent = self.scheme.silence_rows
+        stand_ins = [other for other in silent if other != row and row in silent]
         profiles = []
         for step in (-_PROFILE_STEP, _PROFILE_STEP):
             held = fit.x[row] + step
             alone = fit.x.copy()
             alone[row] = held
             together = fit.x + step * all_switching * (1 if all_switching[row] else -1)
-            starts = with_mean(self.scheme, np.column_stack([alone, together]), log_mean)
+            swapped = [np.where(rows == other, fit.x[row], alone) for other in stand_ins]
+            starts = with_mean(self.scheme, np.column_stack([alone, together, *swapped]), log_mean)
 
             def log_likelihood(free: Floats, held: float = held) -> Floats:
                 return fit.log_likelihood(self.solver, np.insert(free, row, held, axis=0))

@@ -42,6 +42,8 @@ class InHours(NamedTuple):
     name: str
     as_duration: bool = False
     """Whether the column holds the mean wait, 1 / rate, in hours, rather than the rate per hour."""
+    of_duration: bool = False
+    """Whether the quantity is no rate but a time in lifetimes, which the column holds in hours."""
 
 
 @dataclass(frozen=True, kw_only=True)

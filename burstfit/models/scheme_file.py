@@ -6,7 +6,7 @@ The file is data: names and numbers, of which nothing is ever run.
 import re
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar, NoReturn
@@ -14,7 +14,16 @@ from typing import Any, ClassVar, NoReturn
 from burstfit.errors import InputError
 from burstfit.kinetics.steady_state import MOST_STATES
 from burstfit.models.any_promoter import SchemeModel
-from burstfit.models.quantities import KOFF, PER_LIFETIME, InHours, Parameter, parameter_name
+from burstfit.models.quantities import (
+    BURST_DURATION,
+    BURST_RATE,
+    KOFF,
+    ON_FRACTION,
+    PER_LIFETIME,
+    InHours,
+    Parameter,
+    parameter_name,
+)
 from burstfit.models.scheme import Scheme, Switch, Synthesis
 from burstfit.quoting import listing, quote, suggestion
 
@@ -44,6 +53,8 @@ class FileModel(SchemeModel):
     """A model from a file, whose text goes into the run, so that the run can be used without the file."""
 
     text: ClassVar[str]
+    # Here a burst may span several states, so its duration is no single rate's inverse.
+    derived = (ON_FRACTION, BURST_RATE, replace(BURST_DURATION, in_hours=InHours("burst_duration_h", of_duration=True)))
 
     def describe(self) -> dict[str, Any]:
         return super().describe() | {"scheme": self.text}
@@ -172,7 +183,11 @@ class _Reader:
 
     def _parameters(self, switching: list[str], synthesis: list[str]) -> tuple[Parameter, ...]:
         """A parameter for each rate that is named, with its prior."""
-        priors = {parameter_name(name): (name, prior) for name, prior in self._table("priors").items()}
+        priors: dict[str, tuple[str, object]] = {}
+        for written, prior in self._table("priors").items():
+            if parameter_name(written) in priors:
+                self._refuse(f"priors.{written}", "is given twice, in two spellings; keep one.")
+            priors[parameter_name(written)] = written, prior
         names = list(dict.fromkeys(switching + synthesis))
         for name in names:
             if name in switching and name in synthesis:
