@@ -24,6 +24,8 @@ from burstfit.messages import on_command_line
 
 _INTERRUPTED = 130
 """The exit status after Ctrl-C."""
+_OBJECTS_BETWEEN_COLLECTIONS = 500_000
+"""More than the imports make. By Python's default, the garbage collector would search them hundreds of times."""
 
 app = typer.Typer(
     no_args_is_help=True, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
@@ -73,6 +75,7 @@ def _prepare_process() -> None:
         if getattr(sys, stream) is None:  # closed by the caller
             setattr(sys, stream, Path(os.devnull).open(mode))  # noqa: SIM115
     sys.unraisablehook = _keep_interrupt
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)  # spares a last collection of everything imported, a tenth of a short command
 
 

@@ -19,6 +19,7 @@ import numba
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.registry import cpu_target
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 from burstfit.messages import note
@@ -57,7 +58,8 @@ class MachineCodeCache(NullCache):
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         """The compiled function for these types of argument, or None if there is no sound copy on disk."""
-        context.refresh()
+        # numba's own cache would import all that compiling needs, SciPy included. Running needs only its allocator.
+        rtsys.initialize(context)
         try:
             stored = self._path(signature).read_bytes()
         except OSError:
