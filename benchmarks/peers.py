@@ -38,8 +38,9 @@ def timed(command: list[object], folder: Path | str) -> Timing:
 
 
 def txburst_script(checkout: Path, name: str) -> list[object]:
-    """The command for one of txburst's scripts."""
-    return [sys.executable, checkout.resolve() / name]
+    """The command for one of txburst's scripts, in the checkout's own environment `.venv` if it has one."""
+    own_python = checkout.resolve() / ".venv" / "bin" / "python"
+    return [own_python if own_python.exists() else sys.executable, checkout.resolve() / name]
 
 
 def txburst_ml(checkout: Path, matrix: pd.DataFrame, folder: Path, jobs: int, name: str = "counts") -> Timing:

@@ -1,18 +1,23 @@
 """The one loop over genes. A command says what to do with one gene, and the driver does it for a block of them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from burstfit.commands.saving import Pointwise, SaveOptions, add_counts, add_pointwise, group_dims
-from burstfit.data.cells import Block, Cells, Unit
+from burstfit.data.cells import Block, FlatBlock, Unit
 from burstfit.noise import Noise
 from burstfit.runs.batch import Batch, Variable
 from burstfit.runs.table import Columns, ResultTable, Row
+
+_GENES_IN_STEP = 16
+"""Enough to hide the cost of moving from one step's code to the next, and few enough for their draws to stay cached."""
+_CELLS_IN_STEP = 40_000
+"""Fewer genes go together once they have so many cells between them, which would crowd the caches."""
 
 
 class Task[Given](NamedTuple):
@@ -55,6 +60,12 @@ class Outcome:
     """For each fitted model, from `SaveOptions.pointwise`."""
 
 
+type Subject[Given] = tuple[Sequence[Unit], Given]
+"""The arguments of `GeneAnalysis.analyse`."""
+type Steps[Result] = Generator[None, None, Result]
+"""A computation that pauses with `yield` between its steps, and returns its result."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class GeneAnalysis[Given](ABC):
     """What a command does with each gene. Calling it with a `Task` gives the block's `Batch`.
@@ -72,6 +83,10 @@ class GeneAnalysis[Given](ABC):
     def analyse(self, units: Sequence[Unit], given: Given, /) -> Outcome:
         """Analyse one gene: in a single group if `by_group`, and otherwise in all. `given` comes from the `Task`."""
 
+    def analyse_each(self, subjects: Iterable[Subject[Given]]) -> list[Outcome]:
+        """The outcome of `analyse` for each of these pairs of its arguments."""
+        return [self.analyse(units, given) for units, given in subjects]
+
     def columns(self, block: Block) -> Columns:
         """The columns of the outcomes' rows."""
         return {}
@@ -87,24 +102,26 @@ class GeneAnalysis[Given](ABC):
     def __call__(self, task: Task[Given]) -> Batch:
         block = task.block
         given: Sequence[Any] = [None] * len(block.genes) if task.given is None else task.given
-        outcomes = []
-        all_units = []
-        for as_read, known in zip(block.by_gene(), given, strict=True):
-            units = [task.noise.applied(unit) for unit in as_read]
-            all_units += units
-            subjects = [[unit] for unit in units] if self.by_group else [units]
-            outcomes += [self.analyse(subject, known) for subject in subjects]
+        saved_units: list[Unit] = []
 
+        def subjects() -> Iterator[Subject[Given]]:
+            """They are made as they are needed, since all of a large table's block would not fit in memory."""
+            for as_read, known in zip(block.by_gene(), given, strict=True):
+                units = [task.noise.applied(unit) for unit in as_read]
+                if self.saving.counts:
+                    saved_units.extend(units)
+                yield from [([unit], known) for unit in units] if self.by_group else [(units, known)]
+
+        outcomes = self.analyse_each(subjects())
         rows = [row for outcome in outcomes for row in outcome.rows]
         variables = {key: self._gathered(key, array, outcomes, block) for key, array in self.arrays().items()}
         labels = {"gene": block.genes, "group": block.groups} | self.labels()
         batch = Batch(ResultTable.from_rows(self.columns(block), rows), variables, labels)
         if self.saving.counts:
-            block = replace(block, entries=Cells.joined([unit.cells for unit in all_units]))  # with their exposures
-            add_counts(batch, block)
-        if self.saving.cell_names is not None:
-            pointwise = [outcome.pointwise for outcome in outcomes]
-            add_pointwise(batch, block, pointwise, self.saving.cell_names)
+            saved = FlatBlock.of(block, saved_units)
+            add_counts(batch, saved)
+            if self.saving.cell_names is not None:
+                add_pointwise(batch, saved, [outcome.pointwise for outcome in outcomes], self.saving.cell_names)
         return batch
 
     def _gathered(self, key: str, array: GeneArray, outcomes: Sequence[Outcome], block: Block) -> Variable:
@@ -120,3 +137,45 @@ class GeneAnalysis[Given](ABC):
         dims = (*array.dims[: axis + 1], "group", *array.dims[axis + 1 :])
         shape = (*array.shape[:axis], len(block.genes), len(block.groups), *array.shape[axis:])
         return Variable(dims, values.reshape(shape))
+
+
+@dataclass(frozen=True, kw_only=True)
+class SteppedAnalysis[Given](GeneAnalysis[Given]):
+    """An analysis that is written for one gene, and run a step at a time for several.
+
+    A gene takes under a millisecond, in more code than a processor's caches hold. Each step runs much faster if it has
+    just been run for another gene. The results are the same.
+    """
+
+    @abstractmethod
+    def steps(self, units: Sequence[Unit], given: Given, /) -> Steps[Outcome]:
+        """As `analyse`, with a `yield` wherever the other genes should catch up."""
+
+    def analyse(self, units: Sequence[Unit], given: Given, /) -> Outcome:
+        return self.analyse_each([(units, given)])[0]
+
+    def analyse_each(self, subjects: Iterable[Subject[Given]]) -> list[Outcome]:
+        outcomes = []
+        together = []
+        cells = 0
+        for units, given in subjects:
+            together.append(self.steps(units, given))
+            cells += sum(len(unit.cells) for unit in units)
+            if len(together) == _GENES_IN_STEP or cells >= _CELLS_IN_STEP:
+                outcomes += _in_step(together)
+                together = []
+                cells = 0
+        return outcomes + _in_step(together)
+
+
+def _in_step[Result](computations: Sequence[Steps[Result]]) -> list[Result]:
+    """The result of each. All take their first step, then all their second, and so on."""
+    results: dict[int, Result] = {}
+    while len(results) < len(computations):
+        for place, steps in enumerate(computations):
+            if place not in results:
+                try:
+                    next(steps)
+                except StopIteration as end:
+                    results[place] = end.value
+    return [results[place] for place in range(len(computations))]

@@ -1,15 +1,30 @@
 """How a command gets its counts from its settings."""
 
+from burstfit.commands.driver import Task
 from burstfit.data.dataset import Dataset
 from burstfit.errors import UsageError
 from burstfit.io import read_dataset
 from burstfit.messages import note, option
+from burstfit.noise import Noise
+from burstfit.runs.chunks import Chunks, gene_chunks
 from burstfit.settings.reading import ReadSettings, TableSettings
+
+_MOST_STORED_ENTRIES = 8_000_000
+"""In a chunk. A worker unpacks only a few of its genes at a time, and each chunk carries all that is known of cells."""
 
 
 def dataset_from(settings: TableSettings) -> Dataset:
     """The command's table, read with the command's reading options."""
     return read_dataset(ReadSettings(settings.table, **settings.reading_options()))
+
+
+def table_chunks(dataset: Dataset, noise: Noise, seconds: float) -> Chunks[Task[None]]:
+    """The tasks for all of a table's genes, which take about so many `seconds` on one core."""
+
+    def task(span: slice) -> Task[None]:
+        return Task.of(dataset.stored_block(span), noise)
+
+    return gene_chunks(len(dataset.genes), dataset.entries, task, seconds, most_entries=_MOST_STORED_ENTRIES)
 
 
 def note_copies(copies: int | None) -> None:

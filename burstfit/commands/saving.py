@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from burstfit.arrays import Floats
 from burstfit.commands.replicates import Replicates, draw_replicates
-from burstfit.data.cells import Block
+from burstfit.data.cells import Block, FlatBlock
 from burstfit.likelihood.gene import Likelihood
 from burstfit.messages import note
 from burstfit.runs.batch import Batch, Variable
@@ -86,7 +86,7 @@ def group_dims(block: Block) -> tuple[str, ...]:
     return () if block.groups == [""] else ("group",)
 
 
-def add_counts(batch: Batch, block: Block) -> None:
+def add_counts(batch: Batch, block: FlatBlock) -> None:
     """Add the group `counts`: each unit's cells one after another along `entry`, and how many `cells` each has."""
     storage = block.entries.storage()
     for field, values in block.entries.arrays().items():
@@ -97,7 +97,7 @@ def add_counts(batch: Batch, block: Block) -> None:
 
 
 def add_pointwise(
-    batch: Batch, block: Block, by_unit: Sequence[Mapping[str, Pointwise]], cell_names: Sequence[str]
+    batch: Batch, block: FlatBlock, by_unit: Sequence[Mapping[str, Pointwise]], cell_names: Sequence[str]
 ) -> None:
     """Add the groups for `arviz.loo` and the predictive plots.
 

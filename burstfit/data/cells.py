@@ -4,6 +4,7 @@ Worker processes import this module, so it needs only NumPy.
 """
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, NamedTuple, Self
@@ -15,6 +16,7 @@ from burstfit.arrays import Floats, Ints, Mask
 
 NO_SITE_CALL = -1
 """Stands for the number of active transcription sites in a cell where they were not counted."""
+ALL_CELLS = slice(None)
 MAX_FITTED_COUNT = 100_000
 """A gene with a larger count has the status `too_large`, and is left out of the cells' totals."""
 
@@ -99,7 +101,7 @@ class Cells:
     def by_copies(self, default: int) -> list[tuple[int, slice | Mask]]:
         """Each number of gene copies, ascending, and which cells have it. Without their own, all have the `default`."""
         if self.copies is None:
-            return [(default, slice(None))]
+            return [(default, ALL_CELLS)]
         return [(copies, self.copies == copies) for copies in np.unique(self.copies).tolist()]
 
     def copies_or(self, default: int) -> Ints:
@@ -108,7 +110,7 @@ class Cells:
 
     def most_copies(self, default: int) -> int:
         """The largest of `copies_or`."""
-        return int(self.copies_or(default).max(initial=default))
+        return default if self.copies is None else int(self.copies.max(initial=default))
 
     @classmethod
     def storage(cls) -> dict[str, Storage]:
@@ -121,6 +123,8 @@ class Cells:
 
     def subset(self, kept: slice | Mask | Ints) -> Self:
         """The record of the cells that `kept` selects, as it would from a NumPy array."""
+        if kept is ALL_CELLS:
+            return self
         return self._with({name: values[kept] for name, values in self.arrays().items()})
 
     def without(self, dropped: slice | Ints) -> Self:
@@ -178,46 +182,68 @@ class Unit(NamedTuple):
     noise: NoiseFound = NoiseFound()
 
 
-@dataclass(frozen=True)
-class Block:
-    """Some genes in every group, packed into flat arrays so that they are cheap to send to a worker.
-
-    Unit `g * len(groups) + k` is gene `g` in group `k`. Its cells are the entries `starts[unit]:starts[unit + 1]` of
-    `entries` and `cell_index`. A cell whose count is missing has no entry.
-    """
+@dataclass(frozen=True, kw_only=True)
+class Block(ABC):
+    """Some genes in every group, as a worker is sent them. Unit `g * len(groups) + k` is gene `g` in group `k`."""
 
     genes: list[str]
     groups: list[str]
     """`[""]` where the cells are not grouped."""
-    starts: Ints
-    missing: Floats
-    """Per unit: the share of the group's cells that were left out for want of a count."""
     half_lives: Floats | None
     """Per gene, in hours."""
-    cell_index: Ints
-    """Per entry: the cell's row in `Dataset.cells`, ascending within a unit."""
-    entries: Cells
     spike_ins: frozenset[str] = frozenset()
     """The names of the table's spike-ins, of which some may be among `genes`."""
 
     def __len__(self) -> int:
         """The number of units."""
-        return len(self.starts) - 1
+        return len(self.genes) * len(self.groups)
+
+    @abstractmethod
+    def units_of(self, gene: int) -> list[Unit]:
+        """The units of the gene at this position, one for each group. A cell whose count is missing is left out."""
 
     def unit(self, position: int) -> Unit:
         """The unit at this position."""
         gene, group = divmod(position, len(self.groups))
-        span = slice(self.starts[position], self.starts[position + 1])
-        return Unit(
-            gene=self.genes[gene],
-            group=self.groups[group],
-            cells=replace(self.entries.subset(span), is_spike_in=self.genes[gene] in self.spike_ins),
-            cell_index=self.cell_index[span],
-            missing=self.missing[position],
-            half_life=None if self.half_lives is None else self.half_lives[gene],
-        )
+        return self.units_of(gene)[group]
 
     def by_gene(self) -> Iterator[list[Unit]]:
-        """Each gene's units, one for each group."""
-        for first in range(0, len(self), len(self.groups)):
-            yield [self.unit(first + group) for group in range(len(self.groups))]
+        """Each gene's units."""
+        return map(self.units_of, range(len(self.genes)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class FlatBlock(Block):
+    """A block whose units' cells lie one after another: those of a unit are `starts[unit]:starts[unit + 1]`."""
+
+    starts: Ints
+    missing: Floats
+    """Per unit: the share of the group's cells that were left out for want of a count."""
+    cell_index: Ints
+    """Per entry: the cell's row in `Dataset.cells`, ascending within a unit."""
+    entries: Cells
+
+    @classmethod
+    def of(cls, block: Block, units: Sequence[Unit], no_cells: Cells | None = None) -> Self:
+        """The block's genes with these as their units. If there may be none, give the record of `no_cells`."""
+        records = [unit.cells for unit in units]
+        return cls(
+            genes=block.genes,
+            groups=block.groups,
+            half_lives=block.half_lives,
+            spike_ins=block.spike_ins,
+            starts=np.cumsum([0, *map(len, records)]),
+            missing=np.array([unit.missing for unit in units]),
+            cell_index=np.concatenate([np.zeros(0, np.int64), *(unit.cell_index for unit in units)]),
+            entries=replace(Cells.joined(records if no_cells is None else [no_cells, *records]), is_spike_in=False),
+        )
+
+    def units_of(self, gene: int) -> list[Unit]:
+        name = self.genes[gene]
+        half_life = None if self.half_lives is None else self.half_lives[gene]
+        units = []
+        for position, group in enumerate(self.groups, gene * len(self.groups)):
+            span = slice(self.starts[position], self.starts[position + 1])
+            cells = replace(self.entries.subset(span), is_spike_in=name in self.spike_ins)
+            units.append(Unit(name, group, cells, self.cell_index[span], self.missing[position], half_life))
+        return units

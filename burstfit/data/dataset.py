@@ -2,29 +2,18 @@
 
 import hashlib
 import json
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from burstfit.arrays import Floats, Ints, Mask
-from burstfit.data.cells import Block, Cells
-from burstfit.data.stores import MISSING, Counts, Store, Tally
+from burstfit.data.cells import Cells, FlatBlock
+from burstfit.data.stored_block import StoredBlock
+from burstfit.data.stores import Counts, Store, Tally
 from burstfit.data.time_units import HOURS_PER_UNIT
-
-
-class _UnitEntries(NamedTuple):
-    """The entries of some genes, as vectors of one length. A unit is one gene in one group, numbered as in `Block`."""
-
-    units: Ints
-    cells: Ints
-    counts: Counts
-    """May be `MISSING`."""
-    sites: Counts | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -174,38 +163,38 @@ class Dataset:
             read_cell_columns=lambda: self.cell_columns.iloc[cells].reset_index(drop=True),
         )
 
-    def block(self, genes: slice | Ints) -> Block:
-        """The genes at these positions, in every group, packed for a worker. Missing counts are left out."""
+    def stored_block(self, genes: slice | Ints) -> StoredBlock:
+        """The genes at these positions, in every group, packed for a worker."""
         positions = np.arange(len(self.genes))[genes]
-        entries = self._entries(positions)
-        unit_count = len(positions) * len(self.groups)
-
-        has_count = entries.counts != MISSING
-        counted_cells = np.bincount(entries.units[has_count], minlength=unit_count)
-        if self.shares_cells:
-            expected_cells = np.tile(np.bincount(self.cell_groups), len(positions) * len(self.stores))
-        else:
-            expected_cells = np.bincount(entries.units, minlength=unit_count)
-
-        order = np.flatnonzero(has_count)
-        if len(self.groups) > 1:  # With one group, the entries are already in the order of the units.
-            order = order[np.argsort(entries.units[order], kind="stable")]
-        cells = entries.cells[order]
-        return Block(
+        all_cells = np.arange(len(self.cells))
+        sites = self.sites
+        return StoredBlock(
             genes=[self.genes[gene] for gene in positions],
             groups=self.groups,
-            starts=np.concatenate([[0], np.cumsum(counted_cells)]),
-            missing=(expected_cells - counted_cells) / np.maximum(expected_cells, 1),
             half_lives=None if self.half_lives is None else self.half_lives[positions],
-            cell_index=cells,
             spike_ins=self.spike_ins,
-            entries=Cells(
-                counts=entries.counts[order].astype(np.int64),
-                sizes=self.cells["size"].to_numpy()[cells],
-                sites=None if entries.sites is None else entries.sites[order].astype(np.int64),
-                times=self._times_in_lifetimes(positions, entries.units[order], cells) if self.has_times else None,
-                copies=self.cells["copies"].to_numpy()[cells] if self.has_copies else None,
-            ),
+            stores=[store.select(positions, all_cells) for store in self.stores],
+            sites=sites if sites is None or isinstance(sites, np.ndarray) else sites.select(positions, all_cells),
+            cells=self._without_counts,
+            cell_groups=self.cell_groups,
+            shares_cells=self.shares_cells,
+            hours_per_time_unit=HOURS_PER_UNIT.get(self.time_unit or ""),
+        )
+
+    def block(self, genes: slice | Ints) -> FlatBlock:
+        """The same genes as flat arrays. Missing counts are left out."""
+        stored = self.stored_block(genes)
+        no_cells = replace(stored.cells, sites=stored.cells.counts if self.has_sites else None).subset(slice(0))
+        return FlatBlock.of(stored, [unit for units in stored.by_gene() for unit in units], no_cells)
+
+    @cached_property
+    def _without_counts(self) -> Cells:
+        """What is known of the cells whatever the gene. Times are in the `time_unit`."""
+        return Cells(
+            counts=np.zeros(len(self.cells), np.int64),
+            sizes=self.cells["size"].to_numpy(copy=True),
+            times=self.cells["time"].to_numpy(copy=True) if self.has_times else None,
+            copies=self.cells["copies"].to_numpy(copy=True) if self.has_copies else None,
         )
 
     @property
@@ -222,33 +211,3 @@ class Dataset:
         else:
             entries = sum(tally.entries for tally in tallies)
         return Tally(entries=entries, counts=sum(tally.counts for tally in tallies))
-
-    def _entries(self, genes: Ints) -> _UnitEntries:
-        """The entries of the genes at these positions, one count column after another."""
-        parts = [store.entries(genes) for store in self.stores]
-        units = []
-        for count_column, part in enumerate(parts):
-            groups = count_column * self._levels + self.cell_groups[part.cells]
-            units.append(part.genes * len(self.groups) + groups)
-        cells = np.concatenate([part.cells for part in parts])
-        counts = np.concatenate([part.values for part in parts])
-
-        if self.sites is None:
-            sites = None
-        elif isinstance(self.sites, np.ndarray):
-            sites = self.sites[cells]
-        else:
-            sites = np.tile(self.sites.entries(genes).values, len(parts))
-        return _UnitEntries(units=np.concatenate(units), cells=cells, counts=counts, sites=sites)
-
-    def _times_in_lifetimes(self, genes: Ints, units: Ints, cells: Ints) -> Floats:
-        """Per entry: its cell's time in mean lifetimes of its gene's mRNA, which is hours × ln 2 / half-life.
-
-        `genes` are the block's positions in the data set. `units` and `cells` have a value for each entry.
-        """
-        times = self.cells["time"].to_numpy()[cells]
-        if self.time_unit not in HOURS_PER_UNIT or self.half_lives is None:
-            return times
-        hours = times * HOURS_PER_UNIT[self.time_unit]
-        decay_per_hour = math.log(2) / self.half_lives[genes]
-        return hours * decay_per_hour[units // len(self.groups)]

@@ -95,9 +95,9 @@ class Dense:
             values = values[:, cells]
         return Dense(values)
 
-    def entries(self, genes: Ints) -> Entries:
-        """The entries of the genes at these positions, by gene and then by cell. The genes are numbered from 0."""
-        return _all_entries(self.values[genes])
+    def row(self, gene: int) -> tuple[Ints | None, Ints]:
+        """The cells that have an entry for the gene at this position, or None for all; and those entries."""
+        return None, self.values[gene].astype(np.int64)
 
     def rows(self, genes: Ints) -> Counts:
         """The counts of the genes at these positions, (genes, cells)."""
@@ -136,7 +136,7 @@ class Sparse:
     """A matrix that stores only some (gene, cell) pairs: the counts above zero, or the pairs that were measured."""
 
     matrix: "csr_array | csc_array"
-    """Shape (genes, cells). `select` makes it CSR with sorted indices, which `entries` and `arrays` rely on."""
+    """Shape (genes, cells). `select` makes it CSR with sorted indices, which `row` and `arrays` rely on."""
     fill: int | None = 0
     """The value of a pair that is not stored; `None` if such a pair has no entry at all."""
 
@@ -151,13 +151,15 @@ class Sparse:
         matrix.sort_indices()
         return replace(self, matrix=matrix)
 
-    def entries(self, genes: Ints) -> Entries:
-        """The entries of the genes at these positions, by gene and then by cell. The genes are numbered from 0."""
-        if self.fill is not None:
-            return _all_entries(self.rows(genes))
-        part = self.matrix[genes]
-        rows = np.repeat(np.arange(len(genes)), np.diff(part.indptr))
-        return Entries(genes=rows, cells=part.indices.astype(np.int64), values=part.data)
+    def row(self, gene: int) -> tuple[Ints | None, Ints]:
+        """The cells that have an entry for the gene at this position, or None for all; and those entries."""
+        stored = slice(self.matrix.indptr[gene], self.matrix.indptr[gene + 1])
+        cells = self.matrix.indices[stored].astype(np.int64)
+        if self.fill is None:
+            return cells, self.matrix.data[stored].astype(np.int64)
+        values = np.full(self.matrix.shape[1], self.fill, np.int64)
+        values[cells] = self.matrix.data[stored]
+        return None, values
 
     def rows(self, genes: Ints) -> Counts:
         """The counts of the genes at these positions, (genes, cells), with `MISSING` where a pair has no entry."""
@@ -246,16 +248,6 @@ def side_by_side(stores: Sequence[Store]) -> Store:
 
     matrices = [store.matrix if isinstance(store, Sparse) else csr_array(store.values) for store in stores]
     return Sparse(csr_array(hstack(matrices, format="csr")), fills.pop())
-
-
-def _all_entries(values: Counts) -> Entries:
-    """Every entry of a matrix of shape (genes, cells), by gene and then by cell."""
-    genes, cells = values.shape
-    return Entries(
-        genes=np.repeat(np.arange(genes), cells),
-        cells=np.tile(np.arange(cells), genes),
-        values=values.ravel(),
-    )
 
 
 def _is_all(positions: Ints, length: int) -> bool:

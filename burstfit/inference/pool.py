@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
-from burstfit.arrays import Floats
+from burstfit.arrays import Floats, Ints
 from burstfit.inference import proposal
 from burstfit.inference.proposal import BLOCK, SHARE, add_density
 from burstfit.inference.target import Target
 from burstfit.inference.weights import normalise, systematic
 from burstfit.simd.compiler import kernel, part
 from burstfit.simd.elementary import log
-from burstfit.simd.lanes import WIDTH, load, store
+from burstfit.simd.lanes import WIDTH, lane_sum, load, splat, store
 
 # A pool's draws are the columns of one array, so that a round takes one compiled call. These are its rows.
 _LOG_PRIOR = 0
@@ -100,14 +100,27 @@ class Pool:
 
         to the squared relative error of the evidence, which is the squared error of its logarithm.
         """
-        block_shares = weights.reshape(-1, BLOCK).sum(axis=1).tolist()
-        variance = 0.0
-        first_block = 0
-        for blocks in self.blocks_by_round:
-            shares = block_shares[first_block : first_block + blocks]
-            variance += (math.sumprod(shares, shares) * blocks - sum(shares) ** 2) / (blocks - 1)
-            first_block += blocks
-        return math.sqrt(max(variance, 0.0))
+        return math.sqrt(max(_evidence_variance(weights, np.array(self.blocks_by_round)), 0.0))
+
+
+@kernel
+def _evidence_variance(weights: Floats, blocks_by_round: Ints) -> float:
+    """The square of `Pool.log_evidence_se`."""
+    variance = 0.0
+    column = 0
+    for blocks in blocks_by_round:
+        shares = 0.0
+        squared_shares = 0.0
+        for _ in range(blocks):
+            in_block = splat(0.0)
+            for _ in range(BLOCK // WIDTH):
+                in_block += load(weights, 0, column)
+                column += WIDTH
+            share = lane_sum(in_block)
+            shares += share
+            squared_shares += share * share
+        variance += (squared_shares * blocks - shares * shares) / (blocks - 1)
+    return variance
 
 
 @kernel
@@ -181,11 +194,19 @@ def _draws_to_check(x: Floats, log_weights: Floats, draws: int) -> Floats:
     for place in range(draws):
         chosen = candidates[(2 * place + 1) * len(candidates) // (2 * draws)]
         if place < 2 * parameters:
-            values = x[place // 2]
-            direction = 1 if place % 2 else -1
-            for candidate in candidates:
-                if direction * values[candidate] > direction * values[chosen]:
-                    chosen = candidate
+            chosen = _most_extreme(x[place // 2], candidates, 1.0 if place % 2 else -1.0)
         for row in range(parameters):
             out[row, place] = x[row, chosen]
     return out
+
+
+@part
+def _most_extreme(values: Floats, candidates: Ints, direction: float) -> int:
+    """The candidate with the greatest value if `direction` is 1, and that with the least if it is -1."""
+    chosen = candidates[0]
+    furthest = -math.inf
+    for candidate in candidates:
+        if direction * values[candidate] > furthest:
+            furthest = direction * values[candidate]
+            chosen = candidate
+    return chosen

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from burstfit.arrays import Floats
-from burstfit.inference.weights import systematic
+from burstfit.inference.weights import resampled
 
 
 @dataclass(frozen=True)
@@ -46,8 +46,7 @@ class Posterior:
             draws: How many to return.
             rng: Chooses the draws and their order.
         """
-        chosen = systematic(self.weights, draws, rng.random())
-        return self.x.take(rng.permutation(chosen), axis=1)
+        return resampled(np.ascontiguousarray(self.x), self.weights, rng.random(draws))
 
     def saved(self, draws: int, rng: np.random.Generator) -> Floats:
         """Equally weighted draws for `posterior.nc`, (parameters, draws).

@@ -35,11 +35,15 @@ BLOCK = 64
 """The number of draws in a block. They are spread more evenly than chance, and blocks are independent of each other."""
 
 _QUANTILES = 1 << 13
-"""The length of the tables of quantiles. It is a power of two, so that an index wraps round by a bit mask."""
+"""The length of the tables of quantiles."""
+_STEPS = _QUANTILES // BLOCK
+"""How many of them lie in each of a block's strata."""
 _LATTICE_GENERATOR = np.array([1, 19, 27, 11, 29, 23, 5, 13, 7, 25, 17, 3, 21, 9, 15, 31])
 """One number for each of a draw's d + 2 uniforms. They are odd, so that each uniform visits all `BLOCK` strata."""
 _GAMMA_OF_HALF = np.array([math.inf, *(math.gamma(twice / 2) for twice in range(1, 24))])
 """Γ(n / 2) at the index n."""
+_LEAST_PIVOT = 1e-14
+"""Keeps a Cholesky factor real and invertible despite rounding."""
 
 
 def equal_mixture(centres: Floats, scales: Floats) -> Floats:
@@ -50,12 +54,33 @@ def equal_mixture(centres: Floats, scales: Floats) -> Floats:
         scales: Positive definite scale matrices, (components, d, d), or (d, d) for a single component.
     """
     dimensions = centres.shape[-1]
-    components = centres.size // dimensions
-    mixture = np.empty((components, dimensions + 2, dimensions))
-    mixture[:, CHOLESKY] = np.linalg.cholesky(scales)
-    mixture[:, CENTRE] = centres
-    mixture[:, SHARE] = 1 / components
+    stacked_scales = np.ascontiguousarray(scales, float).reshape(-1, dimensions, dimensions)
+    return _equal_mixture(np.ascontiguousarray(centres, float).reshape(-1, dimensions), stacked_scales)
+
+
+@kernel
+def _equal_mixture(centres: Floats, scales: Floats) -> Floats:
+    components, dimensions = centres.shape
+    mixture = np.zeros((components, dimensions + 2, dimensions))
+    for index in range(components):
+        for row in range(dimensions):
+            for axis in range(row + 1):
+                set_cholesky_entry(mixture[index], row, axis, scales[index % len(scales), row, axis])
+            mixture[index, CENTRE, row] = centres[index, row]
+        mixture[index, SHARE, 0] = 1 / components
     return mixture
+
+
+@part
+def set_cholesky_entry(component: Floats, row: int, column: int, scale_entry: float) -> None:
+    """Set L[row, column] so that (L Lᵀ)[row, column] is `scale_entry`. Entries must be set in reading order."""
+    remainder = scale_entry
+    for earlier in range(column):
+        remainder -= component[row, earlier] * component[column, earlier]
+    if column == row:
+        component[row, column] = math.sqrt(max(remainder, _LEAST_PIVOT))
+    else:
+        component[row, column] = remainder / component[column, column]
 
 
 def draw(mixture: Floats, blocks: int, rng: np.random.Generator) -> Floats:
@@ -81,12 +106,14 @@ def draw(mixture: Floats, blocks: int, rng: np.random.Generator) -> Floats:
 def _quantile_tables(dimensions: int) -> tuple[Floats, Floats]:
     """`_QUANTILES` equally likely values of a standard normal, and of the stretch √(ν / χ²) that makes it a Student-t.
 
+    A table is (`_STEPS`, `BLOCK`), so that a block reads one row: the same step within each of its strata.
+
     They come from summing each density on a fine grid, which spares the time that SciPy takes to import.
     """
     freedom = 7 if dimensions % 2 else 6  # As `_degrees_of_freedom`, which only compiled code can call.
     edges = np.linspace(-8, 8, 1 << 15)
     middles = (edges[1:] + edges[:-1]) / 2
-    levels = (np.arange(_QUANTILES) + 0.5) / _QUANTILES
+    levels = (np.arange(BLOCK) * _STEPS + np.arange(_STEPS)[:, None] + 0.5) / _QUANTILES
 
     def quantiles_of(log_density: Floats) -> Floats:
         """The quantiles at `levels`, from a log density at `middles` that need not be normalised."""
@@ -110,12 +137,12 @@ def _draw(
     variates = np.empty((dimensions + 2, BLOCK))  # Of one block: d normals, a uniform choice, and a stretch.
     for block in range(len(shifts)):
         for row in range(dimensions + 2):
-            start = int(shifts[block, row] * _QUANTILES)
-            stride = generator[row] * (_QUANTILES // BLOCK)
-            table = normal_quantiles if row < dimensions else stretch_quantiles
+            first_stratum, step = divmod(int(shifts[block, row] * _QUANTILES), _STEPS)
+            table = normal_quantiles[step] if row < dimensions else stretch_quantiles[step]
             for point in range(BLOCK):
-                index = (start + point * stride) & (_QUANTILES - 1)
-                variates[row, point] = (index + 0.5) / _QUANTILES if row == choice_row else table[index]
+                stratum = (first_stratum + point * generator[row]) % BLOCK
+                uniform = (stratum * _STEPS + step + 0.5) / _QUANTILES
+                variates[row, point] = uniform if row == choice_row else table[stratum]
         for point in range(0, BLOCK, WIDTH):
             choice = load(variates, choice_row, point)
             stretch = load(variates, stretch_row, point)

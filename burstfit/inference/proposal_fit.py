@@ -18,7 +18,7 @@ import math
 import numpy as np
 
 from burstfit.arrays import Floats
-from burstfit.inference.proposal import CENTRE, SHARE, kernel_base, peak_density, relative_density
+from burstfit.inference.proposal import CENTRE, SHARE, kernel_base, peak_density, relative_density, set_cholesky_entry
 from burstfit.simd.compiler import kernel, part
 from burstfit.simd.lanes import WIDTH, fma, lane_sum, load, splat, store
 
@@ -42,8 +42,6 @@ _STARTING_WIDTH = 1e3
 """So wide that all draws are near the centre. One step from there gives their weighted mean and covariance."""
 _RIDGE = 1e-12
 """Added to the overall variances, which draws that coincide would make zero."""
-_LEAST_PIVOT = 1e-14
-"""Keeps a Cholesky factor real and invertible despite rounding."""
 _TINY = 1e-300
 """Added to a divisor that may be zero."""
 
@@ -207,21 +205,9 @@ def _maximisation(mixture: Floats, sums: Floats, ess: float, overall_covariance:
                     overall_covariance[row, axis] += covariance
                     covariance = overall_covariance[row, axis]
                 shrunk = own_part * covariance + (1 - own_part) * overall_covariance[row, axis]
-                _set_cholesky_entry(component, row, axis, shrunk)
+                set_cholesky_entry(component, row, axis, shrunk)
                 product_row += 1
         component[SHARE, 0] = share + _EXTRA_SHARE
         total_share += component[SHARE, 0]
     for index in range(len(mixture)):
         mixture[index, SHARE, 0] /= total_share
-
-
-@part
-def _set_cholesky_entry(component: Floats, row: int, column: int, scale_entry: float) -> None:
-    """Set L[row, column] so that (L Lᵀ)[row, column] is `scale_entry`. Entries must be set in reading order."""
-    remainder = scale_entry
-    for earlier in range(column):
-        remainder -= component[row, earlier] * component[column, earlier]
-    if column == row:
-        component[row, column] = math.sqrt(max(remainder, _LEAST_PIVOT))
-    else:
-        component[row, column] = remainder / component[column, column]

@@ -1,6 +1,7 @@
 """Arithmetic on weighted draws: normalising their weights, resampling them, and their quantiles."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,9 +18,23 @@ _LEAST_RELATIVE_WEIGHT = 1e-100
 _TEMPERING_STEP = 0.7
 _LEAST_POWER = 1e-9
 """Tempering stops here, for there may be fewer possible draws than the effective size asked for."""
-_BINS = 512
+_BINS = 256
+_RANGE_DRAWS = 64
+"""The range of the histogram of `quantiles` is that of about so many draws. Others fall into its end bins."""
 _LEAST_WEIGHT_IN_RANGE = 1e-12
-"""A lighter draw does not widen the histogram of `quantiles`, and falls into its first or last bin."""
+"""A lighter draw does not widen that range."""
+_NO_DRAW = -1
+
+
+class _Histogram(NamedTuple):
+    """The weight in each bin, and its draws as a chain that runs backwards to `_NO_DRAW`."""
+
+    weights: Floats
+    """Per bin."""
+    last_draws: Ints
+    """Per bin."""
+    earlier_draws: Ints
+    """Per draw: the one before it in its bin."""
 
 
 @kernel
@@ -82,15 +97,50 @@ def systematic(weights: Floats, draws: int, offset: float) -> Ints:
     >>> systematic(np.array([0.5, 0.0, 0.25, 0.25]), 4, 0.5)
     array([0, 0, 2, 3])
     """
-    chosen = np.empty(draws, np.int64)
-    index = 0
-    cumulative_weight = weights[0]
-    for draw in range(draws):
-        while cumulative_weight * draws <= draw + offset and index < len(weights) - 1:
-            index += 1
-            cumulative_weight += weights[index]
-        chosen[draw] = index
-    return chosen
+    # Each index is written where it would first appear, and then carried forward. So no branch depends on a weight.
+    chosen = np.zeros(draws + 1, np.int64)
+    cumulative_weight = 0.0
+    for index in range(1, len(weights)):
+        cumulative_weight += weights[index - 1]
+        first_place = math.ceil(cumulative_weight * draws - offset)
+        chosen[min(max(first_place, 0), draws)] = index
+    latest = 0
+    for place in range(draws):
+        latest = max(latest, chosen[place])
+        chosen[place] = latest
+    return chosen[:draws]
+
+
+@kernel
+def resampled(x: Floats, weights: Floats, uniforms: Floats) -> Floats:
+    """Equally weighted columns of `x` (rows, draws), by `systematic` resampling, in random order.
+
+    `uniforms` are random numbers in [0, 1), one for each column that is wanted. The first is the offset, and the rest
+    shuffle the columns (Durstenfeld 1964).
+    """
+    chosen = systematic(weights, len(uniforms), uniforms[0] if len(uniforms) else 0.0)
+    for place in range(1, len(chosen)):
+        other = int(uniforms[place] * (place + 1))
+        chosen[place], chosen[other] = chosen[other], chosen[place]
+    out = np.empty((len(x), len(chosen)))
+    for row in range(len(x)):
+        for place in range(len(chosen)):
+            out[row, place] = x[row, chosen[place]]
+    return out
+
+
+@kernel
+def weighted_variances(values: Floats, weights: Floats) -> Floats:
+    """The variance of each row of `values`, (quantities, draws), under `weights` that sum to 1."""
+    variances = np.empty(len(values))
+    for row in range(len(values)):
+        mean = 0.0
+        mean_square = 0.0
+        for draw in range(len(weights)):
+            mean += weights[draw] * values[row, draw]
+            mean_square += weights[draw] * values[row, draw] * values[row, draw]
+        variances[row] = mean_square - mean * mean
+    return variances
 
 
 @kernel
@@ -110,45 +160,59 @@ def quantiles(values: Floats, weights: Floats, levels: Floats) -> Floats:
     """
     draws = len(weights)
     out = np.empty((len(values), len(levels)))
-    bin_of_draw = np.empty(draws, np.int64)
-    bin_weights = np.empty(_BINS)
+    histogram = _Histogram(np.empty(_BINS), np.empty(_BINS, np.int64), np.empty(draws, np.int64))
     candidates = np.empty(draws)
     candidate_weights = np.empty(draws)
     for row in range(len(values)):
-        highest = _fill_histogram(values[row], weights, bin_of_draw, bin_weights)
+        _fill_histogram(values[row], weights, histogram)
         for column in range(len(levels)):
-            wanted_bin = 0
-            weight_to_go = levels[column]
-            while wanted_bin < _BINS - 1 and bin_weights[wanted_bin] < weight_to_go:
-                weight_to_go -= bin_weights[wanted_bin]
-                wanted_bin += 1
+            wanted_bin, weight_to_go = _find_bin(histogram.weights, levels[column])
             found = 0
-            for draw in range(draws):
-                if bin_of_draw[draw] == wanted_bin and weights[draw] > 0:
+            draw = histogram.last_draws[wanted_bin]
+            while draw != _NO_DRAW:
+                if weights[draw] > 0:
                     candidates[found] = values[row, draw]
                     candidate_weights[found] = weights[draw]
                     found += 1
-            out[row, column] = _quickselect(candidates, candidate_weights, found, weight_to_go) if found else highest
+                draw = histogram.earlier_draws[draw]
+            out[row, column] = _quickselect(candidates, candidate_weights, found, weight_to_go) if found else math.nan
     return out
 
 
 @part
-def _fill_histogram(values: Floats, weights: Floats, bin_of_draw: Ints, bin_weights: Floats) -> float:
-    """Put weighted values into equal bins, filling `bin_of_draw` and `bin_weights`. Returns the top of the range."""
+def _fill_histogram(values: Floats, weights: Floats, histogram: _Histogram) -> None:
+    """Put weighted values into equal bins."""
     lowest = math.inf
     highest = -math.inf
-    for draw in range(len(weights)):
+    for draw in range(0, len(weights), 1 + len(weights) // _RANGE_DRAWS):
         if weights[draw] > _LEAST_WEIGHT_IN_RANGE:
             lowest = min(lowest, values[draw])
             highest = max(highest, values[draw])
     bins_per_unit = (_BINS - 1) / max(highest - lowest, 1e-300)
+    bin_weights, last_draws, earlier_draws = histogram
     for index in range(_BINS):
         bin_weights[index] = 0.0
+        last_draws[index] = _NO_DRAW
     for draw in range(len(weights)):
         position = (values[draw] - lowest) * bins_per_unit
-        bin_of_draw[draw] = int(min(position, _BINS - 1.0)) if position > 0 else 0
-        bin_weights[bin_of_draw[draw]] += weights[draw]
-    return highest
+        own_bin = np.uint64(min(position, _BINS - 1.0) if position > 0 else 0.0)
+        bin_weights[own_bin] += weights[draw]
+        earlier_draws[draw] = last_draws[own_bin]
+        last_draws[own_bin] = draw
+
+
+@part
+def _find_bin(bin_weights: Floats, level: float) -> tuple[int, float]:
+    """The bin in which the cumulative weight reaches `level`, or else the last with any; and what is left for it."""
+    last = _BINS - 1
+    while last > 0 and bin_weights[last] == 0:
+        last -= 1
+    index = 0
+    weight_to_go = level
+    while index < last and (bin_weights[index] < weight_to_go or bin_weights[index] == 0):
+        weight_to_go -= bin_weights[index]
+        index += 1
+    return index, weight_to_go
 
 
 @part

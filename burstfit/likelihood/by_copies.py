@@ -18,23 +18,32 @@ class GridsByCopies(NamedTuple):
 
     def sums(self, solver: Solver, x: Floats, reach: int | None = None) -> Floats:
         """The sums, (rows, draws), at the parameters `x`. `solver` and `reach` are as in `Model.solver`."""
-        first, *others = (grid.sums(solver(copies, reach), x) for copies, grid in self.grids.items())
-        return sum(others, first)
+        sums = None
+        for copies, grid in self.grids.items():
+            own_sums = grid.sums(solver(copies, reach), x)
+            sums = own_sums if sums is None else sums + own_sums
+        assert sums is not None
+        return sums
 
 
 class NodesByCopies:
-    """Makes the grids for one gene's cells at any resolution. Cells have `copies` unless they have their own number."""
+    """Makes the grids for one gene's cells at any resolution.
 
-    def __init__(self, cells: Cells, copies: int) -> None:
+    Cells have `copies` unless they have their own number. Each adds its log-likelihood to its own one of `rows`.
+    """
+
+    def __init__(self, cells: Cells, copies: int, rows: Ints) -> None:
         self._measurement = cells.measurement
-        self._parts = {own: (members, SizeNodes(cells.subset(members))) for own, members in cells.by_copies(copies)}
+        n_rows = int(rows.max()) + 1
+        self._parts = {
+            own: SizeNodes(cells.subset(members), rows[members], n_rows) for own, members in cells.by_copies(copies)
+        }
 
-    def grids(self, resolution: int, cell_rows: Ints, power: float = 1.0) -> GridsByCopies:
-        """The grids that add each cell's log-likelihood to its own one of `cell_rows`, and row 0's times `power`."""
-        rows = int(cell_rows.max()) + 1
+    def grids(self, resolution: int, power: float = 1.0) -> GridsByCopies:
+        """The grids at this resolution, with row 0 multiplied by `power`."""
         grids = {}
-        for copies, (members, nodes) in self._parts.items():
-            grid = nodes.grid(resolution, cell_rows[members])._replace(n_rows=rows)
+        for copies, nodes in self._parts.items():
+            grid = nodes.grid(resolution)
             if power != 1:
                 grid = grid._replace(weights=grid.weights * np.where(grid.rows == 0, power, 1.0))
             grids[copies] = MeasuredGrid.of(grid, self._measurement)

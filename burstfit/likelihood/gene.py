@@ -23,10 +23,15 @@ from burstfit.likelihood.size_nodes import finer
 from burstfit.models.base import Model
 from burstfit.models.modes import find_modes
 from burstfit.models.nulls import Solver
+from burstfit.simd.compiler import kernel
 from burstfit.simd.lanes import padded
 
 TOLERANCE = 0.007
 """The largest estimated error in the total log-likelihood that `refine` accepts."""
+_WELL_WITHIN_TOLERANCE = 0.7 * TOLERANCE
+"""Once it must refine, it goes on to this, since each refinement makes the caller evaluate all its draws again."""
+_FAR_OFF = 6 * TOLERANCE
+"""An error that the next resolution would not mend."""
 _FINEST = 44
 """The highest resolution of the size nodes."""
 _SEARCH_RESOLUTION = 8
@@ -78,8 +83,7 @@ class Likelihood:
         if cells.measurement.outlier_share:
             self.outliers = find_suspects(cells, model.copies)
             rows[self.outliers.suspects] = 1 + np.arange(len(self.outliers.suspects))
-        self._rows = rows
-        self._nodes = NodesByCopies(cells, model.copies)
+        self._nodes = NodesByCopies(cells, model.copies, rows)
         self._grids: dict[int, GridsByCopies] = {}
 
     @property
@@ -152,10 +156,12 @@ class Likelihood:
         It uses finer size nodes, since errors cancel only in a total, and the outliers' share that these draws show.
         `cells` may be some of the gene's; by default they are all.
         """
-        nodes = self._nodes if cells is None else NodesByCopies(cells, self.model.copies)
         cells = self.cells if cells is None else cells
-        log_pmf = nodes.grids(finer(self.resolution), np.arange(len(cells))).sums(self.model.solver, x, self.reach)
+        nodes = NodesByCopies(cells, self.model.copies, np.arange(len(cells)))
+        log_pmf = nodes.grids(finer(self.resolution)).sums(self.model.solver, x, self.reach)
         share = self.outliers_found(x).measurement.outlier_share
+        if not share:
+            return log_pmf
         copies = cells.copies_or(self.model.copies)
         return with_outliers(log_pmf, log_wide_pmf(cells.counts, cells.sites, copies), share)
 
@@ -182,25 +188,22 @@ class Likelihood:
         return self.reach > first_reach
 
     def _add_size_nodes(self, x: Floats) -> bool:
-        totals: dict[int, Floats] = {}
-
-        def total(resolution: int) -> Floats:
-            if resolution not in totals:
-                # The floor gives no error to a draw that is impossible at both resolutions.
-                totals[resolution] = np.maximum(self._total(self.model.solver, x, resolution), -1e300)
-            return totals[resolution]
-
-        def error_over_tolerance() -> float:
-            return float(abs(total(self.resolution) - total(finer(self.resolution))).max()) / TOLERANCE
-
-        is_exact = all(len(own.grid.sizes) == 1 for own in self._grid_at(self.resolution).grids.values())
-        if is_exact or self.resolution == _FINEST or not error_over_tolerance() > 1:
+        if all(len(own.grid.sizes) == 1 for own in self._grid_at(self.resolution).grids.values()):
             return False
-        # Go on to well within the tolerance, since each refinement makes the caller evaluate all its draws again.
-        while self.resolution < _FINEST and error_over_tolerance() > 0.7:
-            far_off = error_over_tolerance() > 6
-            self.resolution = finer(self.resolution) if far_off else self.resolution + 1
-        return True
+        first_resolution = self.resolution
+        totals: dict[int, Floats] = {}
+        allowed_error = TOLERANCE
+        while self.resolution < _FINEST:
+            compared = (self.resolution, finer(self.resolution))
+            for resolution in compared:
+                if resolution not in totals:
+                    totals[resolution] = self._total(self.model.solver, x, resolution)
+            error = _largest_difference(totals[compared[0]], totals[compared[1]])
+            if error <= allowed_error:
+                break
+            self.resolution = finer(self.resolution) if error > _FAR_OFF else self.resolution + 1
+            allowed_error = _WELL_WITHIN_TOLERANCE
+        return self.resolution > first_resolution
 
     def _total(self, solver: Solver, x: Floats, resolution: int, reach_factor: int = 1) -> Floats:
         reach = self.reach * reach_factor
@@ -215,5 +218,16 @@ class Likelihood:
         if resolution not in self._grids:
             apportioning = self.cells.measurement.apportioning
             power = 1.0 if apportioning is None else apportioning.power
-            self._grids[resolution] = self._nodes.grids(resolution, self._rows, power)
+            self._grids[resolution] = self._nodes.grids(resolution, power)
         return self._grids[resolution]
+
+
+@kernel
+def _largest_difference(first: Floats, second: Floats) -> float:
+    """Between two sets of log-likelihoods at the same draws. A draw that is impossible in both has none."""
+    largest = 0.0
+    for draw in range(len(first)):
+        difference = abs(first[draw] - second[draw])
+        if difference > largest:  # which passes over NaN
+            largest = difference
+    return largest

@@ -43,4 +43,6 @@ def measured_log_pmf(model: Model, x: Floats, grid: Grid, measurement: Measureme
     that the gene's counts show, which `Likelihood.outliers_found` gives.
     """
     log_pmf = MeasuredGrid.of(grid, measurement).sums(model.log_pmf, x)
+    if not measurement.outlier_share:
+        return log_pmf
     return with_outliers(log_pmf, log_wide_pmf(grid.counts, grid.sites, model.copies), measurement.outlier_share)

@@ -58,20 +58,25 @@ def chunk_name(stage: str, index: int) -> str:
     return f"{stage}-{index:05d}"
 
 
-def gene_spans(genes: int, entries: int) -> list[slice]:
+def gene_spans(genes: int, entries: int, most_entries: int = _MOST_ENTRIES) -> list[slice]:
     """The positions of each chunk's genes, for a table with this many genes and counts.
 
     Chunks are small enough to share among many workers and to fit in memory, and large enough to hide the cost of
-    sending them.
+    sending them. None has more than about `most_entries` counts, unless one gene does.
     """
-    fitting_in_memory = _MOST_ENTRIES * genes // max(entries, 1)
+    fitting_in_memory = most_entries * genes // max(entries, 1)
     size = max(1, min(math.ceil(genes / _WANTED_CHUNKS), _MOST_GENES, fitting_in_memory))
     return [slice(start, min(start + size, genes)) for start in range(0, genes, size)]
 
 
 def gene_chunks[Task](
-    genes: int, entries: int, make: Callable[[slice], Task], seconds: float, stage: str = "genes"
+    genes: int,
+    entries: int,
+    make: Callable[[slice], Task],
+    seconds: float,
+    stage: str = "genes",
+    most_entries: int = _MOST_ENTRIES,
 ) -> Chunks[Task]:
     """A chunk for each of `gene_spans`. `make` takes the span to the worker's input; the rest is as in `Chunks`."""
-    spans = gene_spans(genes, entries)
+    spans = gene_spans(genes, entries, most_entries)
     return Chunks([span.stop - span.start for span in spans], lambda index: make(spans[index]), seconds, stage)

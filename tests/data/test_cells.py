@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from burstfit.commands.saving import add_counts
-from burstfit.data.cells import Block, Cells, Storage
+from burstfit.data.cells import Cells, FlatBlock, Storage
 from burstfit.runs.batch import Batch
 
 
@@ -31,7 +31,15 @@ def test_a_new_field_is_carried_into_every_derived_record():
 
 
 def test_a_new_field_reaches_workers_and_is_saved():
-    block = Block(["a", "b"], [""], np.array([0, 2, 4]), np.zeros(2), None, np.array([0, 1, 0, 1]), CELLS)
+    block = FlatBlock(
+        genes=["a", "b"],
+        groups=[""],
+        half_lives=None,
+        starts=np.array([0, 2, 4]),
+        missing=np.zeros(2),
+        cell_index=np.array([0, 1, 0, 1]),
+        entries=CELLS,
+    )
     assert block.unit(1).cells.phases.tolist() == [2, 1]
     batch = Batch()
     add_counts(batch, block)

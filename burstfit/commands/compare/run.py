@@ -3,9 +3,8 @@
 from burstfit.commands.compare.gene import GeneComparison
 from burstfit.commands.compare.settings import UNSIZED, CompareSettings
 from burstfit.commands.copies import check_copies, model_copies, with_compensation
-from burstfit.commands.driver import Task
 from burstfit.commands.fit.observations import check_sites
-from burstfit.commands.inputs import dataset_from
+from burstfit.commands.inputs import dataset_from, table_chunks
 from burstfit.commands.saving import SaveOptions, saved_draws
 from burstfit.commands.statuses import note_statuses
 from burstfit.data.dataset import Dataset
@@ -18,7 +17,6 @@ from burstfit.models.compensation import can_compensate
 from burstfit.models.priors import parse_priors
 from burstfit.noise.learn import learn_noise
 from burstfit.quoting import listing
-from burstfit.runs.chunks import gene_chunks
 from burstfit.runs.record import new_record
 from burstfit.runs.result import Result
 from burstfit.runs.run import run_chunks
@@ -57,7 +55,7 @@ def run_compare(settings: CompareSettings) -> Result:
     sampling = sampler_named(sampler).SECONDS_PER_DRAW * cost * genes * len(dataset.groups)
     scoring = _LOO_SECONDS * len(models) * dataset.entries
     seconds = settings.draws * (sampling + scoring)
-    chunks = gene_chunks(genes, dataset.entries, lambda span: Task.of(dataset.block(span), noise), seconds)
+    chunks = table_chunks(dataset, noise, seconds)
     resolved = noise.describe() | {
         "models": [{"label": label} | model.describe() for label, model in models.items()],  # in the rows' order
         "prior": parse_priors(settings.prior),

@@ -11,7 +11,7 @@ import numpy as np
 
 from burstfit.arrays import Floats, Ints, Mask
 from burstfit.commands.diff.replicates import Replicates
-from burstfit.data.cells import Block, Cells
+from burstfit.data.cells import Cells, FlatBlock
 from burstfit.errors import InputError
 from burstfit.io import Dataset
 from burstfit.io.count_table import CountTable
@@ -153,7 +153,7 @@ class Conditions:
         shifts = rng.permutation(len(distinct_pairs))
         return replace(self, labels=(self.labels + shifts[pair_of_cell]) % len(self.names))
 
-    def block(self, genes: Sequence[str]) -> Block:
+    def block(self, genes: Sequence[str]) -> FlatBlock:
         """These genes packed for a worker, with a group for each condition as `labels` has them, and with `sizes`.
 
         A gene has no cells from a dataset that lacks it. `cell_index` has the cells' numbers in these conditions.
@@ -168,7 +168,7 @@ class Conditions:
 
         counted_cells = np.bincount(units, minlength=len(self.names) * len(genes))
         expected_cells = np.tile(np.bincount(self.labels, minlength=len(self.names)), len(genes))
-        return Block(
+        return FlatBlock(
             genes=list(genes),
             groups=self.names,
             starts=np.append(0, np.cumsum(counted_cells)),

@@ -7,7 +7,7 @@ import numpy as np
 
 from burstfit.arrays import Floats, Ints
 from burstfit.commands.diff.conditions import Conditions
-from burstfit.data.cells import MAX_FITTED_COUNT, Block
+from burstfit.data.cells import MAX_FITTED_COUNT, FlatBlock
 from burstfit.runs.chunks import gene_spans
 
 _WELL_EXPRESSED_MOLECULES = 20
@@ -85,7 +85,7 @@ def log_ratios(sums_a: Floats, sums_b: Floats) -> LogRatios | None:
     )
 
 
-def _sums_of_block(block: Block, strata: Ints) -> Floats:
+def _sums_of_block(block: FlatBlock, strata: Ints) -> Floats:
     """All four are 0 where a gene has a count that is too large to fit, as if it had no cells in that stratum."""
     counts, sizes = block.entries.counts, block.entries.sizes
     genes = np.repeat(np.arange(len(block.genes)), np.diff(block.starts[:: len(block.groups)]))

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from burstfit.commands.cautions import claims_that_stand
-from burstfit.commands.driver import GeneAnalysis, GeneArray, Outcome
+from burstfit.commands.driver import GeneArray, Outcome, SteppedAnalysis, Steps
 from burstfit.commands.fit.doubt import with_doubt
 from burstfit.commands.fit.settings import FitSettings
 from burstfit.commands.statuses import OK, UNCONVERGED, reason_not_to_fit
@@ -45,7 +45,7 @@ def sensitivity_priors(model: Model) -> Mapping[str, PriorChanges]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class GeneFit(GeneAnalysis[None]):
+class GeneFit(SteppedAnalysis[None]):
     """Samples a gene's posterior, summarises it in a row, and checks it against the counts."""
 
     settings: FitSettings
@@ -83,7 +83,7 @@ class GeneFit(GeneAnalysis[None]):
     def chains(self) -> int:
         return sampler_named(self.sampler).CHAINS
 
-    def analyse(self, units: Sequence[Unit], given: None) -> Outcome:
+    def steps(self, units: Sequence[Unit], given: None) -> Steps[Outcome]:
         (unit,) = units
         row = unit_facts(unit) | {
             "model": self.model.name,
@@ -96,11 +96,13 @@ class GeneFit(GeneAnalysis[None]):
 
         rng = named_rng(self.settings.seed, unit.gene)
         likelihood = Likelihood(self.model, unit.cells)
+        yield
         posterior = sample_posterior(self.sampler, likelihood, self.settings.draws, rng)
+        yield
         row |= posterior.diagnostics
         if not posterior.converged:
             return Outcome([row | {"status": UNCONVERGED}])
-        row |= self._summary(likelihood, posterior, unit.noise.doubt, rng)
+        row |= yield from self._summary(likelihood, posterior, unit.noise.doubt, rng)
         row |= claims_that_stand(row, unit)
         if unit.half_life is not None:
             row |= in_hours(row, self.model, unit.half_life)
@@ -116,20 +118,25 @@ class GeneFit(GeneAnalysis[None]):
         by_chain = x.reshape(len(x), self.chains, -1)
         return Outcome([row], arrays, self.saving.pointwise("count", likelihood, by_chain, rng))
 
-    def _summary(self, likelihood: Likelihood, posterior: Posterior, doubt: float, rng: np.random.Generator) -> Row:
+    def _summary(
+        self, likelihood: Likelihood, posterior: Posterior, doubt: float, rng: np.random.Generator
+    ) -> Steps[Row]:
         """The estimates and checks of a posterior that has converged. `doubt` widens the estimates' intervals."""
         model = self.model
         row = estimate_intervals(model, with_doubt(model, posterior.x, doubt, rng), posterior.weights, self.settings.ci)
         row |= {"status": OK, "log_evidence": posterior.log_evidence, "log_evidence_se": posterior.log_evidence_se}
+        yield
         x = posterior.resample(CHECK_DRAWS, rng)
         outliers = likelihood.outliers_found(x[:, :ROUGH_DRAWS])
         row["outliers"] = None if likelihood.outliers is None else outliers.expected
         row |= check_fit(model, replace(likelihood.cells, measurement=outliers.measurement), x)._asdict()
+        yield
         row["identified"] = ",".join(self._identified(likelihood, posterior, rng))
         if model.multimodal:
             row["misleading_medians"] = ",".join(misleading_medians(model, posterior))
         if self.settings.sensitivity:
             row |= self._under_other_priors(likelihood.cells, doubt, rng)
+        yield
         return row
 
     def _identified(self, likelihood: Likelihood, posterior: Posterior, rng: np.random.Generator) -> list[str]:

@@ -1,11 +1,10 @@
 """`fit` from its settings to its result."""
 
 from burstfit.commands.copies import check_copies, model_copies, with_compensation
-from burstfit.commands.driver import Task
 from burstfit.commands.fit.gene import GeneFit, sensitivity_priors
 from burstfit.commands.fit.observations import for_observations
 from burstfit.commands.fit.settings import FitSettings
-from burstfit.commands.inputs import dataset_from
+from burstfit.commands.inputs import dataset_from, table_chunks
 from burstfit.commands.saving import SaveOptions, saved_draws
 from burstfit.commands.statuses import note_statuses
 from burstfit.errors import UsageError
@@ -15,7 +14,6 @@ from burstfit.models import make_model, model_class
 from burstfit.models.base import Model
 from burstfit.models.priors import parse_priors
 from burstfit.noise.learn import learn_noise
-from burstfit.runs.chunks import gene_chunks
 from burstfit.runs.record import new_record
 from burstfit.runs.result import Result
 from burstfit.runs.run import run_chunks
@@ -46,7 +44,7 @@ def run_fit(settings: FitSettings) -> Result:
     )
     seconds_per_fit = sampler_named(sampler).SECONDS_PER_DRAW * settings.draws * model.relative_cost
     seconds = seconds_per_fit * genes * len(dataset.groups)
-    chunks = gene_chunks(genes, dataset.entries, lambda span: Task.of(dataset.block(span), noise), seconds)
+    chunks = table_chunks(dataset, noise, seconds)
     resolved = model.describe() | noise.describe() | {"sampler": sampler, "size_factor": dataset.size_factor}
     record = new_record("fit", settings, dataset.source, dataset.checksum, resolved)
     return note_statuses(run_chunks(record, settings, analysis, chunks))

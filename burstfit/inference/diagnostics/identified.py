@@ -4,6 +4,7 @@ import numpy as np
 
 from burstfit.inference import importance
 from burstfit.inference.posterior import Posterior
+from burstfit.inference.weights import weighted_variances
 from burstfit.likelihood.gene import Likelihood
 from burstfit.models.base import Model
 from burstfit.models.nulls import BestFit
@@ -26,7 +27,7 @@ def identified(likelihood: Likelihood, posterior: Posterior) -> list[str]:
     names = _narrowed(model, posterior)
     if not names:
         return []
-    best = np.nanargmax(posterior.log_likelihood)
+    best = np.fmax(posterior.log_likelihood, -np.inf).argmax()  # passing over NaN
     fit = BestFit(posterior.x[:, best], observed_means(likelihood), likelihood.log_likelihood_under)
     for null in model.nulls(fit):
         at_stake = any(name in null.parameters for name in names)
@@ -50,8 +51,7 @@ def observed_means(likelihood: Likelihood) -> list[float]:
 
 def _narrowed(model: Model, posterior: Posterior) -> list[str]:
     """The kinetic parameters whose posterior has under half the default prior's standard deviation."""
-    means = np.einsum("ij,j->i", posterior.x, posterior.weights)
-    variances = np.einsum("ij,ij,j->i", posterior.x, posterior.x, posterior.weights) - means**2
+    variances = weighted_variances(np.ascontiguousarray(posterior.x), posterior.weights)
     names = []
     for parameter, variance in zip(model.parameters, variances.tolist(), strict=True):
         if parameter.is_kinetic and parameter.prior is not None and variance < (parameter.prior[1] / 2) ** 2:

@@ -120,7 +120,7 @@ def _check_strata(model: Model, strata: list[Cells], x: Floats) -> FitCheck:
     for stratum in strata:
         observed, expected = _histograms(model, stratum, x)
         degrees_of_freedom += _add_deviance(observed, expected, len(stratum), deviances)
-        gaps_in_cells += float(np.abs((observed - expected.mean(axis=1)).cumsum()).max())
+        gaps_in_cells += _largest_gap(observed, expected)
     return FitCheck(_mean_chi_square_tail(deviances, degrees_of_freedom), gaps_in_cells / sum(map(len, strata)))
 
 
@@ -221,6 +221,21 @@ def _add_deviance(observed: Ints, expected: Floats, cells: int, deviances: Float
     for draw in range(draws):
         deviances[draw] += _deviance_term(observed_left, expected_left[draw])
     return closed_bins
+
+
+@kernel
+def _largest_gap(observed: Ints, expected: Floats) -> float:
+    """The largest difference between the cumulative cells of `_histograms`: those observed, and the draws' mean."""
+    gap = 0.0
+    largest = 0.0
+    for index in range(len(expected)):
+        total = 0.0
+        for draw in range(expected.shape[1]):
+            total += expected[index, draw]
+        gap += observed[index] - total / expected.shape[1]
+        if not abs(gap) <= largest:  # which keeps a NaN
+            largest = abs(gap)
+    return largest
 
 
 @part

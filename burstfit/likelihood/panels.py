@@ -1,0 +1,199 @@
+"""`Panels`: all that size nodes need to know of a gene's cells, in a form whose length does not grow with theirs.
+
+A *panel* is the cells of one time and one stretch of the range of log size. Within it, a *kind* is the cells with one
+count, number of sites and row of the grid. They differ only in size, and share their entries in a grid.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from burstfit.arrays import Floats, Ints
+from burstfit.data.cells import NO_SITE_CALL, Cells
+from burstfit.kinetics.grid import STEADY
+from burstfit.likelihood.gauss_nodes import MOST_NODES, POINTS, SPARE_COLUMNS, WORK_ROWS, find_recurrence
+from burstfit.simd.compiler import kernel, part
+
+COUNT, SITES, ROW = range(3)
+"""The columns of `Panels.kinds`."""
+MIDDLE, HALF_WIDTH = range(2)
+"""The columns of `Panels.ranges`."""
+
+_SAME_LOG_SIZE = 1e-12
+"""Log sizes that are closer than this count as one."""
+_RANGE_STRETCH = 1 + 1e-9
+"""Widens the range of log size a little, so that the largest cell falls in the last panel and not beyond it."""
+
+
+class Panels(NamedTuple):
+    """Panels are sorted by time and then by size, and a panel's kinds by count."""
+
+    times: Floats
+    """Per panel."""
+    starts: Ints
+    """Per panel, and one more: panel `i` has the kinds `starts[i]:starts[i + 1]`."""
+    kinds: Ints
+    """(kinds, 3)."""
+    distinct: Floats
+    """(panels, `MOST_NODES` + 1): a panel's distinct log sizes, ascending, as many as there is room for; then inf."""
+    tallies: Floats
+    """(kinds, `MOST_NODES`): how many of a kind's cells have each of those, if there are no more than `MOST_NODES`."""
+    ranges: Floats
+    """(panels, 2): what maps a panel's log sizes to the points in [-1, 1] of `gauss_nodes`."""
+    recurrences: Floats
+    """(panels, 2, `MOST_NODES`): of the polynomials that are orthogonal on those points."""
+    sums: Floats
+    """(kinds, `MOST_NODES`): the sum of each of those polynomials over a kind's cells."""
+
+
+def find_panels(cells: Cells, rows: Ints, stretches: float) -> Panels:
+    """Part the cells by time, and into this many equal stretches of log size. `rows` has each one's row in a grid."""
+    log_sizes = np.log(cells.exposures)
+    sites = np.full(len(rows), NO_SITE_CALL) if cells.sites is None else cells.sites
+    order = _by_kind(cells.counts, sites, rows)
+    times = np.array([STEADY])
+    bounds = np.array([0, len(order)])
+    if cells.times is not None or stretches > 1:
+        cell_times = np.full(len(order), STEADY) if cells.times is None else cells.times
+        above_least = log_sizes - log_sizes.min()
+        stretch = np.floor(above_least * (stretches / (above_least.max() * _RANGE_STRETCH + _SAME_LOG_SIZE)))
+        order = order[np.lexsort((stretch[order], cell_times[order]))]
+        is_new = (cell_times[order[1:]] != cell_times[order[:-1]]) | (np.diff(stretch[order]) != 0)
+        bounds = np.flatnonzero(np.concatenate([[True], is_new, [True]]))
+        times = cell_times[order[bounds[:-1]]]
+    return Panels(times, *_describe(cells.counts, sites, rows, log_sizes, order, bounds))
+
+
+@kernel
+def _by_kind(counts: Ints, sites: Ints, rows: Ints) -> Ints:
+    """The cells' positions, sorted by count, then by sites, then by row. It counts, so its time is linear."""
+    order = np.empty(len(counts), np.int64)
+    for cell in range(len(order)):
+        order[cell] = cell
+    for keys in (rows, sites, counts):
+        least = most = keys[0]
+        for cell in range(len(keys)):
+            least = min(least, keys[cell])
+            most = max(most, keys[cell])
+        if least == most:
+            continue
+        places = np.zeros(most - least + 2, np.int64)  # where the next cell with each key goes
+        for key in keys:
+            places[key - least + 1] += 1
+        for index in range(1, len(places)):
+            places[index] += places[index - 1]
+        reordered = np.empty(len(order), np.int64)
+        for member in order:
+            reordered[places[keys[member] - least]] = member
+            places[keys[member] - least] += 1
+        order = reordered
+    return order
+
+
+@kernel
+def _describe(
+    counts: Ints, sites: Ints, rows: Ints, log_sizes: Floats, order: Ints, bounds: Ints
+) -> tuple[Ints, Ints, Floats, Floats, Floats, Floats, Floats]:
+    """The fields of `Panels` after the first. Panel `i` has the cells `order[bounds[i]:bounds[i + 1]]`, by kind."""
+    n_panels = len(bounds) - 1
+    starts = np.empty(n_panels + 1, np.int64)
+    kind_bounds = np.empty(len(order) + 1, np.int64)
+    n_kinds = _find_kinds(counts, sites, rows, order, bounds, starts, kind_bounds)
+    kinds = np.empty((n_kinds, 3), np.int64)
+    for kind in range(n_kinds):
+        cell = order[kind_bounds[kind]]
+        kinds[kind, COUNT] = counts[cell]
+        kinds[kind, SITES] = sites[cell]
+        kinds[kind, ROW] = rows[cell]
+
+    distinct = np.empty((n_panels, MOST_NODES + 1))
+    tallies = np.zeros((n_kinds, MOST_NODES))
+    ranges = np.empty((n_panels, 2))
+    recurrences = np.empty((n_panels, 2, MOST_NODES))
+    sums = np.empty((n_kinds, MOST_NODES))
+    work = np.empty((WORK_ROWS, len(order) + SPARE_COLUMNS))
+    for panel in range(n_panels):
+        members = order[bounds[panel] : bounds[panel + 1]]
+        first_kind = starts[panel]
+        end_kind = starts[panel + 1]
+        n_distinct = _list_distinct(members, log_sizes, distinct[panel])
+        if n_distinct <= MOST_NODES:
+            for kind in range(first_kind, end_kind):
+                _tally(order[kind_bounds[kind] : kind_bounds[kind + 1]], log_sizes, distinct[panel], tallies[kind])
+        if n_distinct > 1:
+            _map_to_points(members, log_sizes, ranges[panel], work[POINTS])
+            find_recurrence(work, kind_bounds[first_kind : end_kind + 1], recurrences[panel], sums[first_kind:end_kind])
+    return starts, kinds, distinct, tallies, ranges, recurrences, sums
+
+
+@part
+def _find_kinds(
+    counts: Ints, sites: Ints, rows: Ints, order: Ints, bounds: Ints, starts: Ints, kind_bounds: Ints
+) -> int:
+    """Fill `starts`, and `kind_bounds` with where in `order` each kind begins and the last ends. Returns how many."""
+    n_kinds = 0
+    for panel in range(len(bounds) - 1):
+        starts[panel] = n_kinds
+        previous = (-1, 0, 0)
+        for place in range(bounds[panel], bounds[panel + 1]):
+            cell = order[place]
+            kind = (counts[cell], sites[cell], rows[cell])
+            if kind != previous:
+                kind_bounds[n_kinds] = place
+                n_kinds += 1
+            previous = kind
+    starts[-1] = n_kinds
+    kind_bounds[n_kinds] = len(order)
+    return n_kinds
+
+
+@part
+def _list_distinct(members: Ints, log_sizes: Floats, distinct: Floats) -> int:
+    """Write the members' distinct log sizes to `distinct`, ascending, until it is full. Returns how many it holds."""
+    for place in range(len(distinct)):
+        distinct[place] = math.inf
+    n_distinct = 0
+    for cell in members:
+        if n_distinct == len(distinct):
+            break
+        place = _place_among(distinct, log_sizes[cell])
+        if distinct[place] > log_sizes[cell] + _SAME_LOG_SIZE:
+            for later in range(n_distinct, place, -1):
+                distinct[later] = distinct[later - 1]
+            distinct[place] = log_sizes[cell]
+            n_distinct += 1
+    return n_distinct
+
+
+@part
+def _tally(members: Ints, log_sizes: Floats, distinct: Floats, tallies: Floats) -> None:
+    """Add to `tallies` how many of the members have each of the `distinct` log sizes."""
+    for cell in members:
+        tallies[_place_among(distinct, log_sizes[cell])] += 1
+
+
+@part
+def _place_among(distinct: Floats, log_size: float) -> int:
+    """The first place in `distinct`, which ends with inf, whose log size is this one or larger."""
+    place = 0
+    while distinct[place] < log_size - _SAME_LOG_SIZE:
+        place += 1
+    return place
+
+
+@part
+def _map_to_points(members: Ints, log_sizes: Floats, own_range: Floats, points: Floats) -> None:
+    """Fill a panel's row of `Panels.ranges`, and `points` with its members' log sizes on a scale from -1 to 1."""
+    lowest = math.inf
+    highest = -math.inf
+    for point in range(len(members)):
+        points[point] = log_sizes[members[point]]
+        lowest = min(lowest, points[point])
+        highest = max(highest, points[point])
+    middle = (lowest + highest) / 2
+    half_width = (highest - lowest) / 2
+    for point in range(len(members)):
+        points[point] = (points[point] - middle) * (1 / half_width)
+    own_range[MIDDLE] = middle
+    own_range[HALF_WIDTH] = half_width
