@@ -23,7 +23,7 @@ LAYERS = [
     "inference",
     "commands",
 ]
-LAYERS += ["report", "plots", "cli"]
+LAYERS += ["readable", "plots", "cli"]
 
 
 def imports_at_run_time(node):

@@ -6,7 +6,7 @@ from burstfit.commands.compare.settings import CompareSettings
 
 def compare(settings: CompareSettings) -> Output:
     from burstfit.commands.compare.run import run_compare
-    from burstfit.report.compare import ESSENTIAL, explain
+    from burstfit.readable.compare import ESSENTIAL, explain
 
     result = run_compare(settings)
     return Output.of(result, ESSENTIAL, lambda: explain(result))

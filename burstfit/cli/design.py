@@ -6,7 +6,7 @@ from burstfit.commands.design.settings import DesignSettings
 
 def design(settings: DesignSettings) -> Output:
     from burstfit.commands.design.run import run_design
-    from burstfit.report.design import ESSENTIAL, explain
+    from burstfit.readable.design import ESSENTIAL, explain
 
     result = run_design(settings)
     return Output.of(result, ESSENTIAL, lambda: explain(result))

@@ -8,7 +8,7 @@ from burstfit.commands.diff.settings import DiffSettings
 
 def diff(settings: DiffSettings) -> Output:
     from burstfit.commands.diff.run import run_diff
-    from burstfit.report.diff import essential_columns, explain, strongest_first
+    from burstfit.readable.diff import essential_columns, explain, strongest_first
 
     result = run_diff(settings)
     output = Output.of(result, essential_columns(result), lambda: explain(result))

@@ -6,8 +6,8 @@ from burstfit.commands.hier.settings import HierSettings
 
 def hier(settings: HierSettings) -> Output:
     from burstfit.commands.hier.run import run_hier
-    from burstfit.report.fit import essential_columns
-    from burstfit.report.hier import baseline_sentences, population_caption, readable_population
+    from burstfit.readable.fit import essential_columns
+    from burstfit.readable.hier import baseline_sentences, population_caption, readable_population
 
     result = run_hier(settings)
 

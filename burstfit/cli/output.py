@@ -98,8 +98,8 @@ def _write(text: str) -> bool:
 
 def _for_terminal(output: Output, all_rows: bool) -> str:
     """Unless `all_rows` are wanted, a long table that is saved is cut short."""
-    from burstfit.report.saved import model_of
-    from burstfit.report.terminal import render
+    from burstfit.readable.saved import model_of
+    from burstfit.readable.terminal import render
     from burstfit.runs.folder import SUMMARY
 
     result = output.result

@@ -8,7 +8,7 @@ from burstfit.plots import compare, design, diff, hier, many_genes, one_gene
 from burstfit.plots.distributions import plot_nb_map, plot_pmf
 from burstfit.plots.page import Page, drawn
 from burstfit.plots.simulation import plot_simulation
-from burstfit.report.selection import Selection
+from burstfit.readable.selection import Selection
 from burstfit.runs.result import Result, load
 from burstfit.settings import FilePath
 

@@ -13,7 +13,7 @@ from burstfit.messages import counted
 from burstfit.plots.points import cloud
 from burstfit.plots.replicas import Bins, Prediction
 from burstfit.plots.style import BLUE, INK, PALE, SMALL_TYPE, logarithmic, whole_numbers
-from burstfit.report.labels import COUNT, percent
+from burstfit.readable.labels import COUNT, percent
 
 NOT_KEPT = "The table was too large for the run to keep its counts; run this gene alone to see them."
 _SIZES_ALONG_BAND = 14

@@ -20,10 +20,10 @@ from burstfit.plots.points import cloud, forest
 from burstfit.plots.replicas import Bins, Prediction
 from burstfit.plots.style import INK, TICK_TYPE, blank, colour_of, marker_of, named_rows, whole_numbers
 from burstfit.plots.text import shortened, told_apart
-from burstfit.report.labels import probability, reason, typeset
-from burstfit.report.rows import rows_of
-from burstfit.report.saved import model_labels, model_of
-from burstfit.report.selection import Selection
+from burstfit.readable.labels import probability, reason, typeset
+from burstfit.readable.rows import rows_of
+from burstfit.readable.saved import model_labels, model_of
+from burstfit.readable.selection import Selection
 from burstfit.settings.sampling import DEFAULT_CI
 
 _MOST_GROUPS = 4

@@ -18,7 +18,7 @@ from burstfit.models.quantities import Parameter, Transform
 from burstfit.plots.page import Page
 from burstfit.plots.points import cloud
 from burstfit.plots.style import logarithmic, type_size_for
-from burstfit.report.labels import percent, with_unit
+from burstfit.readable.labels import percent, with_unit
 
 _PRIOR_DRAWS = 300_000
 _MOST_POINTS = 2000

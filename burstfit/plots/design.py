@@ -5,8 +5,8 @@ from burstfit.commands.design.settings import DESIGNS
 from burstfit.models import described_class
 from burstfit.plots.page import Page
 from burstfit.plots.style import COLOURS, INK, MARKERS, logarithmic
-from burstfit.report.labels import heading, percent, typeset
-from burstfit.report.selection import Selection
+from burstfit.readable.labels import heading, percent, typeset
+from burstfit.readable.selection import Selection
 
 
 def draw(page: Page, chosen: Selection) -> None:

@@ -18,10 +18,10 @@ from burstfit.plots.page import Page
 from burstfit.plots.points import MOST_NAMED, Names, cloud, crosses, forest
 from burstfit.plots.style import BLUE, GREEN, GREY, INK, ORANGE, RED, blank, logarithmic, named_rows, whole_numbers
 from burstfit.plots.text import shortened, told_apart
-from burstfit.report.diff import comparison_of, is_called, strongest_first
-from burstfit.report.labels import heading, interval, p_value, reason, typeset
-from burstfit.report.rows import SummaryRow, rows_of
-from burstfit.report.selection import Selection
+from burstfit.readable.diff import comparison_of, is_called, strongest_first
+from burstfit.readable.labels import heading, interval, p_value, reason, typeset
+from burstfit.readable.rows import SummaryRow, rows_of
+from burstfit.readable.selection import Selection
 from burstfit.runs.table import ESTIMATE_ENDINGS
 
 

@@ -18,7 +18,7 @@ from burstfit.models.base import Model, RateValues
 from burstfit.models.quantities import MEAN, PER_LIFETIME
 from burstfit.plots.page import Page, drawn
 from burstfit.plots.style import BLUE, INK, ORANGE, PALE, RED, logarithmic, whole_numbers
-from burstfit.report.labels import COUNT, capitalised, typeset
+from burstfit.readable.labels import COUNT, capitalised, typeset
 from burstfit.settings import FilePath
 
 _SHOWN_MASS = 0.999

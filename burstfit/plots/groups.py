@@ -8,7 +8,7 @@ import pandas as pd
 from burstfit.messages import option
 from burstfit.plots.page import Page
 from burstfit.plots.text import told_apart
-from burstfit.report.selection import Selection
+from burstfit.readable.selection import Selection
 
 
 class Group(NamedTuple):

@@ -18,10 +18,10 @@ from burstfit.plots.page import Page
 from burstfit.plots.points import forest
 from burstfit.plots.style import GREY, INK, RED, TICK_TYPE, logarithmic, named_rows
 from burstfit.plots.text import shortened, told_apart
-from burstfit.report.hier import COVARIATE_VALUES, baselines, population
-from burstfit.report.labels import Estimate, interval, typeset
-from burstfit.report.rows import rows_of
-from burstfit.report.selection import Selection
+from burstfit.readable.hier import COVARIATE_VALUES, baselines, population
+from burstfit.readable.labels import Estimate, interval, typeset
+from burstfit.readable.rows import rows_of
+from burstfit.readable.selection import Selection
 
 _PLANE = Plane(BURST_FREQUENCY, BURST_SIZE)
 """The two rates that the population correlates, and that covariates act on, in the order of `EFFECTS`."""

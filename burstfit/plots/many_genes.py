@@ -16,10 +16,10 @@ from burstfit.plots.page import Page
 from burstfit.plots.points import MOST_NAMED, Names, cloud, crosses, point_area
 from burstfit.plots.style import BLUE, GREY, INK, ORANGE, RED, blank, logarithmic
 from burstfit.plots.text import shortened
-from burstfit.report.cautions import CAUTIONS
-from burstfit.report.labels import capitalised, with_unit
-from burstfit.report.saved import model_of
-from burstfit.report.selection import Selection
+from burstfit.readable.cautions import CAUTIONS
+from burstfit.readable.labels import capitalised, with_unit
+from burstfit.readable.saved import model_of
+from burstfit.readable.selection import Selection
 
 _POOR_FIT = f"Poor fit: fit_p < {POOR_FIT_P}"
 _MOST_GROUPS = 6

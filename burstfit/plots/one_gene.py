@@ -24,11 +24,11 @@ from burstfit.plots.replicas import MOST_BINS, MOST_BINS_IF_SMALL, Bins, Predict
 from burstfit.plots.splits import Part
 from burstfit.plots.style import BLUE, COLOURS, GREY, TICK_TYPE, logarithmic, named_rows, type_size_for
 from burstfit.plots.text import shortened
-from burstfit.report.hier import gene_model
-from burstfit.report.labels import heading, interval, listed, p_value, reason, typeset, with_unit
-from burstfit.report.rows import SummaryRow, rows_of
-from burstfit.report.saved import model_of
-from burstfit.report.selection import Selection
+from burstfit.readable.hier import gene_model
+from burstfit.readable.labels import heading, interval, listed, p_value, reason, typeset, with_unit
+from burstfit.readable.rows import SummaryRow, rows_of
+from burstfit.readable.saved import model_of
+from burstfit.readable.selection import Selection
 
 _FEW_GROUPS = 3
 """Up to this many groups get every panel, and a colour each. More get only a histogram and intervals."""

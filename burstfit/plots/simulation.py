@@ -18,7 +18,7 @@ from burstfit.plots.distributions import rates_in_words
 from burstfit.plots.page import Page, drawn
 from burstfit.plots.replicas import Bins
 from burstfit.plots.style import BLUE, INK, ORANGE, whole_numbers
-from burstfit.report.labels import COUNT, typeset
+from burstfit.readable.labels import COUNT, typeset
 from burstfit.settings import FilePath
 
 _BURSTS = 12

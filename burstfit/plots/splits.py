@@ -10,8 +10,8 @@ from burstfit.data.cells import NO_SITE_CALL
 from burstfit.messages import counted
 from burstfit.plots.checks import Check
 from burstfit.plots.replicas import MOST_BINS_IF_SMALL, Bins
-from burstfit.report.labels import typeset
-from burstfit.report.rows import SummaryRow
+from burstfit.readable.labels import typeset
+from burstfit.readable.rows import SummaryRow
 
 _MOST_TIMES = 16
 _SPANS = 8

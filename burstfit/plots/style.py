@@ -14,7 +14,7 @@ from matplotlib.axes import Axes
 
 from burstfit.messages import note
 from burstfit.plots.text import shortened
-from burstfit.report.labels import typeset
+from burstfit.readable.labels import typeset
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
 BLUE = "#0072B2"

@@ -18,7 +18,7 @@ from burstfit.noise.alleles import measurement_with_blanks
 from burstfit.noise.blanks import examine_blanks
 from burstfit.noise.learn_technical import learn_technical
 from burstfit.noise.spike_ins import spike_in_spreads
-from burstfit.report.saved import SavedArrays
+from burstfit.readable.saved import SavedArrays
 from burstfit.settings.noise import NoiseSettings
 
 NB = make_model("nb")

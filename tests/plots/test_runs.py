@@ -10,8 +10,8 @@ import pytest
 import burstfit
 from burstfit.plots.hier import ellipse
 from burstfit.plots.text import shortened, told_apart
-from burstfit.report.hier import gene_model
-from burstfit.report.labels import Estimate, interval, typeset
+from burstfit.readable.hier import gene_model
+from burstfit.readable.labels import Estimate, interval, typeset
 
 LONG = "A very long name " * 12 + "at last"
 NAMES = ["$x$", "_a", "=1+1", "a/b", LONG, "β-актин", "silent"]

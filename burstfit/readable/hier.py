@@ -9,8 +9,8 @@ from burstfit.commands.fit.learned_prior import predicted_prior
 from burstfit.commands.hier.population_summary import ALL_EFFECTS, POPULATION
 from burstfit.models.base import Model
 from burstfit.models.population import EFFECTS
-from burstfit.report.labels import number, percent
-from burstfit.report.saved import SavedArrays, model_of
+from burstfit.readable.labels import number, percent
+from burstfit.readable.saved import SavedArrays, model_of
 from burstfit.runs.result import Result
 
 COVARIATE_VALUES = "constant_data/covariate_value"

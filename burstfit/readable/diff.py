@@ -8,7 +8,7 @@ import pandas as pd
 from burstfit.arrays import Ints
 from burstfit.messages import counted
 from burstfit.quoting import listing, quote
-from burstfit.report.rows import rows_of
+from burstfit.readable.rows import rows_of
 from burstfit.runs.result import Result
 
 _NAMES = ("gene", "within", "group_b")

@@ -9,9 +9,9 @@ from burstfit.commands.summaries import REAL
 from burstfit.messages import counted, option
 from burstfit.models.base import Model
 from burstfit.models.quantities import BURST_FREQUENCY, BURST_RATE, BURST_SIZE, MEAN, ON_FRACTION, Parameter, Quantity
-from burstfit.report.labels import interval, listed, number, p_value, percent, reason_in_full, with_meaning
-from burstfit.report.rows import SummaryRow, rows_of
-from burstfit.report.saved import model_of
+from burstfit.readable.labels import interval, listed, number, p_value, percent, reason_in_full, with_meaning
+from burstfit.readable.rows import SummaryRow, rows_of
+from burstfit.readable.saved import model_of
 from burstfit.runs.result import Result
 
 _OFTEN_ON = 0.2

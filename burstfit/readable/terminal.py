@@ -14,8 +14,8 @@ from rich.text import Text
 from burstfit.commands.statuses import OK, POOR_FIT_P
 from burstfit.messages import counted, option
 from burstfit.quoting import printable
-from burstfit.report.cautions import CAUTIONS, POOR_FIT_MARK
-from burstfit.report.labels import LEAST_P_VALUE, Estimate, interval, number
+from burstfit.readable.cautions import CAUTIONS, POOR_FIT_MARK
+from burstfit.readable.labels import LEAST_P_VALUE, Estimate, interval, number
 from burstfit.runs.table import ESTIMATE_ENDINGS, WrittenTable
 
 type _Texts = dict[str, list[str]]

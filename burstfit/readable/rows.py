@@ -8,8 +8,8 @@ import pandas as pd
 
 from burstfit.commands.statuses import OK, POOR_FIT_P
 from burstfit.models.quantities import Parameter
-from burstfit.report.cautions import CAUTIONS, Caution
-from burstfit.report.labels import Estimate
+from burstfit.readable.cautions import CAUTIONS, Caution
+from burstfit.readable.labels import Estimate
 from burstfit.runs.table import ESTIMATE_ENDINGS
 
 

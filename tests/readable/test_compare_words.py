@@ -3,7 +3,7 @@ import pytest
 from scipy.special import softmax
 
 from burstfit.models import make_model
-from burstfit.report.compare import explain
+from burstfit.readable.compare import explain
 from burstfit.runs.result import Result
 from burstfit.runs.table import ResultTable
 

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import burstfit
-from burstfit.report.fit import essential_columns
-from burstfit.report.saved import SavedArrays, model_of
+from burstfit.readable.fit import essential_columns
+from burstfit.readable.saved import SavedArrays, model_of
 
 RUNS = Path(__file__).parents[1] / "saved_runs/version1"
 EXAMPLES = Path(__file__).parents[2] / "examples"

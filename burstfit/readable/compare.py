@@ -6,9 +6,9 @@ from itertools import groupby
 from typing import NamedTuple, Self
 
 from burstfit.messages import counted, option
-from burstfit.report.labels import number, reason_in_full
-from burstfit.report.rows import SummaryRow, rows_of
-from burstfit.report.saved import model_of
+from burstfit.readable.labels import number, reason_in_full
+from burstfit.readable.rows import SummaryRow, rows_of
+from burstfit.readable.saved import model_of
 from burstfit.runs.result import Result
 
 ESSENTIAL = ("gene", "group", "model", "status", "probability", "log_evidence", "elpd_diff", "dse", "high_k")

@@ -7,9 +7,9 @@ import pytest
 from burstfit.models import make_model
 from burstfit.models.nb import NegativeBinomialModel
 from burstfit.models.quantities import MEAN, Parameter
-from burstfit.report.fit import describe
-from burstfit.report.rows import SummaryRow
-from burstfit.report.terminal import render
+from burstfit.readable.fit import describe
+from burstfit.readable.rows import SummaryRow
+from burstfit.readable.terminal import render
 from burstfit.runs.table import ResultTable, estimate_columns
 
 RATE = Parameter(name="k", label="firing rate", unit="per day", prior=(1, 1), advice="Film it.")

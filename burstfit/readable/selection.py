@@ -10,9 +10,9 @@ from burstfit.commands.statuses import OK
 from burstfit.errors import InputError, UsageError
 from burstfit.messages import option
 from burstfit.quoting import quote, suggestion
-from burstfit.report.diff import comparison_of
-from burstfit.report.labels import percent
-from burstfit.report.saved import SavedArrays, model_of
+from burstfit.readable.diff import comparison_of
+from burstfit.readable.labels import percent
+from burstfit.readable.saved import SavedArrays, model_of
 from burstfit.runs.result import Result
 
 

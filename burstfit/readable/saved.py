@@ -31,7 +31,7 @@ def model_of(result: Result, label: str | None = None) -> Model:
 
     Args:
         result: A run of `fit`, `compare`, `diff` or `hier`. Since `hier` learns its prior, its model comes with the
-            default one; `burstfit.report.hier.gene_model` has the prior that was learned.
+            default one; `burstfit.readable.hier.gene_model` has the prior that was learned.
         label: In `compare`, one of `model_labels`. By default it is the first.
 
     Example:

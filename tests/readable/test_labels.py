@@ -5,7 +5,7 @@ import pytest
 
 from burstfit.commands import statuses
 from burstfit.models.quantities import BURST_FREQUENCY, KOFF, Quantity
-from burstfit.report import labels
+from burstfit.readable import labels
 
 
 @pytest.mark.parametrize(
@@ -44,6 +44,6 @@ def test_every_status_but_ok_has_a_reason_that_names_no_flag_to_a_python_caller(
 
 
 def test_words_and_saved_draws_need_no_matplotlib():
-    modules = ", ".join(f"burstfit.report.{name}" for name in ("fit", "compare", "diff", "hier", "selection"))
+    modules = ", ".join(f"burstfit.readable.{name}" for name in ("fit", "compare", "diff", "hier", "selection"))
     code = f"import sys, {modules}; print('matplotlib' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "False\n"

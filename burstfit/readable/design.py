@@ -7,7 +7,7 @@ from burstfit.commands.design.settings import DESIGNS
 from burstfit.messages import option
 from burstfit.models import described_class
 from burstfit.models.quantities import Parameter
-from burstfit.report.labels import number
+from burstfit.readable.labels import number
 from burstfit.runs.result import Result
 
 ESSENTIAL = ("design", "cells", "parameter", "fold_width", "target", "coverage", "information_bits")
