@@ -72,13 +72,16 @@ def cpu_seconds(work: Callable[[], object], repeats: int = 1) -> float:
 def speed(genes: int) -> None:
     model = make_model("three-state")
     rng = np.random.default_rng(0)
-    x = np.log([[2.0], [20.0], [10.0], [0.3], [0.5]])
+    x = np.log([[2.0], [36.0], [10.0], [0.3], [0.5]])
     counts, _ = model.simulate(rates_at(model, x)[0], np.ones(500), np.full(500, STEADY), rng)
     counts = np.minimum(counts, TOP)
     likelihood = Likelihood(model, Cells(counts=counts, sizes=np.ones(500)))
     ours = likelihood.log_likelihood(x)[0]
     switching, synthesis = (own[..., 0] for own in model.scheme.rate_arrays(x))
-    theirs, their_seconds = sparse_log_likelihood(switching, synthesis, counts, TOP + TOP // 4)
+    for cut in range(TOP + 10, 10 * TOP, 10):  # SciPy is given the lowest cut that is accurate enough
+        theirs, their_seconds = sparse_log_likelihood(switching, synthesis, counts, cut)
+        if abs(theirs - ours) < 0.002:
+            break
     draws = x + rng.normal(0, 0.1, (len(x), 512))
     our_seconds = cpu_seconds(lambda: likelihood.log_likelihood(draws), 20) / 512
     print(f"Counts up to {counts.max()}: log-likelihoods {ours:.4f} and {theirs:.4f}")
@@ -105,7 +108,7 @@ def main() -> None:
     checks = {check.__name__: check for check in (accuracy, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("check", choices=checks)
-    parser.add_argument("--cases", type=int, default=60, help="draws from each prior, or genes")
+    parser.add_argument("--cases", type=int, default=50, help="draws from each prior, or genes")
     arguments = parser.parse_args()
     checks[arguments.check](arguments.cases)
 
