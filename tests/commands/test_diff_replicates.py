@@ -6,7 +6,7 @@ from scipy import stats
 
 from burstfit.commands.diff.evidence import Side, compare_conditions
 from burstfit.commands.diff.replicate_effects import KAPPAS, SIGMAS, Errors, Scatter, tabulate
-from burstfit.commands.diff.replicate_evidence import allow_for_replicates
+from burstfit.commands.diff.replicate_evidence import allow_for_errors
 from burstfit.commands.diff.replicate_values import ReplicateValues, summarise_replicates
 from burstfit.commands.diff.replicates import Replicates
 from burstfit.commands.diff.spread import learn_spread
@@ -76,6 +76,18 @@ def gene():
     return a, b, importance.sample(FullModel(a.likelihood, b.likelihood), 8000, rng)
 
 
+def test_the_mean_stays_as_uncertain_when_extrinsic_factors_explain_its_variance():
+    rng = np.random.default_rng(6)
+    factors = rng.gamma(1, 1, (2, 200))
+    factors /= factors.mean(axis=1, keepdims=True)
+    counts = rng.poisson(factors * rng.gamma(20, 1, (2, 200)))
+    model = make_model("telegraph")
+    a, b = (Side(model, Cells(counts=n, sizes=np.ones(200), extrinsic=f)) for n, f in zip(counts, factors, strict=True))
+    changes = compare_conditions(a, b, None, 1000, rng).fold_changes
+    of_plain_means = (counts.var(axis=1) / counts.mean(axis=1) ** 2 / 200).sum()
+    assert np.cov(changes.x[2] * np.log(2), aweights=changes.weights) == pytest.approx(of_plain_means, rel=0.2)
+
+
 def fixed_errors(means, sds, correlation=0.0):
     return Errors(np.ones((2, 1)), np.array(means)[:, None], np.square(sds)[:, None], correlation)
 
@@ -83,14 +95,14 @@ def fixed_errors(means, sds, correlation=0.0):
 def test_without_errors_the_evidence_is_that_of_the_nested_models(gene):
     a, b, posterior = gene
     rng = np.random.default_rng(4)
-    _, log_evidence = allow_for_replicates(posterior, fixed_errors([0.0, 0.0], [1e-3, 1e-3]), rng)
+    _, log_evidence = allow_for_errors(posterior, fixed_errors([0.0, 0.0], [1e-3, 1e-3]), rng)
     np.testing.assert_allclose(log_evidence, compare_conditions(a, b, None, 3000, rng).log_evidence, atol=0.4)
 
 
 def test_errors_shift_and_widen_the_fold_changes_and_weaken_the_evidence(gene):
     _, _, posterior = gene
     errors = fixed_errors([0.1, 0.0], [0.2, 0.3], -0.6)
-    changes, log_evidence = allow_for_replicates(posterior, errors, np.random.default_rng(5))
+    changes, log_evidence = allow_for_errors(posterior, errors, np.random.default_rng(5))
 
     frequency, size = posterior.x[3:5]
     moments = np.array([frequency + size, -frequency])

@@ -15,8 +15,8 @@ from burstfit.commands.diff.hypotheses import (
     HYPOTHESES,
     log_moment_prior_bayes_factors,
 )
-from burstfit.commands.diff.replicate_effects import Spread
-from burstfit.commands.diff.replicate_evidence import allow_for_replicates
+from burstfit.commands.diff.replicate_effects import Errors, Spread
+from burstfit.commands.diff.replicate_evidence import allow_for_errors
 from burstfit.commands.diff.replicate_values import ReplicateValues, summarise_replicates
 from burstfit.commands.diff.targets import FullModel, GaussianApproximation, NestedModel, log_fold_changes
 from burstfit.data.cells import Cells
@@ -65,6 +65,18 @@ class Side:
     def replicate_values(self) -> ReplicateValues | None:
         return self._summarised[1]
 
+    @property
+    def composition_variance(self) -> float:
+        """The variance of the log mean that comes from which states the sampled cells happen to be in.
+
+        The extrinsic factors f are scaled to average 1 in these very cells, so the likelihood takes that average as
+        known. For size factors s, it has the variance Σ s² (f - 1)² / (Σ s)².
+        """
+        if self.cells.extrinsic is None:
+            return 0.0
+        deviations = self.cells.exposures - self.cells.sizes
+        return float(deviations @ deviations / self.cells.sizes.sum() ** 2)
+
 
 def is_sampled_b_first(a: Cells, b: Cells) -> bool:
     """Whether B comes before A in an arbitrary order that depends on the counts alone.
@@ -75,7 +87,7 @@ def is_sampled_b_first(a: Cells, b: Cells) -> bool:
 
 
 def compare_conditions(
-    a: Side, b: Side, spread: Spread | None, draws: int, rng: np.random.Generator
+    a: Side, b: Side, spread: Spread | None, draws: int, rng: np.random.Generator, same_cells: bool = False
 ) -> Comparison | None:
     """Estimate one gene's fold changes and each hypothesis's evidence, by importance sampling.
 
@@ -85,6 +97,7 @@ def compare_conditions(
         spread: How much replicates differ. None where the cells have none.
         draws: The effective sample size to reach for the difference between the pooled cells.
         rng: The only source of randomness.
+        same_cells: Whether the conditions are two counts of the same cells.
 
     Returns:
         None if the sampler did not converge for the full model, or for a hypothesis that is not negligible.
@@ -96,17 +109,30 @@ def compare_conditions(
     if not posterior.converged:
         return None
     log_evidence: Floats | None
-    if spread is None:
+    errors = _errors(first, second, spread, same_cells)
+    if errors is None:
         log_evidence = _log_evidence(full, posterior, math.ceil(draws * _NESTED_SHARE_OF_DRAWS), rng)
         changes = replace(posterior, x=log_fold_changes(posterior.x))
     else:
-        assert first.replicate_values is not None and second.replicate_values is not None
-        errors = spread.errors(first.replicate_values, second.replicate_values)
-        changes, log_evidence = allow_for_replicates(posterior, errors, rng)
+        changes, log_evidence = allow_for_errors(posterior, errors, rng)
     if log_evidence is None:
         return None
     sign = -1 if b_first else 1
     return Comparison(replace(changes, x=changes.x * (sign / math.log(2))), log_evidence)
+
+
+def _errors(a: Side, b: Side, spread: Spread | None, same_cells: bool) -> Errors | None:
+    """The error in the pooled difference B - A that the likelihood does not know of. None if there is none.
+
+    The spread between replicates includes their differences in composition, and the same cells have none.
+    """
+    if spread is not None:
+        assert a.replicate_values is not None and b.replicate_values is not None
+        return spread.errors(a.replicate_values, b.replicate_values)
+    variance = 0.0 if same_cells else a.composition_variance + b.composition_variance
+    if not variance:
+        return None
+    return Errors(np.ones((2, 1)), means=np.zeros((2, 1)), variances=np.array([[variance], [0.0]]), correlation=0.0)
 
 
 def _log_evidence(full: FullModel, posterior: Posterior, draws: int, rng: np.random.Generator) -> Floats | None:

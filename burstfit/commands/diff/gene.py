@@ -119,7 +119,9 @@ class GeneContrast(GeneAnalysis[None]):
                 continue
             side_b = Side(self.model, b.cells)
             rng = named_rng(self.settings.seed, a.gene)
-            comparison = compare_conditions(side_a, side_b, self.spread, self.settings.draws, rng)
+            comparison = compare_conditions(
+                side_a, side_b, self.spread, self.settings.draws, rng, self.pairs is not None
+            )
             if comparison is None:
                 row["status"] = UNCONVERGED
                 continue

@@ -4,6 +4,8 @@ The pooled cells differ in the two moments by δ = the conditions' own differenc
 effects, whose distribution `replicate_effects` gives. So a hypothesis has a prior on δ that is its own prior convolved
 with the error's. That is wide enough for the full model's draws to be reweighted to it, and no nested model is sampled.
 
+Without replicates, the same serves for the error from the cells' composition (`evidence.Side`).
+
 The hypotheses are judged by the two moments alone. Given those, koff may differ under each, as in the full model.
 """
 
@@ -48,12 +50,12 @@ class _Draws(NamedTuple):
     """The log of the draw's weight over the wide prior's density of `changes`."""
 
 
-def allow_for_replicates(posterior: Posterior, errors: Errors, rng: np.random.Generator) -> tuple[Posterior, Floats]:
+def allow_for_errors(posterior: Posterior, errors: Errors, rng: np.random.Generator) -> tuple[Posterior, Floats]:
     """The conditions' fold changes and each hypothesis's evidence, given the pooled cells' posterior.
 
     Args:
         posterior: Of `FullModel`.
-        errors: What the replicates' effects add to the pooled difference.
+        errors: What the replicates' effects, or the cells' composition, add to the pooled difference.
         rng: For drawing those errors.
 
     Returns:
