@@ -90,7 +90,7 @@ def apportioned(outlier_share):
 
 
 def eliminated_promoter_log_pmf(switching, synthesis, top):
-    """log P(count) up to `top` for any promoter, by plain Gaussian elimination of its master equation in 50 digits.
+    """log P(count) up to `top` for any promoter, by Gaussian elimination of its master equation in 50 digits.
 
     Unlike the series, it can afford fast synthesis. The cut in the count is doubled until nothing changes.
     """
@@ -118,9 +118,10 @@ def _eliminated(switching, synthesis, cut, top):
             for step, rate in [*jumps[state], (-states, count)]:
                 if 0 <= source + step < len(rows):
                     rows[source + step][source] += rate
-                    rows[source][source] -= rate
         for last in range(len(rows) - 1, 0, -1):
-            pivot = -rows[last].pop(last)
+            # Columns sum to 0, which gives the diagonal. Subtraction would lose all digits where P(0) is minute.
+            rows[last].pop(last, None)
+            pivot = sum(row.get(last, 0) for row in rows[max(last - states, 0) : last])
             rows[last] = {column: value / pivot for column, value in rows[last].items()}
             for row in rows[max(last - states, 0) : last]:
                 if last in row:
