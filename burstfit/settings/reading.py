@@ -134,6 +134,11 @@ class TableSettings(Settings):
         return {name: value for name, value in given.items() if value is not None and value is not False}
 
 
+def _check_column_of_copies(subject: str, value: object) -> None:
+    if not isinstance(value, str):
+        raise UsageError(f"Here {subject} names a column. Give one number for all cells to the command that fits them.")
+
+
 def _check_half_life(subject: str, value: object) -> None:
     if not isinstance(value, Real | str | PathLike):
         raise UsageError(f"{subject} takes a number of hours, or the name of a column or of a file.")
@@ -192,7 +197,9 @@ class ReadSettings(TableSettings):
     half_life: HalfLife = None
     site: Site = None
     site_threshold: SiteThreshold = None
-    copies: Annotated[str | None, _reading("The column with each cell's number of gene copies.", "COL")] = None
+    copies: Annotated[
+        str | None, _reading("The column with each cell's number of gene copies.", "COL", check=_check_column_of_copies)
+    ] = None
     time: Annotated[
         str | float | None,
         _observing("Time since induction or labelling began.", "COL|VALUE", parsed_as=str),

@@ -105,6 +105,18 @@ def test_what_cannot_be_done_is_refused_with_the_reason(cli, line, reason):
     assert ran.status in (1, 2) and reason in ran.err
 
 
+def test_a_table_that_was_read_with_its_copies_keeps_them():
+    dataset = burstfit.read_counts(CELL_CYCLE, copies="copies")
+    direct = burstfit.fit(CELL_CYCLE, copies="copies", model="nb").table
+    pd.testing.assert_frame_equal(burstfit.fit(dataset, model="nb").table, direct)
+    with pytest.raises(burstfit.UsageError, match="Leave out copies=2"):
+        burstfit.fit(dataset, copies=2)
+    with pytest.raises(burstfit.UsageError, match="hier takes one number"):
+        burstfit.hier(dataset)
+    with pytest.raises(burstfit.UsageError, match="names a column"):
+        burstfit.read_counts(CELL_CYCLE, copies=2)
+
+
 @pytest.mark.parametrize("bad", [0, 2.5, 17, None])
 def test_a_cell_without_a_possible_number_of_copies_is_refused(bad):
     with pytest.raises(burstfit.InputError, match="not a number of gene copies"):
