@@ -107,7 +107,10 @@ class GeneAnalysis[Given](ABC):
         def subjects() -> Iterator[Subject[Given]]:
             """They are made as they are needed, since all of a large table's block would not fit in memory."""
             for as_read, known in zip(block.by_gene(), given, strict=True):
-                units = [task.noise.applied(unit) for unit in as_read]
+                if self.by_group:
+                    units = [task.noise.applied(unit) for unit in as_read]
+                else:
+                    units = task.noise.applied_together(as_read)
                 if self.saving.counts:
                     saved_units.extend(units)
                 yield from [([unit], known) for unit in units] if self.by_group else [(units, known)]

@@ -36,6 +36,12 @@ class Noise:
         unit = unit._replace(cells=replace(unit.cells, measurement=measurement))
         return unit if self.technical is None else self.technical.applied(unit)
 
+    def applied_together(self, units: Sequence[Unit]) -> list[Unit]:
+        """As `applied`, for one gene in groups that are analysed together."""
+        without_technical = replace(self, technical=None)
+        units = [without_technical.applied(unit) for unit in units]
+        return units if self.technical is None else self.technical.applied_together(units)
+
     def describe(self) -> dict[str, Any]:
         """The settings as they were resolved, for `run.json` and the run's fingerprint."""
         extrinsic = {"extrinsic": None} if self.extrinsic is None else self.extrinsic.description

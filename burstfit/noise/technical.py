@@ -1,6 +1,6 @@
 """Technical noise: variance that the protocol or the pipeline adds to the counts, as spike-ins and blanks show it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -55,6 +55,24 @@ class Technical:
         if limit and _excess_fano(cells) - from_blanks < limit:
             return unit._replace(noise=unit.noise._replace(cautions=(*unit.noise.cautions, CAUTION)))
         return unit
+
+    def applied_together(self, units: Sequence[Unit]) -> list[Unit]:
+        """One gene in groups that are to be compared. Its blanks give one measurement for them all.
+
+        How often a molecule can be assigned to an allele belongs to the gene. Were it estimated in each group, and then
+        taken as known, chance differences in the number of blanks would pass for changes.
+        """
+        counted = [unit for unit in units if len(unit.cells)]
+        if not (self.is_apportioned and len(counted) > 1):
+            return [self.applied(unit) for unit in units]
+        all_cells = [len(unit.cells) / (1 - unit.missing) for unit in counted]
+        pooled = counted[0]._replace(
+            cells=Cells.joined([unit.cells for unit in counted]),
+            cell_index=np.concatenate([unit.cell_index for unit in counted]),
+            missing=float(np.average([unit.missing for unit in counted], weights=all_cells)),
+        )
+        measurement = self.applied(pooled).cells.measurement
+        return [unit._replace(cells=replace(unit.cells, measurement=measurement)) for unit in units]
 
 
 def _excess_fano(cells: Cells) -> float:

@@ -16,9 +16,10 @@ def calls(*genes, silent=False, **evidence):
 
 
 def test_a_call_names_only_what_its_own_intervals_show():
-    sure = {"kon": 1.0}, {"ksyn": 1.0}, {"both": 1.0}
+    sure = {"kon": 1.0}, {"ksyn": 1.0}, {"both": 0.99, "ksyn": 0.01}
     assert calls(*sure, shows_frequency=False) == ["unresolved", "size", "size"]
-    assert calls(*sure, shows_size=False) == ["frequency", "unresolved", "frequency"]
+    assert calls(*sure, shows_size=False) == ["frequency", "unresolved", "unresolved"]
+    assert calls(*sure, shows_frequency=False, shows_size=False) == ["frequency", "size", "size"]
     assert calls(*sure, shows_frequency=False, shows_size=False, shows_mean=False) == ["none"] * 3
 
 

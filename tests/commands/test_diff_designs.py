@@ -12,6 +12,9 @@ from burstfit.commands.diff.design import with_design
 from burstfit.commands.diff.noise import noise_of
 from burstfit.commands.diff.reading import read_conditions
 from burstfit.commands.diff.settings import DiffSettings
+from burstfit.data.cells import Cells, Unit
+from burstfit.noise import Noise
+from burstfit.noise.technical import Technical
 
 GENES = ["often", "large", "same", "erratic"]
 CHANGES = {"often": (5, 1), "large": (1, 5)}
@@ -239,3 +242,14 @@ def test_factors_leave_each_replicates_mean_exposure_as_it_was(stateful):
     cells = noise_of(conditions, settings).applied(conditions.block(["g0"]).unit(1)).cells
     assert cells.extrinsic.std() > 0.5
     np.testing.assert_allclose(*(np.bincount(cells.replicates, own) for own in (cells.exposures, cells.sizes)))
+
+
+def test_conditions_share_the_measurement_that_a_genes_blanks_give():
+    noise = Noise(technical=Technical(spike_ins=None, is_apportioned=True, description={}))
+    counts = np.random.default_rng(4).poisson(1.0, 100)
+    cells = Cells(counts=counts, sizes=np.ones(100))
+    a, b = (Unit("g", "", cells.subset(own), np.arange(100)[own], 0.0, None) for own in (slice(60), slice(60, 100)))
+    together = noise.applied_together([a, b._replace(missing=25 / 65)])
+    pooled = noise.applied(Unit("g", "", cells, np.arange(100), 25 / 125, None)).cells.measurement
+    assert pooled.technical_fano > 0
+    assert [unit.cells.measurement.technical_fano for unit in together] == pytest.approx([pooled.technical_fano] * 2)

@@ -129,14 +129,15 @@ def call_genes(probabilities: Floats, own: OwnEvidence, fdr: float) -> dict[str,
     Three claims are tested: that frequency changed, that size changed, and that anything changed. The call is
 
     - `both`, if the first two claims are made, and so is the claim that both changed;
-    - otherwise `frequency` or `size`, if that claim is made, or the surer one if both are;
+    - otherwise `frequency` or `size`, if the surer of those two claims is made;
     - otherwise `unresolved`, if the claim that anything changed is made;
     - otherwise `none`.
 
     A call must also stand on the gene's own counts. It needs more than one molecule, a Bayes factor of 3 for a change,
-    and an interval that excludes zero for whatever it names, which for `unresolved` is the mean. Each kind of call must
-    meet `fdr` among the genes that could get it. The least certain genes would otherwise gather in `both` and
-    `unresolved`, carried in by sure genes with other calls.
+    and an interval that excludes zero for whatever it names, which for `unresolved` is the mean. One cause may also be
+    named where only the mean's interval excludes zero. Each kind of call must meet `fdr` among the genes that could get
+    it. The least certain genes would otherwise gather in `both` and `unresolved`, carried in by sure genes with other
+    calls.
 
     A gene that is silent in one condition shows no bursts there, so only the prior could name a cause, and none is
     named: its probabilities of the first two claims are capped at one half, and its q-values follow from those.
@@ -159,14 +160,18 @@ def call_genes(probabilities: Floats, own: OwnEvidence, fdr: float) -> dict[str,
     def claimed(claim: str, among: Mask) -> Mask:
         return _discoveries(local_fdr[claim], among & has_evidence & (q[claim] <= fdr), fdr)
 
-    frequency_changed = claimed("frequency", own.shows_frequency)
-    size_changed = claimed("size", own.shows_size)
-    size_is_surer = size_changed & (local_fdr["size"] < local_fdr["frequency"])
+    # A cause can be clear while neither interval is, as the errors of frequency and size run in opposite directions.
+    shows_only_mean = own.shows_mean & ~own.shows_frequency & ~own.shows_size
+    frequency_changed = claimed("frequency", own.shows_frequency | shows_only_mean)
+    size_changed = claimed("size", own.shows_size | shows_only_mean)
+    size_is_surer = local_fdr["size"] < local_fdr["frequency"]
+    frequency_leads = frequency_changed & ~size_is_surer
+    size_leads = size_changed & size_is_surer
     qualifies = {
-        "both": _discoveries(1 - both, frequency_changed & size_changed, fdr),
-        "frequency": frequency_changed & ~size_is_surer,
-        "size": size_changed,
-        "unresolved": claimed("change", own.shows_mean & ~(frequency_changed | size_changed)),
+        "both": _discoveries(1 - both, frequency_changed & size_changed & ~shows_only_mean, fdr),
+        "frequency": frequency_leads,
+        "size": size_leads,
+        "unresolved": claimed("change", own.shows_mean & ~(frequency_leads | size_leads)),
     }
     columns = {"call": np.select(list(qualifies.values()), list(qualifies), "none")}  # The first that applies.
     for claim, values in local_fdr.items():
