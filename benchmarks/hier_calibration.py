@@ -20,9 +20,9 @@ def ranks(rng, model, genes, cells):
     truth = population | dict(zip(("beta_log_frequency", "beta_log_size"), effects, strict=True))
     found = {name: float((result.posterior["population"][name] < value).mean()) for name, value in truth.items()}
     first = result.posterior["posterior"].sel(gene=log_rates.index[0])
-    found |= {
-        f"a gene's {name}": float((first[name] < value).mean()) for name, value in np.exp(log_rates.iloc[0]).items()
-    }
+    for name, value in np.exp(log_rates.iloc[0]).items():
+        if first[name].notnull().all():  # a gene without a molecule has no draws
+            found[f"a gene's {name}"] = float((first[name] < value).mean())
     return found, result.tables["overall.tsv"].labels("status") == ["ok"]
 
 
@@ -41,8 +41,8 @@ def main():
         except burstfit.InputError:  # too few genes with a molecule; a choice by the data alone keeps calibration
             refused += 1
     table = pd.DataFrame([found for found, _ in runs])
-    summary = {f"in {share:.0%}": (abs(table - 0.5) < share / 2).mean() for share in (0.5, 0.89)}
-    summary["p of uniform ranks"] = table.apply(lambda column: stats.kstest(column, "uniform").pvalue)
+    summary = {f"in {share:.0%}": (abs(table - 0.5) < share / 2).sum() / table.count() for share in (0.5, 0.89)}
+    summary["p of uniform ranks"] = table.apply(lambda column: stats.kstest(column.dropna(), "uniform").pvalue)
     summary = pd.DataFrame(summary)
     print(f"{len(runs)} populations, {sum(not ok for _, ok in runs)} of them unconverged; {refused} more refused")
     print(summary.round(3).to_string())

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import burstfit
-from benchmarks.hier_truth import TYPICAL, draw_counts, draw_genes, population_of, with_a_stray_cell
+from benchmarks.hier_truth import TYPICAL, draw_counts, draw_genes, population_of, with_a_stray_cell, with_genes
 from burstfit.commands.fit.learned_prior import predicted_prior, with_learned_prior
 from burstfit.errors import InputError, UsageError
 from burstfit.inference.hierarchy import gibbs
@@ -137,11 +137,14 @@ def test_copies_divide_the_frequency():
 
 
 def test_nuts_samples_the_same_model():
-    counts, info = few_genes(), pd.DataFrame({"gene": [f"g{n}" for n in range(1, 9)], "rank": range(8)})
-    own, nuts = (
-        population_of(burstfit.hier(counts, model="nb", gene_info=info, covariate="rank", sampler=sampler, jobs=1))
-        for sampler in ("gibbs", "nuts")
-    )
+    counts = with_genes(few_genes(genes=6, cells=20), np.zeros((2, 20), int))
+    options = {
+        "gene_info": pd.DataFrame({"gene": counts["gene"].unique(), "rank": [1, 2, 3, 4, 5, 6, 3, 4]}),
+        "covariate": "rank",
+    }
+    own, nuts = (burstfit.hier(counts, model="nb", sampler=sampler, jobs=1, **options) for sampler in ("gibbs", "nuts"))
+    np.testing.assert_allclose(own.table["in_population"], nuts.table["in_population"], atol=0.03)
+    own, nuts = population_of(own), population_of(nuts)
     assert (abs(own["mean"] - nuts["mean"]) < 4 * own["sd"] * np.sqrt(1 / own["ess"] + 1 / nuts["ess"])).all()
     np.testing.assert_allclose(own["sd"], nuts["sd"], rtol=0.2)
 

@@ -9,6 +9,7 @@ import burstfit
 from benchmarks.hier_truth import TYPICAL, draw_counts, draw_genes, population_of, with_genes
 from burstfit.commands.fit.learned_prior import with_learned_prior
 from burstfit.commands.hier.covariates import make_terms
+from burstfit.commands.hier.population_claims import determined
 from burstfit.commands.hier.population_summary import in_reported_units
 from burstfit.commands.hier.selection import default_model
 from burstfit.data.cells import Cells, Measurement
@@ -75,16 +76,7 @@ def test_freaks_get_the_estimates_of_fit_and_do_not_set_rho(clean):
     assert shifts(burstfit.hier(counts, plain=True, **QUICK), expected).max() > 3
 
 
-def test_nuts_has_the_same_classes(clean):
-    counts = clean[0].query("gene in ['g1', 'g2', 'g3', 'g4', 'g5', 'g6'] and cell < 'c3'")
-    counts = with_genes(counts, np.zeros((2, counts["cell"].nunique()), int))
-    own, nuts = (burstfit.hier(counts, model="nb", sampler=sampler, jobs=1) for sampler in ("gibbs", "nuts"))
-    np.testing.assert_allclose(own.table["in_population"], nuts.table["in_population"], atol=0.03)
-    own, nuts = population_of(own), population_of(nuts)
-    assert (abs(own["mean"] - nuts["mean"]) < 4 * own["sd"] * np.sqrt(1 / own["ess"] + 1 / nuts["ess"])).all()
-
-
-@pytest.mark.parametrize("bursty_levels", ["", "b", "ab"])
+@pytest.mark.parametrize("bursty_levels", ["b", "ab"])
 def test_an_effect_on_a_rate_needs_bursting_on_both_its_sides(bursty_levels):
     rng = np.random.default_rng(0)
     level = np.repeat(["a", "b"], 30)
@@ -94,9 +86,18 @@ def test_an_effect_on_a_rate_needs_bursting_on_both_its_sides(bursty_levels):
     found = population_of(burstfit.hier(table, covariate="level", size_factor="none", **QUICK))
     claimed = found["identified"] == "yes"
     assert claimed["beta_log_frequency[level=b]"] == claimed["beta_log_size[level=b]"] == (bursty_levels == "ab")
-    assert claimed["mu_log_size"] == bool(bursty_levels)
+    assert claimed["mu_log_size"] == (bursty_levels == "ab")
     assert claimed["beta_log_mean[level=b]"]
     assert found.loc["beta_log_mean[level=b]", "estimate"] == pytest.approx(1, abs=0.2)
+
+
+@pytest.mark.parametrize(("bursty", "with_koff", "expected"), [(3, 0, 0), (40, 3, 5), (40, 4, 7)])
+def test_a_few_genes_do_not_speak_for_the_population(bursty, with_koff, expected):
+    terms = make_terms(pd.DataFrame(index=range(100)), {}, np.ones(100, bool))
+    excess_z = np.where(np.arange(100) < bursty, 500.0, 0.0)
+    identified = ["burst_size,koff"] * with_koff + ["burst_size"] * (bursty - with_koff)
+    found = determined(Population(make_model("telegraph"), terms.features), terms, excess_z, identified)
+    assert found.tolist() == [True] * expected + [False] * (7 - expected)
 
 
 def test_the_effect_on_the_mean_is_the_slope_of_the_genes_log_means():

@@ -11,11 +11,13 @@ import numpy as np
 
 from burstfit.arrays import Floats, Mask
 from burstfit.commands.hier.covariates import Terms
-from burstfit.models.population import EFFECTS, LEAST_GENES, Population
+from burstfit.models.population import EFFECTS, LEAST_GENES, SILENT_SHARE, Population
 
 _LARGEST_GENE_Z = 3.0
 """No gene's z-score counts for more than this, so that a few genes cannot speak for the rest."""
 _LEAST_POOLED_Z = 3.0
+_LARGE_SIDE = 0.2
+"""As a share of the genes."""
 _LEAST_KOFF_SHARE = 0.1
 """Of the genes whose own counts determine any rate, this share must determine koff, which is well above chance."""
 
@@ -29,13 +31,18 @@ def determined(population: Population, terms: Terms, excess_z: Floats, identifie
         excess_z: Each pooled gene's `excess_variance_z`, (genes,). NaN for one that has no say, such as a freak.
         identified: The column `identified` of the genes that have a say.
     """
-    bursts = _shows_excess(excess_z)
+    has_say = ~np.isnan(excess_z)
+    sides = list(terms.sides(has_say))
+    # An effect is a difference between two sets of genes, and each must fix its own frequency and size.
+    effects = [all(_shows_excess(excess_z[side]) for side in pair) for pair in sides]
+    # The means are over all genes, so a large side that fixes neither leaves them open too.
+    large_sides = [side for pair in sides for side in pair if (side & has_say).sum() >= _LARGE_SIDE * has_say.sum()]
+    bursts = all(_shows_excess(excess_z[genes]) for genes in [has_say, *large_sides])
+
     with_koff = sum("koff" in rates.split(",") for rates in identified)
     has_duration = bursts and with_koff >= max(LEAST_GENES, _LEAST_KOFF_SHARE * sum(map(bool, identified)))
-    by_name = {"mu_log_koff": has_duration, "sd_log_koff": has_duration, "silent_share": True}
+    by_name = {"mu_log_koff": has_duration, "sd_log_koff": has_duration, SILENT_SHARE: True}
     shared = [by_name.get(name, bursts) for name in population.names]
-    # An effect is a difference between two sets of genes, and each must fix its own frequency and size.
-    effects = [all(_shows_excess(excess_z[side]) for side in sides) for sides in terms.sides(~np.isnan(excess_z))]
     on_the_mean = [True] * len(terms.names)
     return np.array(shared + effects * len(EFFECTS) + on_the_mean)
 
