@@ -16,5 +16,6 @@ from .io.read import read_counts as read_counts
 from .plots import plot as plot
 from .runs.result import Result as Result
 from .runs.result import load as load
+from .webpage import report as report
 
 __version__: str

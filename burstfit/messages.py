@@ -5,6 +5,7 @@ The library itself never prints. The command line listens, and a Python program 
 
 import logging
 import shlex
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
@@ -23,9 +24,44 @@ def _no_display(label: str, total: int, done: int) -> Iterator[Advance]:
 display: ContextVar[Display] = ContextVar("display", default=_no_display)
 
 
+type Notes = dict[str, list[str]]
+"""By topic: `reading`, `noise` or `analysis`."""
+
+_TOPICS = {"io": "reading", "noise": "noise", "commands": "analysis"}
+"""By the package that a note comes from. Those of the others, on compiling, resuming or saving, are not kept."""
+_kept: ContextVar[Notes | None] = ContextVar("kept", default=None)
+
+
 def note(text: str) -> None:
     """Tell the user something. `text` is plain text, never markup or a format string."""
     log.info("%s", text)
+    caller = sys._getframe(1).f_globals["__name__"]
+    package = caller.removeprefix("burstfit.").partition(".")[0]
+    if package in _TOPICS:
+        keep({_TOPICS[package]: [text]})
+
+
+@contextmanager
+def keeping_notes() -> Iterator[None]:
+    """Within this context, or a function that it decorates, notes are kept for `kept_notes`, and so for the report."""
+    token = _kept.set({})
+    try:
+        yield
+    finally:
+        _kept.reset(token)
+
+
+def keep(notes: Notes) -> None:
+    """Add these to the notes that are being kept, if any are, without telling them again."""
+    kept = _kept.get()
+    if kept is not None:
+        for topic, texts in notes.items():
+            kept[topic] = [*kept.get(topic, []), *texts]
+
+
+def kept_notes() -> Notes:
+    """The notes since `keeping_notes` began."""
+    return dict(_kept.get() or {})
 
 
 def progress(label: str, total: int, done: int = 0) -> AbstractContextManager[Advance]:

@@ -23,7 +23,7 @@ LAYERS = [
     "inference",
     "commands",
 ]
-LAYERS += ["readable", "plots", "cli"]
+LAYERS += ["readable", "plots", "webpage", "cli"]
 
 
 def imports_at_run_time(node):

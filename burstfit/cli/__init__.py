@@ -16,7 +16,7 @@ from typing import Annotated
 import typer
 
 from burstfit import __version__
-from burstfit.cli import compare, design, diff, fit, hier, merge, plot, pmf, simulate
+from burstfit.cli import compare, design, diff, fit, hier, merge, plot, pmf, report, simulate
 from burstfit.cli.messages import say
 from burstfit.cli.options import StrictCommand, command
 from burstfit.errors import BurstfitError
@@ -30,7 +30,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 500_000
 app = typer.Typer(
     no_args_is_help=True, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
 )
-for _command in (
+COMMANDS = (
     fit.fit,
     compare.compare,
     diff.diff,
@@ -38,9 +38,11 @@ for _command in (
     design.design,
     simulate.simulate,
     pmf.pmf,
+    report.report,
     plot.plot,
     merge.merge,
-):
+)
+for _command in COMMANDS:
     app.command(cls=StrictCommand, no_args_is_help=True)(command(_command))
 
 

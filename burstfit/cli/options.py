@@ -3,8 +3,8 @@
 import inspect
 import re
 from collections import Counter
-from collections.abc import Callable, Collection
-from dataclasses import MISSING, dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import MISSING, dataclass, replace
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, get_args
 
@@ -64,11 +64,9 @@ def command(function: Callable[..., Output | None]) -> Callable[..., None]:
     The command has a flag for each field of those classes, and takes its help from the first. Unless `function`
     returns None, its `Output` is printed. One parameter may be annotated `TypedOptions` instead.
     """
-    signature = inspect.signature(function)
-    wanted = [parameter.annotation for parameter in signature.parameters.values()]
-    classes: list[type[Settings]] = [kind for kind in wanted if kind is not TypedOptions]
-    showing = QuietSettings if signature.return_annotation is None else PrintSettings
-    declared = [own for kind in (*classes, showing) for own in declarations(kind)]
+    wanted = [parameter.annotation for parameter in inspect.signature(function).parameters.values()]
+    own_settings = wanted[0]
+    declared = _most_used_first(options_of(function), own_settings.most_used)
 
     def run(context: typer.Context, **values: Any) -> None:
         if "save" in values:
@@ -87,10 +85,33 @@ def command(function: Callable[..., Output | None]) -> Callable[..., None]:
     parameters = [_parameter(own, keywords) for own in declared]
     parameters.append(inspect.Parameter("context", inspect.Parameter.KEYWORD_ONLY, annotation=typer.Context))
     run.__name__ = function.__name__
-    run.__doc__ = (inspect.getdoc(classes[0]) or "").partition("\n\n")[0]
+    run.__doc__ = (inspect.getdoc(own_settings) or "").partition("\n\n")[0]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run
+
+
+def options_of(function: Callable[..., Output | None]) -> list[Declared]:
+    """The arguments and options of the `command` that is made from this function."""
+    signature = inspect.signature(function)
+    classes = [own.annotation for own in signature.parameters.values() if own.annotation is not TypedOptions]
+    showing = QuietSettings if signature.return_annotation is None else PrintSettings
+    return [own for kind in (*classes, showing) for own in declarations(kind)]
+
+
+def _most_used_first(declared: list[Declared], most_used: Sequence[str]) -> list[Declared]:
+    """With the options of these keywords under a heading of their own. Typer shows headings as it meets them."""
+    by_name = {own.name: own for own in declared}
+    leading = [by_name.pop(name) for name in most_used]
+    return [*(own._replace(option=replace(own.option, panel=Panel.MOST_USED)) for own in leading), *by_name.values()]
+
+
+def help_and_default(declared: Declared, keywords: Collection[str]) -> tuple[str, Any]:
+    """A setting's help and its default as the command line has them. The help may name the command's `keywords`."""
+    if declared.name == "save":
+        return "Write no run folder.", False
+    text = re.sub(r"`(\w+)`", lambda name: flag(name[1]) if name[1] in keywords else name[0], declared.option.help)
+    return text, declared.default
 
 
 def _was_typed(context: typer.Context, keyword: str) -> bool:
@@ -101,11 +122,9 @@ def _was_typed(context: typer.Context, keyword: str) -> bool:
 def _parameter(declared: Declared, keywords: Collection[str]) -> inspect.Parameter:
     """One setting as Typer takes it. `keywords` are the command's, which its help may name."""
     described = declared.option
-    text = re.sub(r"`(\w+)`", lambda name: flag(name[1]) if name[1] in keywords else name[0], described.help)
-    default = inspect.Parameter.empty if declared.default is MISSING else declared.default
-    if declared.name == "save":
-        text = "Write no run folder."
-        default = False
+    text, default = help_and_default(declared, keywords)
+    if default is MISSING:
+        default = inspect.Parameter.empty
     if declared.positional:
         details = typer.Argument(metavar=described.metavar, help=text, readable=False)
     else:

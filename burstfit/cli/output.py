@@ -98,15 +98,17 @@ def _write(text: str) -> bool:
 
 def _for_terminal(output: Output, all_rows: bool) -> str:
     """Unless `all_rows` are wanted, a long table that is saved is cut short."""
+    from burstfit.readable.hours import restated
     from burstfit.readable.saved import model_of
     from burstfit.readable.terminal import render
     from burstfit.runs.folder import SUMMARY
 
     result = output.result
-    rates: list[str] = []
+    rates: dict[str, str] = {}
     saved_as = None
     if result is not None and "identified" in output.table.columns:
-        rates = [parameter.name for parameter in model_of(result).kinetic_parameters]
+        parameters = model_of(result).kinetic_parameters
+        rates = {shown.name: own.name for own in parameters for shown in (own, restated(own))}
     if result is not None and result.folder is not None and result.record["finished"] and not all_rows:
         saved_as = result.folder / SUMMARY
         if saved_as.is_relative_to(Path.cwd()):

@@ -46,15 +46,19 @@ def plot(settings: PlotSettings) -> None:
 
 def figures(out: Path) -> ModuleType:
     """`burstfit.plots`, once it is clear that a figure can go to `out`."""
+    keep_font_list()
+    from burstfit import plots
+    from burstfit.runs.exports import FIGURE
+
+    FIGURE.checked(out)
+    return plots
+
+
+def keep_font_list() -> None:
+    """Before matplotlib is imported: with a read-only home, it would warn and list the fonts afresh on every run."""
     from burstfit.simd.cache import cache_folder
 
-    # With a read-only home, matplotlib would warn and list the system's fonts afresh on every run.
     os.environ.setdefault("MPLCONFIGDIR", str(cache_folder() / "matplotlib"))
-    from burstfit import plots
-    from burstfit.plots.page import figure_file
-
-    figure_file(out)
-    return plots
 
 
 def _file_name(gene: str | None, group: str | None) -> str:

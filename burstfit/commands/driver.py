@@ -112,7 +112,7 @@ class GeneAnalysis[Given](ABC):
                 else:
                     units = task.noise.applied_together(as_read)
                 if self.saving.counts:
-                    saved_units.extend(units)
+                    saved_units.extend(map(self.saving.as_saved, units))
                 yield from [([unit], known) for unit in units] if self.by_group else [(units, known)]
 
         outcomes = self.analyse_each(subjects())

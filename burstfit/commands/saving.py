@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from burstfit.arrays import Floats
 from burstfit.commands.replicates import Replicates, draw_replicates
-from burstfit.data.cells import Block, FlatBlock
+from burstfit.data.cells import Block, FlatBlock, Unit
 from burstfit.likelihood.gene import Likelihood
 from burstfit.messages import note
 from burstfit.runs.batch import Batch, Variable
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 MOST_SAVED_ENTRIES = 50_000_000
 """A run keeps its counts, and a single gene its pointwise log-likelihood, up to this many values."""
+_SHARE_SAVED_OF_MORE = 0.1
+"""A larger table's best expressed genes keep theirs, up to this share of that many values."""
 _POINTWISE_VALUES = 5_000_000
 _FEWEST_POINTWISE_DRAWS = 100
 """With many cells, leaving one out hardly moves the posterior, and this many draws are enough for `arviz.loo`."""
@@ -49,7 +51,9 @@ class SaveOptions:
     """What a run keeps of its cells. By default, nothing."""
 
     counts: bool = False
-    """Whether to keep every gene's per-cell record, from which figures are drawn."""
+    """Whether to keep the genes' per-cell records, from which figures are drawn."""
+    only_genes: frozenset[str] | None = None
+    """Where not all genes keep theirs, those that do."""
     cell_names: list[str] | None = None
     """Given for a single gene, whose pointwise log-likelihood is then kept."""
     pointwise_draws: int = 0
@@ -57,8 +61,11 @@ class SaveOptions:
 
     @classmethod
     def counts_of(cls, dataset: "Dataset") -> Self:
-        """The counts, if they are not too many."""
-        return cls(counts=dataset.entries <= MOST_SAVED_ENTRIES)
+        """The counts; or if they are too many, those of the best expressed genes."""
+        if dataset.entries <= MOST_SAVED_ENTRIES:
+            return cls(counts=True)
+        genes = int(len(dataset.genes) * _SHARE_SAVED_OF_MORE * MOST_SAVED_ENTRIES / dataset.entries)
+        return cls(counts=genes > 0, only_genes=frozenset(dataset.best_expressed(genes)))
 
     @classmethod
     def all_of(cls, dataset: "Dataset", draws: int) -> Self:
@@ -70,6 +77,13 @@ class SaveOptions:
             note("There are too many cells to save the pointwise log-likelihood and replicate counts for ArviZ.")
             return cls.counts_of(dataset)
         return cls(counts=True, cell_names=[str(name) for name in dataset.cells.index], pointwise_draws=kept)
+
+    def as_saved(self, unit: Unit) -> Unit:
+        """The unit, without its cells if its gene is not among those that keep them."""
+        if self.only_genes is None or unit.gene in self.only_genes:
+            return unit
+        nothing = np.zeros(0, np.int64)
+        return unit._replace(cells=unit.cells.subset(nothing), cell_index=nothing)
 
     def pointwise(self, name: str, likelihood: Likelihood, x: Floats, rng: np.random.Generator) -> dict[str, Pointwise]:
         """A model's entry in `Outcome.pointwise`, if one is kept, from its saved `x` (parameters, chains, draws)."""

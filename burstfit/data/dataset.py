@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +14,7 @@ from burstfit.data.cells import Cells, FlatBlock
 from burstfit.data.stored_block import StoredBlock
 from burstfit.data.stores import Counts, Store, Tally
 from burstfit.data.time_units import HOURS_PER_UNIT
+from burstfit.messages import Notes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,6 +66,8 @@ class Dataset:
     """Gives the file's columns about its genes, indexed by gene. Only those that it is asked for have values."""
     adjust: tuple[str, ...] = ()
     """The names of the `cell_columns` whose effects on each gene are to be taken out."""
+    notes: Notes = field(default_factory=dict)
+    """What `read_counts` said of the table, for the runs that are given it to save."""
 
     def __repr__(self) -> str:
         return f"Dataset({self.source!r}, genes={len(self.genes)}, cells={len(self.cells)}, groups={self.groups})"
@@ -73,6 +76,20 @@ class Dataset:
     def all_genes(self) -> "Dataset":
         """The same cells with all of the file's genes. What is learned across genes comes from this."""
         return self.whole or self
+
+    @property
+    def other_names(self) -> dict[str, list[str]]:
+        """What else the table calls each gene, such as its ID. Genes with only one name are left out."""
+        others = (
+            (gene, [name for name in written if name and name != gene])
+            for gene, *written in zip(self.genes, *self.written_names, strict=True)
+        )
+        return {gene: names for gene, names in others if names}
+
+    def best_expressed(self, genes: int) -> list[str]:
+        """So many genes with the most molecules."""
+        totals = np.sum([store.gene_totals() for store in self.stores], axis=0)
+        return [self.genes[gene] for gene in np.argsort(-totals, kind="stable")[:genes]]
 
     @cached_property
     def cell_columns(self) -> pd.DataFrame:

@@ -114,6 +114,10 @@ class Dense:
         missing = (values == MISSING).sum(axis=0)
         return (sums - MISSING * missing).astype(np.float64)
 
+    def gene_totals(self) -> Floats:
+        """Per gene: the sum of its counts."""
+        return self.values.sum(axis=1, dtype=np.float64, where=self.values != MISSING)
+
     @property
     def entry_count(self) -> int:
         """The (gene, cell) pairs that have an entry, even if it is `MISSING`."""
@@ -182,6 +186,13 @@ class Sparse:
         for piece in self._pieces():
             counts = piece.values.clip(min=0) * genes[piece.genes]
             totals += np.bincount(piece.cells, weights=counts, minlength=len(totals))
+        return totals
+
+    def gene_totals(self) -> Floats:
+        """Per gene: the sum of its counts."""
+        totals = np.zeros(self.matrix.shape[0])
+        for piece in self._pieces():
+            totals += np.bincount(piece.genes, weights=piece.values.clip(min=0), minlength=len(totals))
         return totals
 
     @property

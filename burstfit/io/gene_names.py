@@ -50,7 +50,17 @@ def select_genes(table: CountTable, names: list[str], asked: list[str]) -> Ints:
     """
     if not asked:
         return np.arange(len(names))
-    kinds = [names, *table.gene_names]
+    chosen, unknown = find_genes([names, *table.gene_names], asked)
+    if unknown:
+        raise _unknown_genes(table, unknown, known=[name for kind in (names, *table.gene_names) for name in kind])
+    return np.array(chosen)
+
+
+def find_genes(kinds: list[list[str]], asked: list[str]) -> tuple[list[int], list[str]]:
+    """The positions of the genes that answer to the names `asked` for, and the names that none answers to.
+
+    `kinds` has a list for each kind of name, with an entry for each gene, which may be empty.
+    """
     by_exact_name = _positions_by_name(kinds, str)
     all_are_exact = all(name in by_exact_name for name in asked)
     by_loose_name = {} if all_are_exact else _positions_by_name(kinds, _loose_name)
@@ -64,9 +74,7 @@ def select_genes(table: CountTable, names: list[str], asked: list[str]) -> Ints:
             chosen += by_loose_name[_loose_name(name)]
         else:
             unknown.append(name)
-    if unknown:
-        raise _unknown_genes(table, unknown, known=list(by_exact_name))
-    return np.array(list(dict.fromkeys(chosen)))
+    return list(dict.fromkeys(chosen)), unknown
 
 
 def _tell_apart(names: list[str], second_names: list[str]) -> list[str]:

@@ -25,7 +25,7 @@ from burstfit.io.request import Request, make_request
 from burstfit.io.sites import site_calls
 from burstfit.io.size_factors import cell_totals, size_factors
 from burstfit.io.spike_ins import find_spike_ins, refuse_assumed_spike_ins
-from burstfit.messages import option
+from burstfit.messages import keep, keeping_notes, kept_notes, option
 from burstfit.quoting import listing
 from burstfit.settings import python_function
 from burstfit.settings.reading import ONLY_NAMED_SPIKE_INS, ReadSettings
@@ -43,6 +43,7 @@ def read_dataset(settings: ReadSettings, every_gene: bool = False, design: tuple
                 refuse_assumed_spike_ins(settings.table)
             elif not (every_gene and name in ("gene", "genes_file")):
                 raise UsageError(f"The table has been read already; give {option(name)} to read_counts.")
+        keep(settings.table.notes)
         return settings.table
     request = replace(make_request(settings), design=design)
     whole = without_other_features(one_genome(_open(settings, request), request.genome), request.genes)
@@ -98,7 +99,13 @@ def read_dataset(settings: ReadSettings, every_gene: bool = False, design: tuple
     return dataset
 
 
-read_counts = python_function("read_counts", ReadSettings, read_dataset)
+@keeping_notes()
+def _read_with_notes(settings: ReadSettings) -> Dataset:
+    dataset = read_dataset(settings)
+    return replace(dataset, notes=kept_notes())
+
+
+read_counts = python_function("read_counts", ReadSettings, _read_with_notes)
 
 
 def _open(settings: ReadSettings, request: Request) -> CountTable:

@@ -35,7 +35,7 @@ def plot(
 
     Args:
         run: A run's folder, or the `Result` that a command or `load` returned.
-        gene: Draw this gene of a run that has several, by its name in the run's table.
+        gene: Draw this gene of a run that has several, by any name that `fit` takes for it.
         out: A file to save the figure in, which ends in `.png`, `.svg` or `.pdf`. By default nothing is saved.
         group: Draw only this group of cells, in a run of `fit` or `compare` that has several. In `diff`, it
             is the group that was compared with the control, the value of `within`, or both as `within:group`.

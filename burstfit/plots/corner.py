@@ -18,6 +18,7 @@ from burstfit.models.quantities import Parameter, Transform
 from burstfit.plots.page import Page
 from burstfit.plots.points import cloud
 from burstfit.plots.style import logarithmic, type_size_for
+from burstfit.readable.hours import converted, restated
 from burstfit.readable.labels import percent, with_unit
 
 _PRIOR_DRAWS = 300_000
@@ -51,6 +52,10 @@ class _Axis:
     def is_share(self) -> bool:
         return self.parameter.transform is Transform.LOG_ODDS
 
+    def in_hours(self, half_life: float) -> "_Axis":
+        prior, *posteriors = (converted(draws, self.parameter, half_life) for draws in (self.prior, *self.posteriors))
+        return _Axis(restated(self.parameter), prior, posteriors)
+
     def to_scale(self, values: Floats) -> Floats:
         return values if self.is_share else np.log(values)
 
@@ -81,16 +86,25 @@ class _Axis:
             axes.tick_params(axis=which, labelbottom=False, labelleft=False)
 
 
-def draw_corner(page: Page, band: SubplotSpec, model: Model, samples: Sequence[Sample], titles: Sequence[str]) -> None:
+def draw_corner(
+    page: Page,
+    band: SubplotSpec,
+    model: Model,
+    samples: Sequence[Sample],
+    titles: Sequence[str],
+    half_life: float | None,
+) -> None:
     """Fill the lower left of `band` with a panel for each pair of parameters, and its diagonal with each alone.
 
-    `titles` go over the diagonal, one for each parameter.
+    `titles` go over the diagonal, one for each parameter. With a `half_life`, rates are drawn in hours.
     """
     prior_x = model.prior.sample(_PRIOR_DRAWS, np.random.default_rng(0))
     parameter_axes = [
         _Axis(parameter, parameter.transform.backward(x), [sample.draws[parameter.name] for sample in samples])
         for parameter, x in zip(model.parameters, prior_x, strict=True)
     ]
+    if half_life is not None:
+        parameter_axes = [axis.in_hours(half_life) for axis in parameter_axes]
     side = len(parameter_axes)
     grid = band.subgridspec(side, side, wspace=0, hspace=0)
     size = type_size_for(side)

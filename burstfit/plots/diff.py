@@ -18,7 +18,7 @@ from burstfit.plots.page import Page
 from burstfit.plots.points import MOST_NAMED, Names, cloud, crosses, forest
 from burstfit.plots.style import BLUE, GREEN, GREY, INK, ORANGE, RED, blank, logarithmic, named_rows, whole_numbers
 from burstfit.plots.text import shortened, told_apart
-from burstfit.readable.diff import comparison_of, is_called, strongest_first
+from burstfit.readable.diff import comparison_of, is_called, preamble, strongest_first
 from burstfit.readable.labels import heading, interval, p_value, reason, typeset
 from burstfit.readable.rows import SummaryRow, rows_of
 from burstfit.readable.selection import Selection
@@ -40,7 +40,8 @@ class _Change(NamedTuple):
 _FREQUENCY = _Change(BURST_FREQUENCY, "frequency_log2fc", "frequency_q")
 _SIZE = _Change(BURST_SIZE, "size_log2fc", "size_q")
 _MEAN = _Change(MEAN, "mean_log2fc", "change_q")
-_CALLS = {
+CHANGES = (_FREQUENCY, _SIZE, _MEAN)
+CALLS = {
     "none": (GREY, "o"),
     "unresolved": (ORANGE, "v"),
     "frequency": (BLUE, "s"),
@@ -97,9 +98,9 @@ def _first_comparisons(page: Page, comparisons: list[str]) -> list[str]:
 
 def _draw_list(page: Page, band: SubplotSpec, rows: pd.DataFrame, names: list[str], title: str) -> None:
     """A line for each row, with its three fold changes side by side, and its call."""
-    colours = [_CALLS[call][0] for call in rows["call"]]
+    colours = [CALLS[call][0] for call in rows["call"]]
     panels = page.panels(band, 3)
-    for axes, change in zip(panels, (_FREQUENCY, _SIZE, _MEAN), strict=True):
+    for axes, change in zip(panels, CHANGES, strict=True):
         forest(axes, rows[[change.fold + ending for ending in ESTIMATE_ENDINGS]].to_numpy().T, colours)
         named_rows(axes, names if axes is panels[0] else [""] * len(rows))
         axes.axvline(0, color=INK, linewidth=0.5)
@@ -111,9 +112,9 @@ def _draw_list(page: Page, band: SubplotSpec, rows: pd.DataFrame, names: list[st
 
 def _draw_tallies(axes: Axes, rows: pd.DataFrame, comparisons: list[str]) -> None:
     """A bar for each comparison, made of its calls of each kind."""
-    tallies = pd.crosstab(comparison_of(rows), rows["call"]).reindex(comparisons, columns=list(_CALLS), fill_value=0)
+    tallies = pd.crosstab(comparison_of(rows), rows["call"]).reindex(comparisons, columns=list(CALLS), fill_value=0)
     left = np.zeros(len(comparisons))
-    for call, (colour, _) in _CALLS.items():
+    for call, (colour, _) in CALLS.items():
         if call != "none":
             axes.barh(range(len(comparisons)), tallies[call], left=left, color=colour, label=call)
             left = left + tallies[call].to_numpy()
@@ -129,7 +130,7 @@ def _draw_clouds(page: Page, band: SubplotSpec, chosen: Selection, rows: pd.Data
     singled_out = _singled_out(rows, called)
     plane, means = page.panels(band, 2)
     logarithmic(means, "x")
-    for call, (colour, marker) in _CALLS.items():
+    for call, (colour, marker) in CALLS.items():
         own = rows[rows["call"] == call]
         among = len(rows) if call == "none" else len(called)  # so that a few calls stand out of a large cloud
         label = f"{call} ({len(own):,})"
@@ -169,7 +170,7 @@ def draw_one(page: Page, chosen: Selection) -> None:
         page.say_only("\n".join([f"Not compared: {reason(row.status)}.", "", *sides]))
         return
     page.remarks += sides
-    colour, _ = _CALLS[row.text("call")]
+    colour, _ = CALLS[row.text("call")]
     replicates = _replicates_of(chosen, row)
     band, *lower = page.bands(3.2, *([2.0] if len(replicates) else []))
     plane, folds = page.panels(band, 2, width_ratios=(1.6, 1), wspace=0.06)
@@ -233,39 +234,19 @@ def _draw_replicates(panels: list[Axes], chosen: Selection, replicates: pd.DataF
 
 def _draw_folds(axes: Axes, row: SummaryRow, colour: str) -> None:
     """A row for each fold change, with its interval and q-value written beside it."""
-    changes = (_FREQUENCY, _SIZE, _MEAN)
-    forest(axes, np.transpose([row.estimate(change.fold) for change in changes]), colour)
+    forest(axes, np.transpose([row.estimate(change.fold) for change in CHANGES]), colour)
     texts = []
-    for change in changes:
+    for change in CHANGES:
         fold = interval(row.estimate(change.fold), typeset)
         texts.append(f"{heading(change.quantity)}\n{fold}\n{p_value('q', row.number(change.q))}")
-    named_rows(axes, [""] * len(changes))
+    named_rows(axes, [""] * len(CHANGES))
     axes.set_yticklabels(texts)  # `named_rows` would put each on one line
     axes.axvline(0, color=INK, linewidth=0.5)
     axes.set(xlabel="log₂ fold change", title=f"Call: {row.text('call')}")
 
 
 def _preamble(chosen: Selection) -> list[str]:
-    """Sentences on what was compared, and how."""
-    a = _side_label(chosen, "a")
-    b = _side_label(chosen, "b") if chosen.rows["group_b"].nunique() == 1 else "each group"
-    within = chosen.rows["within"].unique() if "within" in chosen.rows else []
-    place = f" in {shortened(within[0], 1.5)}" if len(within) == 1 else ""
-    scope = " in each comparison" if comparison_of(chosen.rows).nunique() > 1 else ""
-    rate = f"{chosen.settings['fdr']:g}"
-    sentences = [f"Changes are {b} over {a}{place}, called at a false-discovery rate of {rate}{scope}."]
-    has_replicates = (chosen.rows.filter(regex="^replicates_") > 1).any(axis=None)
-    if has_replicates:
-        sentences.append(
-            f"They allow for the spread between replicates ({shortened(chosen.settings['replicate'], 1)})."
-        )
-    else:
-        sentences.append("Without replicates, they describe these samples alone.")
-    if chosen.settings["permute"]:
-        sentences.append(
-            f"The {'replicates' if has_replicates else 'cells'}' labels are shuffled, so every call is false."
-        )
-    return sentences
+    return preamble(chosen.rows, chosen.settings, lambda name: shortened(name, 1.5), group_labels(chosen))
 
 
 def _side_label(chosen: Selection, side: str) -> str:

@@ -17,6 +17,7 @@ from burstfit.plots.points import MOST_NAMED, Names, cloud, crosses, point_area
 from burstfit.plots.style import BLUE, GREY, INK, ORANGE, RED, blank, logarithmic
 from burstfit.plots.text import shortened
 from burstfit.readable.cautions import CAUTIONS
+from burstfit.readable.hours import as_shown
 from burstfit.readable.labels import capitalised, with_unit
 from burstfit.readable.saved import model_of
 from burstfit.readable.selection import Selection
@@ -36,6 +37,10 @@ class Plane(NamedTuple):
     @property
     def columns(self) -> list[str]:
         return [self.across.name, self.up.name]
+
+    def as_shown(self, rows: pd.DataFrame) -> "Plane":
+        """With its rates in hours, if all these genes have a half-life."""
+        return Plane(as_shown(self.across, rows), as_shown(self.up, rows))
 
     def identified(self, rows: pd.DataFrame) -> Ints:
         """How many of the two each gene's data determine. What is not kinetic, such as the mean, always counts."""
@@ -59,7 +64,7 @@ _CAUTION_MARKERS = {"extrinsic": "P", "technical": "X"}
 """The caution `poor_fit` needs none, since every poor fit is ringed."""
 
 
-def _by_mark(rows: pd.DataFrame, plane: Plane) -> list[tuple[_Mark, pd.DataFrame]]:
+def by_mark(rows: pd.DataFrame, plane: Plane) -> list[tuple[_Mark, pd.DataFrame]]:
     """Each mark with its genes. A gene has that of its caution, or else that of how many rates are identified."""
     cautions = rows.get("caution", pd.Series("", rows.index))  # runs of format version 1 lack the column
     marks = list(_MARKS)
@@ -111,7 +116,16 @@ def draw(page: Page, chosen: Selection) -> None:
         # The page has one legend, which can count the genes of only one panel.
         tally = len(groups) == 1 and len(planes) == 1
         for axes, plane in zip(panels[:-1], planes, strict=True):
-            draw_rates(page, axes, fitted, plane, chosen.level, tally=tally, is_narrow=is_narrow)
+            draw_rates(
+                page,
+                axes,
+                fitted,
+                plane,
+                chosen.level,
+                shown=plane.as_shown(chosen.rows),
+                tally=tally,
+                is_narrow=is_narrow,
+            )
         _draw_fano(page, panels[-1], fitted, planes, is_narrow)
         for axes, above in zip(panels, first_panels, strict=False):
             axes.sharex(above)
@@ -121,7 +135,15 @@ def draw(page: Page, chosen: Selection) -> None:
 
 
 def draw_rates(
-    page: Page, axes: Axes, rows: pd.DataFrame, plane: Plane, level: str, *, tally: bool = True, is_narrow: bool = False
+    page: Page,
+    axes: Axes,
+    rows: pd.DataFrame,
+    plane: Plane,
+    level: str,
+    *,
+    shown: Plane | None = None,
+    tally: bool = True,
+    is_narrow: bool = False,
 ) -> None:
     """Draw each gene's medians, marked by any caution or by how many of the two are identified, and ringed if poor.
 
@@ -131,13 +153,15 @@ def draw_rates(
         rows: The genes' rows in the run's table.
         plane: What to draw against what.
         level: The intervals' probability, for the legend.
+        shown: The plane in the units of the axes, if those are not the plane's own.
         tally: Whether the legend counts the genes with each mark.
         is_narrow: Whether the label under the panel needs two lines.
     """
-    x, y = plane.columns
+    shown = shown or plane
+    x, y = shown.columns
     are_few = len(rows) <= MOST_NAMED
     logarithmic(axes)
-    for mark, own in _by_mark(rows, plane):
+    for mark, own in by_mark(rows, plane):
         label = f"{mark.label} ({len(own):,})" if tally else mark.label
         cloud(axes, own[x], own[y], len(rows), color=mark.colour, marker=mark.marker, label=label)
         if are_few:
@@ -146,12 +170,12 @@ def draw_rates(
     _ring_poor_fits(axes, rows, x, y, f"{_POOR_FIT} ({poor_fits:,})" if tally else _POOR_FIT)
     if are_few:
         axes.plot([], [], color=GREY, linewidth=0.6, label=f"{level} intervals")
-        page.names.append(Names(axes, rows["gene"].tolist(), rows[plane.columns]))
+        page.names.append(Names(axes, rows["gene"].tolist(), rows[shown.columns]))
     else:
-        some = _far_apart(rows, plane)
+        some = _far_apart(rows, shown)
         crosses(axes, some, x, y, color=INK, zorder=3, label=f"{level} intervals of {len(some)} genes")
         axes.scatter(some[x], some[y], s=5, color=INK, linewidths=0, zorder=3)
-    axes.set(xlabel=with_unit(plane.across, "\n" if is_narrow else " "), ylabel=with_unit(plane.up))
+    axes.set(xlabel=with_unit(shown.across, "\n" if is_narrow else " "), ylabel=with_unit(shown.up))
 
 
 def _far_apart(rows: pd.DataFrame, plane: Plane) -> pd.DataFrame:
@@ -172,7 +196,7 @@ def _draw_fano(page: Page, axes: Axes, rows: pd.DataFrame, planes: list[Plane], 
     fano = rows["observed_fano"]
     logarithmic(axes)
     if len(planes) == 1:
-        for mark, own in _by_mark(rows, planes[0]):
+        for mark, own in by_mark(rows, planes[0]):
             cloud(axes, own["observed_mean"], own["observed_fano"], len(rows), color=mark.colour, marker=mark.marker)
     else:
         cloud(axes, mean, fano, len(rows), color=INK)

@@ -25,6 +25,7 @@ from burstfit.plots.splits import Part
 from burstfit.plots.style import BLUE, COLOURS, GREY, TICK_TYPE, logarithmic, named_rows, type_size_for
 from burstfit.plots.text import shortened
 from burstfit.readable.hier import gene_model
+from burstfit.readable.hours import restated
 from burstfit.readable.labels import heading, interval, listed, p_value, reason, typeset, with_unit
 from burstfit.readable.rows import SummaryRow, rows_of
 from burstfit.readable.saved import model_of
@@ -71,9 +72,9 @@ class _GroupFit:
     def caption(self) -> str:
         return self.outcome if self.draws else f"Not fitted: {self.outcome}"
 
-    def summary(self, parameter: Parameter) -> str:
-        """A parameter's name, its estimate and any doubts about that, a line each."""
-        lines = [heading(parameter), interval(self.row.estimate(parameter.name), typeset)]
+    def summary(self, parameter: Parameter, shown: Parameter) -> str:
+        """A parameter's name, its estimate as it is `shown`, and any doubts about that, a line each."""
+        lines = [heading(shown), interval(self.row.estimate(shown.name), typeset)]
         if self.row.leaves_open(parameter):
             lines.append("not identified")
             lines += [f"({caution.label})" for caution in self.row.cautions[:1]]
@@ -119,12 +120,11 @@ def _doubts(groups: list[_GroupFit]) -> list[str]:
 
 
 def _group_fits(page: Page, chosen: Selection, model: Model) -> list[_GroupFit]:
-    """Read each group's draws and cells. All groups get the same bins, so that they can be compared."""
+    """Read each group's draws and cells. Each gets bins of its own, since groups can differ a hundredfold."""
     groups = first_groups(page, chosen, _MOST_GROUPS)
     are_few = len(groups) <= _FEW_GROUPS
     cells = [chosen.saved.cells(chosen.gene, group.name) for group in groups]
-    counts = [own.counts for own in cells if own is not None]
-    bins = Bins.of(np.concatenate(counts), MOST_BINS if are_few else MOST_BINS_IF_SMALL) if counts else None
+    most_bins = MOST_BINS if are_few else MOST_BINS_IF_SMALL
     fits = []
     for place, (group, own_cells) in enumerate(zip(groups, cells, strict=True)):
         (row,) = rows_of(group.rows)
@@ -133,7 +133,9 @@ def _group_fits(page: Page, chosen: Selection, model: Model) -> list[_GroupFit]:
         if row.status == UNCONVERGED or not np.isfinite(list(draws.values())).all():
             draws = {}
         prediction = Prediction(model, model.x_from(draws), chosen.settings["ci"]) if draws else None
-        check = None if own_cells is None or bins is None else Check(own_cells, bins, prediction, colour)
+        check = (
+            None if own_cells is None else Check(own_cells, Bins.of(own_cells.counts, most_bins), prediction, colour)
+        )
         fits.append(_GroupFit(group.label, row, draws, check, colour))
     return fits
 
@@ -207,12 +209,13 @@ def _intervals(page: Page, model: Model, groups: list[_GroupFit]) -> _Section:
     def draw_in(band: SubplotSpec) -> None:
         panels = page.panels(band, len(model.parameters))
         for axes, parameter in zip(panels, model.parameters, strict=True):
-            estimates = [group.row.estimate(parameter.name) for group in groups]
+            shown = groups[0].row.shown(parameter)
+            estimates = [group.row.estimate(shown.name) for group in groups]
             colours = [GREY if group.row.leaves_open(parameter) else group.colour for group in groups]
             logarithmic(axes, "x")
             forest(axes, np.transpose(estimates), colours)
             named_rows(axes, [group.label if axes is panels[0] else "" for group in groups], 1.0)
-            axes.set_xlabel(with_unit(parameter, "\n"), size=type_size_for(len(panels)))
+            axes.set_xlabel(with_unit(shown, "\n"), size=type_size_for(len(panels)))
             if GREY in colours:
                 axes.plot([], [], "o-", color=GREY, label="Not identified")
 
@@ -225,6 +228,12 @@ def _corner(page: Page, model: Model, groups: list[_GroupFit], with_estimates: b
         Sample(group.draws, group.colour, f"Posterior, {shortened(group.label, 1.5)}" if group.label else "Posterior")
         for group in groups
     ]
-    titles = [groups[0].summary(parameter) if with_estimates else heading(parameter) for parameter in model.parameters]
+    row = groups[0].row
+    # Where the half-life is itself estimated, no one number turns the draws into hours.
+    half_life = row.number("half_life_h") if row.has("half_life_h") and not row.has("half_life_h_lower") else None
+    titles = []
+    for parameter in model.parameters:
+        shown = parameter if half_life is None else restated(parameter)
+        titles.append(groups[0].summary(parameter, shown) if with_estimates else heading(shown))
     height = min(1.0 + 1.15 * len(model.parameters), 0.9 * WIDTH)
-    return _Section(height, lambda band: draw_corner(page, band, model, samples, titles))
+    return _Section(height, lambda band: draw_corner(page, band, model, samples, titles, half_life))

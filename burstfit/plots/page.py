@@ -2,10 +2,8 @@
 
 import io
 import math
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 from matplotlib.artist import Artist
@@ -17,12 +15,10 @@ from matplotlib.gridspec import SubplotSpec
 from matplotlib.legend import Legend
 from matplotlib.transforms import Transform, offset_copy
 
-from burstfit.errors import InputError, UsageError
-from burstfit.messages import note
 from burstfit.plots.points import Names
 from burstfit.plots.style import blank, house_style, thin_ticks
 from burstfit.plots.text import shortened, wrapped
-from burstfit.runs.folder import whole_file
+from burstfit.runs.exports import FIGURE
 from burstfit.settings import FilePath
 
 WIDTH = 7.2
@@ -143,30 +139,12 @@ class Page:
 @contextmanager
 def drawn(out: FilePath | None) -> Iterator[Page]:
     """A page to draw on, which is then laid out and, with `out`, saved. A bad `out` is refused first."""
-    path = None if out is None else figure_file(out)
+    path = None if out is None else FIGURE.checked(out)
     with house_style():
         page = Page()
         yield page
         page.finish()
     if path is not None:
         kind = path.suffix[1:].lower()
-        try:
-            with whole_file(path) as file:
-                page.figure.savefig(file, format=kind, metadata=_UNDATED[kind])
-        except OSError as error:
-            raise InputError(f"Cannot write the figure to {path}: {error.strerror or error}.") from None
-        note(f"The figure is in {path}")
-
-
-def figure_file(out: FilePath) -> Path:
-    """Refuses a file that no figure can go to. No file of a run has one of these endings, so none can be replaced."""
-    path = Path(out)
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Give the figure a file name, such as {path / 'figure.png'}.")
-    if path.suffix[1:].lower() not in _UNDATED:
-        raise UsageError(f"The figure's file is {str(out)!r}; give a name that ends in .png, .svg or .pdf.")
-    if not path.parent.is_dir():
-        raise InputError(f"Cannot write the figure to {path}: there is no folder {path.parent}. Make it first.")
-    if not os.access(path.parent, os.W_OK):
-        raise InputError(f"Cannot write the figure to {path}: its folder is read-only. Name a file elsewhere.")
-    return path
+        with FIGURE.writing(path) as file:
+            page.figure.savefig(file, format=kind, metadata=_UNDATED[kind])

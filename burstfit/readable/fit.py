@@ -9,6 +9,7 @@ from burstfit.commands.summaries import REAL
 from burstfit.messages import counted, option
 from burstfit.models.base import Model
 from burstfit.models.quantities import BURST_FREQUENCY, BURST_RATE, BURST_SIZE, MEAN, ON_FRACTION, Parameter, Quantity
+from burstfit.readable.hours import as_shown, converted
 from burstfit.readable.labels import interval, listed, number, p_value, percent, reason_in_full, with_meaning
 from burstfit.readable.rows import SummaryRow, rows_of
 from burstfit.readable.saved import model_of
@@ -16,14 +17,15 @@ from burstfit.runs.result import Result
 
 _OFTEN_ON = 0.2
 """From this share of time ON, burst frequency and burst rate differ enough to be told apart."""
-_FEWEST_OUTLIERS_TOLD = 0.5
+FEWEST_OUTLIERS_TOLD = 0.5
 
 
 def essential_columns(result: Result) -> list[str]:
     """The columns of `fit` or `hier` to keep on a narrow terminal, the most important first."""
     model = model_of(result)
-    headline = [quantity.name for quantity in model.headline]
-    others = [name for name in model.parameter_names if name not in headline]
+    headline = [as_shown(quantity, result.table).name for quantity in model.headline]
+    parameters = [as_shown(parameter, result.table).name for parameter in model.parameters]
+    others = [name for name in parameters if name not in headline]
     doubts = ["misleading_medians", "caution", "identified"]
     return ["gene", "group", "status", "fit_p", *headline, *doubts, *others, "fit_gap", "cells"]
 
@@ -81,8 +83,9 @@ def _misfit(row: SummaryRow) -> Iterator[str]:
 
 
 def _measured(row: SummaryRow, parameter: Quantity) -> str:
-    """`0.52 (0.41 to 0.66) per mRNA lifetime`."""
-    return f"{interval(row.estimate(parameter.name))} {parameter.unit}".rstrip()
+    """`0.52 (0.41 to 0.66) per mRNA lifetime`, or in hours where the row has a half-life."""
+    shown = row.shown(parameter)
+    return f"{interval(row.estimate(shown.name))} {shown.unit}".rstrip()
 
 
 def _beside_kinetics(row: SummaryRow, model: Model) -> Iterator[str]:
@@ -92,7 +95,7 @@ def _beside_kinetics(row: SummaryRow, model: Model) -> Iterator[str]:
     for parameter in model.parameters:
         is_told = parameter.is_kinetic or parameter == MEAN or f"{{{parameter.name}}}" in model.interpretation
         if not is_told:
-            yield f"The estimate of {with_meaning(parameter)} is {_measured(row, parameter)}."
+            yield f"The estimate of {with_meaning(row.shown(parameter))} is {_measured(row, parameter)}."
 
 
 def _kinetics(row: SummaryRow, model: Model) -> Iterator[str]:
@@ -100,10 +103,10 @@ def _kinetics(row: SummaryRow, model: Model) -> Iterator[str]:
     left_open = [parameter for parameter in model.kinetic_parameters if row.leaves_open(parameter)]
     determined = [parameter for parameter in model.kinetic_parameters if parameter not in left_open]
     for parameter in determined:
-        yield f"The data determine {with_meaning(parameter)}: {_measured(row, parameter)}."
+        yield f"The data determine {with_meaning(row.shown(parameter))}: {_measured(row, parameter)}."
     if left_open:
         subject = "They" if determined else "The data"
-        names = listed([with_meaning(parameter) for parameter in left_open])
+        names = listed([with_meaning(row.shown(parameter)) for parameter in left_open])
         yield f"{subject} leave {names} largely to the prior, which is no measurement."
         yield from dict.fromkeys(parameter.advice for parameter in left_open if parameter.advice)
 
@@ -111,7 +114,7 @@ def _kinetics(row: SummaryRow, model: Model) -> Iterator[str]:
 def _withheld(row: SummaryRow, model: Model) -> Iterator[str]:
     """In place of `_kinetics`, for a row with a caution."""
     yield f"No rate counts as measured, since {listed([caution.reason for caution in row.cautions])}."
-    rates = [f"{parameter.label} is {_measured(row, parameter)}" for parameter in model.kinetic_parameters]
+    rates = [f"{row.shown(parameter).label} is {_measured(row, parameter)}" for parameter in model.kinetic_parameters]
     yield f"At face value, {listed(rates)}."
 
 
@@ -145,7 +148,7 @@ def _other_noise(row: SummaryRow) -> Iterator[str]:
     if row.has("technical_fano"):
         added = number(row.number("technical_fano"), 2)
         yield f"Technical noise adds {added} to the Fano factor, which the rates allow for."
-    if row.has("outliers") and row.number("outliers") >= _FEWEST_OUTLIERS_TOLD:
+    if row.has("outliers") and row.number("outliers") >= FEWEST_OUTLIERS_TOLD:
         cells = counted(math.floor(row.number("outliers") + 0.5), "cell")
         yield f"The fit sets aside about {cells} as outlying."
 
@@ -156,12 +159,21 @@ def _under_other_priors(row: SummaryRow, model: Model) -> Iterator[str]:
     for ending in endings:
         varied = [parameter for parameter in model.parameters if ending in parameter.sensitivity_priors]
         findings = [
-            f"{parameter.label} is {number(row.number(f'{parameter.name}_{ending}'))}"
+            _under_prior(row, parameter, ending)
             for parameter in model.kinetic_parameters
             if parameter not in varied and row.has(f"{parameter.name}_{ending}")
         ]
         if findings:
             yield f"If {listed([_assumption(parameter, ending) for parameter in varied])}, {listed(findings)}."
+
+
+def _under_prior(row: SummaryRow, parameter: Parameter, ending: str) -> str:
+    """`burst size is 6`, in the unit that the other sentences give it."""
+    value = row.number(f"{parameter.name}_{ending}")
+    shown = row.shown(parameter)
+    if shown is parameter:
+        return f"{parameter.label} is {number(value)}"
+    return f"{shown.label} is {number(converted(value, parameter, row.number('half_life_h')))} {shown.unit}"
 
 
 def _assumption(parameter: Parameter, ending: str) -> str:

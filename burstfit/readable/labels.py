@@ -41,7 +41,8 @@ class Estimate(NamedTuple):
 
 def heading(quantity: Quantity) -> str:
     """The label as it starts a title: `Burst size`. A symbol, whose label is its name, keeps its case: `koff`."""
-    return quantity.label if quantity.label == quantity.name else capitalised(quantity.label)
+    is_symbol = quantity.label == quantity.name.removesuffix("_per_h")
+    return quantity.label if is_symbol else capitalised(quantity.label)
 
 
 def with_unit(quantity: Quantity, between: str = " ") -> str:

@@ -7,8 +7,9 @@ from typing import Any
 import pandas as pd
 
 from burstfit.commands.statuses import OK, POOR_FIT_P
-from burstfit.models.quantities import Parameter
+from burstfit.models.quantities import Parameter, Quantity
 from burstfit.readable.cautions import CAUTIONS, Caution
+from burstfit.readable.hours import restated
 from burstfit.readable.labels import Estimate
 from burstfit.runs.table import ESTIMATE_ENDINGS
 
@@ -66,6 +67,11 @@ class SummaryRow:
     def title(self) -> str:
         """`Myc`, or `Myc in treated` where the cells are grouped."""
         return f"{self.text('gene')} in {self.text('group')}" if self.text("group") else self.text("gene")
+
+    def shown[Q: Quantity](self, quantity: Q) -> Q:
+        """The quantity in hours if the row has it so, and otherwise as it is."""
+        in_hours = restated(quantity)
+        return in_hours if self.has(in_hours.name) else quantity
 
     def leaves_open(self, parameter: Parameter) -> bool:
         """Whether it is a kinetic parameter that these data do not determine."""

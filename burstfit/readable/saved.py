@@ -1,17 +1,18 @@
 """What a run saved besides its tables: its model, its posterior draws and its cells."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
-
-import numpy as np
 
 from burstfit.arrays import Floats
 from burstfit.data.cells import Cells, Measurement
 from burstfit.models import make_model, model_from
 from burstfit.models.base import Model
 from burstfit.noise.alleles import measurement_with_blanks
+from burstfit.readable.rows import SummaryRow, rows_of
 from burstfit.runs.result import Result
 
 if TYPE_CHECKING:
@@ -70,27 +71,46 @@ class SavedArrays:
             position = self.position(gene, group)[: variable.ndim - _DRAW_DIMENSIONS]
             return variable[:, :, *position].ravel().astype(float)
 
+    def few_draws(self, name: str, draws: int) -> Floats:
+        """About so many evenly spaced draws of one quantity for every gene, (draws, genes, groups)."""
+        with self._opened() as file:
+            variable = file[f"posterior/{name}"]
+            chains, length, genes, *groups = variable.shape
+            return variable[:, :: max(chains * length // draws, 1)].reshape(-1, genes, math.prod(groups)).astype(float)
+
     def cells(self, gene: str, group: str) -> Cells | None:
         """A gene's cells in one group, as they were fitted. None where the table was too large to keep its counts."""
+        table = self.result.table
+        (cells,) = self.cells_of([rows_of(table[(table["gene"] == gene) & (table["group"] == group)])])
+        return cells
+
+    def cells_of(self, units: Iterable[list[SummaryRow]]) -> Iterator[Cells | None]:
+        """`cells` for many units, each given by its rows: one, or in `compare` one for each model."""
         with self._opened() as file:
             if "counts" not in file:
-                return None
+                yield from (None for _ in units)
+                return
             saved = file["counts"]
+            arrays = {field: saved[own.name] for field, own in Cells.storage().items() if own.name in saved}
             # The cells of all genes and groups lie end to end, and `cells` says how many each has.
             lengths = saved["cells"][...]
-            unit = np.ravel_multi_index(self.position(gene, group)[: lengths.ndim], lengths.shape)
-            first = lengths.flat[:unit].sum()
-            span = slice(first, first + lengths.flat[unit])
-            stored = {field: saved[own.name][span] for field, own in Cells.storage().items() if own.name in saved}
-        # Compiled code takes 64 bits, and the file has fewer.
-        cells = Cells(**{field: values.astype(f"{values.dtype.kind}8") for field, values in stored.items()})
-        return replace(cells, measurement=self._measurement(cells, gene, group))
+            ends = lengths.cumsum().reshape(lengths.shape)
+            for rows in units:
+                unit = self.position(rows[0].text("gene"), rows[0].text("group"))[: lengths.ndim]
+                if lengths[unit] < rows[0].whole("cells"):
+                    yield None
+                    continue
+                stored = {field: array[ends[unit] - lengths[unit] : ends[unit]] for field, array in arrays.items()}
+                # Compiled code takes 64 bits, and the file has fewer.
+                cells = Cells(**{field: values.astype(f"{values.dtype.kind}8") for field, values in stored.items()})
+                yield replace(cells, measurement=self._measurement(cells, rows))
 
-    def _measurement(self, cells: Cells, gene: str, group: str) -> Measurement:
+    def _measurement(self, cells: Cells, rows: list[SummaryRow]) -> Measurement:
         """The technical noise and the share of outliers that the gene's row shows; in `compare`, its largest."""
-        table = self.result.table
-        rows = table[(table["gene"] == gene) & (table["group"] == group)]
-        largest = rows.reindex(columns=["technical_fano", "outliers", "missing"]).astype(float).max().fillna(0.0)
+        largest = {
+            column: max((row.number(column) for row in rows if row.has(column)), default=0.0)
+            for column in ("technical_fano", "outliers", "missing")
+        }
         settings = self.result.record["settings"]
         share = min(largest["outliers"] / max(len(cells), 1), settings.get("outliers") or 0.0)
         if largest["technical_fano"] and largest["missing"] and settings["technical"] == ["blanks"]:
@@ -100,7 +120,12 @@ class SavedArrays:
     def position(self, gene: str, group: str | None = None) -> tuple[int, ...]:
         """The index along the dimension `gene` and, with `group`, along that one. Both are in the table's order."""
         wanted = {"gene": gene} if group is None else {"gene": gene, "group": group}
-        return tuple(self.result.table[column].unique().tolist().index(name) for column, name in wanted.items())
+        return tuple(self._positions[column][name] for column, name in wanted.items())
+
+    @cached_property
+    def _positions(self) -> dict[str, dict[str, int]]:
+        names = self.result.table.filter(["gene", "group"])
+        return {str(column): {name: place for place, name in enumerate(names[column].unique())} for column in names}
 
     @contextmanager
     def _opened(self) -> Iterator["h5py.File"]:

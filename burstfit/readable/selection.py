@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any, Self
 
 import pandas as pd
 
 from burstfit.commands.statuses import OK
 from burstfit.errors import InputError, UsageError
+from burstfit.io.gene_names import find_genes
 from burstfit.messages import option
 from burstfit.quoting import quote, suggestion
 from burstfit.readable.diff import comparison_of
@@ -100,7 +102,18 @@ def _matching(result: Result, rows: pd.DataFrame, column: str, wanted: str) -> p
     if column not in rows:
         raise UsageError(f"{source} is a run of {result.record['command']}, so leave out {option(column)}.")
     matches = rows[column] == wanted
+    if column == "gene" and not matches.any():
+        matches = rows[column].isin(_genes_also_called(result, wanted))
     if not matches.any():
         advice = suggestion(wanted, rows[column], f"{column}s")
         raise InputError(f"{source} has no {column} {quote(wanted)}. {advice}")
     return rows[matches]
+
+
+def _genes_also_called(result: Result, wanted: str) -> list[str]:
+    """The genes that `fit` would have taken for this name: by their ID, say, or in another letter case."""
+    genes = result.table["gene"].unique().tolist()
+    names_by_gene = [[gene, *result.other_names.get(gene, ())] for gene in genes]
+    kinds = [list(kind) for kind in zip_longest(*names_by_gene, fillvalue="")]
+    positions, _ = find_genes(kinds, [wanted])
+    return [genes[position] for position in positions]

@@ -1,7 +1,7 @@
 """A result table laid out for a person: estimates joined to their intervals, and only as much as fits."""
 
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -26,7 +26,7 @@ _FEWEST_COLUMNS = 2
 _GAP = 2
 _WIDEST_COLUMN = 32
 """In characters, like `_GAP`. A longer text is folded."""
-_LOG_PROBABILITIES = ("log_evidence", "elpd")
+LOG_PROBABILITIES = ("log_evidence", "elpd")
 """Columns that start so get two decimals, since differences between them matter whatever their size."""
 _OPEN_MARK = "*"
 _MARKS = {_OPEN_MARK: "left largely to the prior"} | {
@@ -35,18 +35,19 @@ _MARKS = {_OPEN_MARK: "left largely to the prior"} | {
 """The footnote to each mark that a rate can get."""
 
 
-def render(table: WrittenTable, essential: Sequence[str], rates: Collection[str], saved_as: Path | None) -> str:
+def render(table: WrittenTable, essential: Sequence[str], rates: Mapping[str, str], saved_as: Path | None) -> str:
     """The table as text for this terminal. One that is too wide is turned on its side, or else loses columns.
 
     Args:
         table: What to show.
         essential: The columns to keep first.
-        rates: The columns that `identified` speaks of. Where there is no room for it, marks on these stand in for it.
+        rates: The columns that `identified` speaks of, each with its name there. Where there is no room for
+            `identified`, marks on these stand in for it.
         saved_as: A file with the whole table. Only if there is one is a long table cut short.
     """
     console = Console(file=sys.stdout, markup=False, highlight=False, emoji=False)
     rows = table.fields()[: _MOST_ROWS if saved_as else None]
-    texts = _readable(table, rows)
+    texts = readable_columns(table, rows)
     footnotes = []
     if any(text.endswith(POOR_FIT_MARK) for text in texts.get("fit_p", [])):
         footnotes.append(f"{POOR_FIT_MARK} poor fit: fit_p is under {POOR_FIT_P}")
@@ -80,7 +81,7 @@ def render(table: WrittenTable, essential: Sequence[str], rates: Collection[str]
     return captured.get()
 
 
-def _readable(table: WrittenTable, rows: list[list[str]]) -> _Texts:
+def readable_columns(table: WrittenTable, rows: list[list[str]]) -> _Texts:
     """Numbers are rounded, an estimate's three columns become one, and wholly empty columns are left out."""
     written = {name: [row[place] for row in rows] for place, name in enumerate(table.columns)}
     estimates = [name for name in written if all(name + ending in written for ending in ESTIMATE_ENDINGS)]
@@ -102,7 +103,7 @@ def _readable(table: WrittenTable, rows: list[list[str]]) -> _Texts:
 
 
 def _rounded(column: str, value: float) -> str:
-    is_log_probability = column.startswith(_LOG_PROBABILITIES) and not column.endswith("_se")
+    is_log_probability = column.startswith(LOG_PROBABILITIES) and not column.endswith("_se")
     return f"{value:.2f}" if is_log_probability else number(value)
 
 
@@ -151,7 +152,7 @@ def _fitting(texts: _Texts, essential: Sequence[str], width: int) -> list[str]:
     return [name for name in widths if name in kept and name not in unpaired]
 
 
-def _marked(texts: _Texts, rates: Collection[str]) -> _Texts:
+def _marked(texts: _Texts, rates: Mapping[str, str]) -> _Texts:
     """With a mark after each rate that `identified` does not list, and a space after the others to align them.
 
     The mark is that of the row's first caution, or a star if it has none.
@@ -161,9 +162,9 @@ def _marked(texts: _Texts, rates: Collection[str]) -> _Texts:
     identified = texts.get("identified", blanks)
     marks = [CAUTIONS[names.split(",")[0]].mark if names else _OPEN_MARK for names in texts.get("caution", blanks)]
     marked = dict(texts)
-    for rate in texts.keys() & rates:
+    for rate in texts.keys() & rates.keys():
         marked[rate] = [
-            text + (mark if text and rate not in names.split(",") else " ")
+            text + (mark if text and rates[rate] not in names.split(",") else " ")
             for text, names, mark in zip(texts[rate], identified, marks, strict=True)
         ]
     return marked

@@ -133,6 +133,8 @@ def claim(folder: Path, record: RunRecord, force: bool) -> RunRecord:
         discard_work(folder)
         for figure in sorted(folder.glob("figure*")):
             note(f"{figure} shows the run that is being replaced; `burstfit plot` draws the new one.")
+        for page in sorted(folder.glob("report*.html")):
+            note(f"{page} shows the run that is being replaced; `burstfit report` writes the new one.")
     record = with_versions(record)
     write_record(folder, record)
     return record

@@ -8,13 +8,15 @@ from importlib import metadata
 from typing import Any, NotRequired, TypedDict
 
 from burstfit import __version__
+from burstfit.messages import Notes, kept_notes
 from burstfit.runs.build import BUILD
-from burstfit.runs.table import Columns
+from burstfit.runs.invocation import invocation
+from burstfit.runs.table import Columns, escaped
 from burstfit.settings import Role, Settings
 from burstfit.settings.reading import TableSettings
 
 FORMAT_VERSION = 2
-"""Version 1 differs in that its stored chunks hold their rows as text, and that it names no build."""
+"""In version 1, stored chunks hold their rows as text, and the record has no build, invocation or notes."""
 _PACKAGES = ("numpy", "numba", "scipy", "pandas", "pymc", "pytensor", "jax", "arviz")
 
 
@@ -62,9 +64,22 @@ class RunRecord(TypedDict):
     tables: NotRequired[dict[str, TableRecord]]
     """By file name, once the run is finished."""
     posterior_bytes: NotRequired[int]
+    invocation: NotRequired[str]
+    """The command, or the Python call, that repeats the run."""
+    notes: NotRequired[Notes]
+    """What the run told its user of the table and of the analysis."""
+    other_names: NotRequired[str]
+    """A line for each gene that has several names, with tabs between them. As one string, it is quick to read."""
 
 
-def new_record(command: str, settings: Settings, source: str, checksum: str, resolved: Mapping[str, Any]) -> RunRecord:
+def new_record(
+    command: str,
+    settings: Settings,
+    source: str,
+    checksum: str,
+    resolved: Mapping[str, Any],
+    other_names: Mapping[str, list[str]] | None = None,
+) -> RunRecord:
     """The record of a run that is about to start.
 
     Args:
@@ -74,6 +89,7 @@ def new_record(command: str, settings: Settings, source: str, checksum: str, res
         checksum: A digest of the data that were read. It stands for the options whose role is `Role.INPUT`.
         resolved: What the command made of the settings and the data, such as the sampler that `auto` chose or the
             prior that another run gave. It goes into the fingerprint too, in place of any setting of the same name.
+        other_names: What else the input calls each gene, which is only noted.
     """
     recorded = settings.with_role(Role.RESULT) | dict(resolved)
     identity = json.dumps([FORMAT_VERSION, BUILD, command, checksum, recorded], sort_keys=True, default=str)
@@ -90,6 +106,9 @@ def new_record(command: str, settings: Settings, source: str, checksum: str, res
         build=BUILD,
         finished=False,
         files=[],
+        invocation=invocation(command, settings),
+        notes=kept_notes(),
+        other_names="\n".join("\t".join(map(escaped, [gene, *own])) for gene, own in (other_names or {}).items()),
     )
 
 

@@ -50,6 +50,12 @@ class Result:
         return self.tables[SUMMARY].frame()
 
     @cached_property
+    def other_names(self) -> dict[str, list[str]]:
+        """What else the input called each gene that had several names, such as its ID."""
+        lines = (line.split("\t") for line in self.record.get("other_names", "").split("\n") if line)
+        return {gene: names for gene, *names in lines}
+
+    @cached_property
     def posterior(self) -> "xr.DataTree":
         """The content of `posterior.nc`, as ArviZ takes it."""
         import xarray as xr

@@ -8,7 +8,7 @@ from itertools import accumulate, chain
 from pathlib import Path
 
 from burstfit.errors import InputError
-from burstfit.messages import counted, note, option, progress
+from burstfit.messages import counted, kept_notes, note, option, progress
 from burstfit.runs import folder as disk
 from burstfit.runs.batch import Batch, Origin
 from burstfit.runs.chunks import Chunks, Work
@@ -171,6 +171,8 @@ class Run:
         tables = {disk.SUMMARY: WrittenTable.joined(summary_parts)}
         tables |= {name: table.written() for name, table in (more_tables or {}).items()}
         record["finished"] = True
+        if kept_notes():  # `merge` has none of its own, and leaves those of the shards.
+            record["notes"] = kept_notes()
         record["tables"] = {
             name: TableRecord(rows=len(table), columns=table.columns, checksum=table.checksum)
             for name, table in tables.items()

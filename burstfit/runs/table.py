@@ -37,6 +37,11 @@ def estimate_columns(*names: str) -> Columns:
     return {name + ending: "real" for name in names for ending in ESTIMATE_ENDINGS}
 
 
+def escaped(text: str) -> str:
+    """A name as a table writes it, with any tab or line break spelled out."""
+    return text.translate(_ESCAPES)
+
+
 def _write_real(value: float) -> str:
     if -1000 < value < 1000:
         return f"{value:.6g}"
@@ -44,7 +49,7 @@ def _write_real(value: float) -> str:
 
 
 _WRITERS: dict[Kind, Callable[[Any], str]] = {
-    "text": lambda value: value.translate(_ESCAPES),
+    "text": escaped,
     "whole": lambda value: "" if math.isnan(value) else str(int(value)),
     "real": _write_real,
     "exact": lambda value: "" if math.isnan(value) else repr(value),

@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 from enum import Enum, StrEnum, auto
 from numbers import Real
 from os import PathLike
-from typing import Any, NamedTuple, Self, get_args
+from typing import Any, ClassVar, NamedTuple, Self, get_args
 
 from burstfit.errors import UsageError, require_between, require_choice
 from burstfit.messages import option
@@ -30,6 +30,7 @@ class Role(Enum):
 class Panel(StrEnum):
     """The headings of `--help`, in their order."""
 
+    MOST_USED = "Most used"
     COMPARING = "Comparing"
     READING = "Reading the table"
     MODEL = "Model"
@@ -86,6 +87,9 @@ class Settings:
 
     The first paragraph of a subclass's docstring is the command's help, and the whole is the Python function's.
     """
+
+    most_used: ClassVar[tuple[str, ...]] = ()
+    """The keywords of the few options that `--help` leads with."""
 
     def __post_init__(self) -> None:
         for declared in declarations(type(self)):

@@ -21,7 +21,13 @@ def test_the_scripts_match_the_program(shell):
 @pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
 @pytest.mark.parametrize(
     ("typed", "offered"),
-    [("si", ["simulate"]), ("fit counts.csv --size", ["--size-factor"]), ("fit x --model n", ["nb", "nb-mixture"])],
+    [
+        ("si", ["simulate"]),
+        ("rep", ["report"]),
+        ("report run --o", ["--out"]),
+        ("fit counts.csv --size", ["--size-factor"]),
+        ("fit x --model n", ["nb", "nb-mixture"]),
+    ],
 )
 def test_bash_completes(typed, offered):
     script = f"""source "$0"; COMP_WORDS=(burstfit {typed}); COMP_CWORD={len(typed.split())}

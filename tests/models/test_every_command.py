@@ -38,9 +38,11 @@ COMMANDS = {
     "design from a fit": [f"{FIT} --out run", f"design --from run {SIZE} --out planned", "plot planned"],
     "plot of one gene": [f"{FIT} --out run", "plot run"],
     "plot of many genes": [f"fit {EXAMPLES}/counts.csv --draws 100 --model MODEL --out run", "plot run"],
+    "report": [f"fit {EXAMPLES}/counts.csv --draws 100 --half-life 2 --model MODEL --out run", "report run"],
     "merge": [f"{FIT} --shard 1/1 --out run", "merge run"],
 }
 COMMANDS["compare"].append("plot run")
+COMMANDS["report of compare"] = [f"compare {EXAMPLES}/counts.csv --draws 100 --models MODEL --out run", "report run"]
 
 
 def all_but(*names):
@@ -86,7 +88,7 @@ def test_a_model_works_in_a_command_or_is_refused_with_the_reason(cli, command, 
         assert ran.status in (1, 2) and re.search(reason, ran.err) and not ran.out
         return
     assert ran.status == 0, ran.err
-    assert len(ran.out.splitlines()) > 1 or list(Path().glob("*/figure.png"))
+    assert len(ran.out.splitlines()) > 1 or list(Path().glob("*/figure.png")) or Path("run/report.html").exists()
     for saved in Path().glob("**/run.json"):
         table = burstfit.load(saved.parent).table
         if "status" in table:

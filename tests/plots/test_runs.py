@@ -12,6 +12,7 @@ from burstfit.plots.hier import ellipse
 from burstfit.plots.text import shortened, told_apart
 from burstfit.readable.hier import gene_model
 from burstfit.readable.labels import Estimate, interval, typeset
+from burstfit.readable.saved import SavedArrays
 
 LONG = "A very long name " * 12 + "at last"
 NAMES = ["$x$", "_a", "=1+1", "a/b", LONG, "β-актин", "silent"]
@@ -93,6 +94,15 @@ def test_counts_that_the_run_did_not_keep(table, legible, monkeypatch):
     monkeypatch.setattr("burstfit.commands.saving.MOST_SAVED_ENTRIES", 0)
     texts = legible(burstfit.plot(burstfit.fit(table, model="nb", jobs=1), "_a"))
     assert "too large for the run to keep" in texts and "Posterior" in texts
+
+
+def test_a_table_too_large_to_keep_keeps_its_best_expressed_genes(monkeypatch):
+    rng = np.random.default_rng(0)
+    counts = pd.DataFrame({f"g{gene}": rng.poisson(9 if gene == 17 else 1, 40) for gene in range(20)})
+    monkeypatch.setattr("burstfit.commands.saving.MOST_SAVED_ENTRIES", counts.size - 1)
+    saved = SavedArrays(burstfit.fit(counts, model="poisson", size_factor="none", genes_in="columns", jobs=1))
+    assert saved.cells("g17", "").counts.tolist() == counts["g17"].tolist()
+    assert [gene for gene in counts if saved.cells(gene, "") is not None] == ["g17"]
 
 
 def test_times_in_the_users_unit_and_sites_get_a_panel_each(legible):

@@ -24,7 +24,7 @@ class Unheard(NegativeBinomialModel):
 
 def row_of(model, **more):
     """The k-th estimate is k, from k - 0.5 to k + 0.5."""
-    row = {"gene": "g", "status": "ok", "identified": "", "fit_p": 0.5}
+    row = {"gene": "g", "status": "ok", "identified": "", "fit_p": 0.5, "copies": 1}
     for value, name in enumerate(model.estimate_names, start=1):
         row |= {name: value, f"{name}_lower": value - 0.5, f"{name}_upper": value + 0.5}
     return row | more
@@ -67,7 +67,7 @@ def test_stars_and_their_footnote_go_with_the_rates_that_are_shown(monkeypatch, 
     model = Unheard(Unheard.default_prior())
     columns = {"gene": "text", **estimate_columns(*model.estimate_names), "identified": "text"}
     table = ResultTable.from_rows(columns, [row_of(model, identified=identified)] * 9).written()
-    shown = render(table, ["gene", "k", "b"], ["k", "p"], None)
+    shown = render(table, ["gene", "k", "b"], {"k": "k", "p": "p"}, None)
     assert shown.count("1 (0.5 to 1.5)*") == shown.count(")*") == stars
     assert ("left largely to the prior" in shown) == bool(stars)
 
@@ -98,6 +98,6 @@ def test_a_narrow_table_shows_poor_fits_and_cautions_rather_than_ok(monkeypatch)
     rows = [row_of(model, fit_p=1e-9), row_of(model, caution="technical"), *[row_of(model, identified="k")] * 6]
     rows.append({"gene": "g", "status": "all_zero"})
     table = ResultTable.from_rows(columns | {"caution": "text"}, rows).written()
-    shown = render(table, ["gene", "status", "fit_p", "k", "caution", "identified"], ["k"], None)
+    shown = render(table, ["gene", "status", "fit_p", "k", "caution", "identified"], {"k": "k"}, None)
     assert shown.count("<0.001!") == shown.count(")#") == shown.count(")*") == shown.count("all_zero") == 1
     assert "poor fit" in shown and "technical noise" in shown and "status" not in shown

@@ -40,5 +40,10 @@ def test_a_genes_cells_and_draws_are_its_own():
 
 
 def test_a_narrow_terminal_keeps_the_models_headline_first():
-    assert essential_columns(burstfit.load(RUNS / "fit"))[3:7] == ["fit_p", "burst_frequency", "burst_size", "mean"]
+    assert essential_columns(burstfit.load(RUNS / "fit"))[3:7] == [
+        "fit_p",
+        "burst_frequency_per_h",
+        "burst_size",
+        "mean",
+    ]
     assert essential_columns(burstfit.load(RUNS / "fit-mixture"))[4:8] == ["mean", "mean_1", "mean_2", "fraction_1"]

@@ -21,7 +21,7 @@ COUNTS = ROOT / "examples/counts.csv"
 COMMANDS = ["fit", "compare", "diff", "hier", "design", "simulate", "pmf", "merge"]
 
 
-@pytest.mark.parametrize("name", [*COMMANDS, "nb_map", "read_counts", "load", "plot"])
+@pytest.mark.parametrize("name", [*COMMANDS, "nb_map", "read_counts", "load", "plot", "report"])
 def test_help_explains_every_argument_and_gives_an_example(name):
     function = getattr(burstfit, name)
     shown = pydoc.render_doc(function, renderer=pydoc.plaintext)

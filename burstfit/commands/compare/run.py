@@ -10,7 +10,7 @@ from burstfit.commands.statuses import note_statuses
 from burstfit.data.dataset import Dataset
 from burstfit.errors import UsageError
 from burstfit.inference import choose_sampler, sampler_named
-from burstfit.messages import note, option
+from burstfit.messages import keeping_notes, note, option
 from burstfit.models import make_model, model_class
 from burstfit.models.base import Model
 from burstfit.models.compensation import can_compensate
@@ -28,6 +28,7 @@ _LOO_SECONDS = 1e-8
 """The rough cost of cross-validation, for one cell and one draw."""
 
 
+@keeping_notes()
 def run_compare(settings: CompareSettings) -> Result:
     """Read the counts, and score each model on each gene in each group."""
     dataset = dataset_from(settings)
@@ -63,7 +64,7 @@ def run_compare(settings: CompareSettings) -> Result:
         "sampler": sampler,
         "size_factor": dataset.size_factor,
     }
-    record = new_record("compare", settings, dataset.source, dataset.checksum, resolved)
+    record = new_record("compare", settings, dataset.source, dataset.checksum, resolved, dataset.other_names)
     result = run_chunks(record, settings, analysis, chunks)
     return note_statuses(result)
 

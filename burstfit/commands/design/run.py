@@ -23,7 +23,7 @@ from burstfit.commands.rates import (
 )
 from burstfit.errors import UsageError, require_between, require_choice
 from burstfit.inference import named_rng
-from burstfit.messages import counted, note, option
+from burstfit.messages import counted, keeping_notes, note, option
 from burstfit.models import make_model, model_class
 from burstfit.models.base import Model, RateValues
 from burstfit.models.priors import LogNormal, parse_priors
@@ -41,6 +41,7 @@ SEARCH = "search.tsv"
 """The table of every plan that the search for a target tried."""
 
 
+@keeping_notes()
 def run_design(settings: DesignSettings) -> Result:
     """Choose the gene and the plans, and simulate and fit each plan many times."""
     model, rates = _model_and_rates(settings)

@@ -21,7 +21,7 @@ from burstfit.commands.driver import GeneAnalysis, Task
 from burstfit.commands.saving import saved_draws
 from burstfit.commands.statuses import note_statuses
 from burstfit.inference import named_rng
-from burstfit.messages import counted, note, option
+from burstfit.messages import counted, keeping_notes, note, option
 from burstfit.models import make_model
 from burstfit.models.base import Model
 from burstfit.models.priors import parse_priors
@@ -74,6 +74,7 @@ class _Part:
         return list(run.map(analysis, chunks))
 
 
+@keeping_notes()
 def run_diff(settings: DiffSettings) -> Result:
     """Read the conditions, put them on one scale, compare each gene, and call the changes."""
     model = make_model("telegraph", parse_priors(settings.prior), settings.copies, settings.backend)
@@ -128,7 +129,8 @@ def _record(settings: DiffSettings, model: Model, parts: list[_Part], genes: lis
     }
     identity = [genes, [own.checksum for own in every], [part.noise.describe() for part in parts[1:]]]
     checksum = hashlib.sha256(json.dumps(identity, default=str).encode()).hexdigest()
-    record = new_record("diff", settings, first.datasets[0].source, checksum, resolved)
+    other_names = first.datasets[1].other_names | first.datasets[0].other_names
+    record = new_record("diff", settings, first.datasets[0].source, checksum, resolved, other_names)
     record["input"]["source_b"] = first.datasets[1].source
     return record
 

@@ -9,7 +9,7 @@ from burstfit.commands.saving import SaveOptions, saved_draws
 from burstfit.commands.statuses import note_statuses
 from burstfit.errors import UsageError
 from burstfit.inference import choose_sampler, sampler_named
-from burstfit.messages import option
+from burstfit.messages import keeping_notes, option
 from burstfit.models import make_model, model_class
 from burstfit.models.base import Model
 from burstfit.models.priors import parse_priors
@@ -20,6 +20,7 @@ from burstfit.runs.run import run_chunks
 from burstfit.settings import python_function
 
 
+@keeping_notes()
 def run_fit(settings: FitSettings) -> Result:
     """Choose the model, read the counts, and fit each gene in each group."""
     kind = model_class(settings.model)
@@ -46,7 +47,7 @@ def run_fit(settings: FitSettings) -> Result:
     seconds = seconds_per_fit * genes * len(dataset.groups)
     chunks = table_chunks(dataset, noise, seconds)
     resolved = model.describe() | noise.describe() | {"sampler": sampler, "size_factor": dataset.size_factor}
-    record = new_record("fit", settings, dataset.source, dataset.checksum, resolved)
+    record = new_record("fit", settings, dataset.source, dataset.checksum, resolved, dataset.other_names)
     return note_statuses(run_chunks(record, settings, analysis, chunks))
 
 

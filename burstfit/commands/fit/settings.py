@@ -56,6 +56,8 @@ class FitSettings(ReadSettings, NoiseSettings, ShardSettings):
     seed: shared.Seed = shared.DEFAULT_SEED
     ci: shared.Ci = shared.DEFAULT_CI
 
+    most_used = ("gene", "by", "where", "size_factor", "copies", "half_life", "out")
+
     def check(self) -> None:
         super().check()
         self.require_apart_from(self.prior_from)

@@ -20,7 +20,7 @@ from burstfit.data.dataset import Dataset
 from burstfit.errors import UsageError
 from burstfit.inference.hierarchy import CHAINS, Checkpoint, HierarchicalDraws, PooledGenes, gibbs, needed_length_ratio
 from burstfit.likelihood.gene_set import POOLED_MODELS
-from burstfit.messages import option
+from burstfit.messages import keeping_notes, option
 from burstfit.models import make_model
 from burstfit.models.population import FREAK_SHARE, Population
 from burstfit.noise.learn import learn_noise
@@ -43,6 +43,7 @@ _MOST_SCORED_DRAWS = 4_000_000
 _CHECKPOINT = "chains"
 
 
+@keeping_notes()
 def run_hier(settings: HierSettings) -> Result:
     """Read the counts and covariates, and sample the population together with its genes."""
     if settings.model is not None and settings.model not in POOLED_MODELS:
@@ -77,7 +78,7 @@ def run_hier(settings: HierSettings) -> Result:
     population = Population(model, genes.terms.features)
     if not settings.plain:
         population = replace(population, freak_share=FREAK_SHARE, has_silent=bool(genes.all_zero.any()))
-    record = new_record("hier", settings, dataset.source, dataset.checksum, resolved)
+    record = new_record("hier", settings, dataset.source, dataset.checksum, resolved, dataset.other_names)
     with open_run(record, settings) as run:
         result = run.earlier_result() or _compute(run, settings, genes, population)
     population_summary.note_overall(result.tables, settings.draws)
