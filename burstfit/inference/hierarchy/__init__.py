@@ -103,6 +103,11 @@ class PooledGenes(NamedTuple):
         return likelihoods
 
     @property
+    def telling_genes(self) -> int:
+        """How many genes say something of the rates. One that may be silent hardly does."""
+        return int(np.count_nonzero(~self.all_zero)) if self.population.has_silent else self.population.genes
+
+    @property
     def most_kept(self) -> int:
         """How many draws of the genes' rates each chain may hold in memory."""
         values_per_draw = CHAINS * self.population.rates * self.population.genes

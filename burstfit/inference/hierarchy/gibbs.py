@@ -99,7 +99,7 @@ class _Schedule:
         self._sweeper = sweeper
         self._keep = keep
         self._most_kept = pooled.most_kept
-        self._lengthening = _FEW_GENES_LENGTHENING if pooled.population.genes <= FEW_GENES else 1
+        self._lengthening = _FEW_GENES_LENGTHENING if pooled.telling_genes <= FEW_GENES else 1
         self._last_checkpoint_time = time.monotonic()
         self._rounds_done = 0
         self._windows_done = 0

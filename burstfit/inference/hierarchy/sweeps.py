@@ -67,6 +67,7 @@ class Sweeper:
     def __init__(self, pooled: PooledGenes, seed: int, mapper: Callable[..., Iterable[Any]]) -> None:
         self.population = pooled.population
         self.blocks = [GeneBlock(pooled, span) for span in _block_spans(self.population.genes)]
+        self._telling_genes = pooled.telling_genes
         self._seed = seed
         self._map = mapper
         self._ensembles = {block: Ensemble(block) for block in self.blocks}
@@ -181,7 +182,7 @@ class Sweeper:
         """
         if not self.population.has_koff:
             return
-        if self.population.genes > FEW_GENES:
+        if self._telling_genes > FEW_GENES:
             self._add_move(_ENSEMBLE, self._draw_candidates())
         else:
             self._add_move(_FULLY_NONCENTRED, self._update_genes(fully_noncentred=True))
