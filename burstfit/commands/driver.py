@@ -100,6 +100,7 @@ class GeneAnalysis[Given](ABC):
         return {}
 
     def __call__(self, task: Task[Given]) -> Batch:
+        _keep_freed_memory()
         block = task.block
         given: Sequence[Any] = [None] * len(block.genes) if task.given is None else task.given
         saved_units: list[Unit] = []
@@ -169,6 +170,14 @@ class SteppedAnalysis[Given](GeneAnalysis[Given]):
                 together = []
                 cells = 0
         return outcomes + _in_step(together)
+
+
+def _keep_freed_memory() -> None:
+    """Stop glibc from handing each gene's arrays back to the system, which must then clear them for the next gene.
+
+    It keeps twice as much as the largest array, of up to 32 MB, that was freed: see M_MMAP_THRESHOLD in mallopt(3).
+    """
+    np.empty(30_000_000, np.uint8)
 
 
 def _in_step[Result](computations: Sequence[Steps[Result]]) -> list[Result]:

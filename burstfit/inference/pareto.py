@@ -13,13 +13,17 @@ import numpy as np
 
 from burstfit.arrays import Floats
 from burstfit.simd.compiler import kernel, part
-from burstfit.simd.elementary import LN2, log
-from burstfit.simd.lanes import WIDTH, Lanes, exponent, fma, load, power_of_two, splat, store
+from burstfit.simd.elementary import exp, log, log_scaled, rescaled
+from burstfit.simd.lanes import WIDTH, Lanes, fma, lane_sum, load, splat, store
 
 MAX_PARETO_K = 0.7
 """Above this, no practical number of draws makes a weighted average reliable."""
 
 _LEAST_GRID_POINTS = 30
+_LOG_OF_LARGE = 600.0
+"""A product whose logarithm stays within ± this neither overflows nor underflows."""
+_MOST_STEPS_PER_RESCALING = 32
+_WIDEST_RATIO = 1e300
 # The weak prior of Vehtari et al., which counts as ten more draws with k = 0.5.
 _PRIOR_DRAWS = 10
 _PRIOR_SHAPE = 0.5
@@ -50,54 +54,55 @@ def fit_pareto(excesses: Floats) -> tuple[float, float]:
     n (log(-θ / k(θ)) - k(θ) - 1). The estimate of θ is its mean over a grid, weighted by that profile likelihood.
 
     Args:
-        excesses: The values y ≥ 0, in ascending order. If a quarter of them are zero, k is inf and σ is NaN.
+        excesses: The values y ≥ 0, in ascending order. If a quarter of them are as good as zero, k is inf and σ is NaN.
     """
     size = len(excesses)
     first_quartile = excesses[int(size / 4 + 0.5) - 1]
-    if not first_quartile > 0:
+    if not (first_quartile > 0 and excesses[-1] / first_quartile < _WIDEST_RATIO):
         return math.inf, math.nan
 
     # The grid is the quantiles of the paper's prior for θ. The arrays have room for a last, partly used SIMD vector.
     points = _LEAST_GRID_POINTS + int(math.sqrt(size))
     thetas = np.zeros(points + WIDTH)
-    shapes = np.zeros(points + WIDTH)
-    for point in range(points):
-        thetas[point] = 1 / excesses[-1] + (1 - math.sqrt(points / (point + 0.5))) / (3 * first_quartile)
-    for column in range(0, points, WIDTH):
-        store(shapes, 0, column, _likeliest_shape(load(thetas, 0, column), excesses))
+    for point in range(len(thetas)):
+        quantile = 1 - math.sqrt(points / (min(point, points - 1) + 0.5))
+        thetas[point] = 1 / excesses[-1] + quantile / (3 * first_quartile)
+    # The factors 1 - θ y that are furthest from 1 are those of the largest y, at the two ends of the grid.
+    log_widest = max(math.log(1 - thetas[0] * excesses[-1]), -math.log(1 - thetas[-1] * excesses[-1]))
+    steps = int(max(1.0, min(_LOG_OF_LARGE / log_widest, _MOST_STEPS_PER_RESCALING)))
 
-    log_profile = np.empty(points)
+    profile = np.empty(points + WIDTH)  # its logarithm, at first
+    for column in range(0, points, WIDTH):
+        thetas_here = load(thetas, 0, column)
+        shapes = _likeliest_shape(thetas_here, excesses, steps)
+        store(profile, 0, column, (log(-thetas_here / shapes) - shapes - 1.0) * size)
     highest = -math.inf
     for point in range(points):
-        log_profile[point] = size * (math.log(-thetas[point] / shapes[point]) - shapes[point] - 1)
-        highest = max(highest, log_profile[point])
+        highest = max(highest, profile[point])
+    for column in range(0, points, WIDTH):
+        store(profile, 0, column, exp(load(profile, 0, column) - highest))
     total_weight = 0.0
     weighted_thetas = 0.0
     for point in range(points):
-        weight = math.exp(log_profile[point] - highest)
-        total_weight += weight
-        weighted_thetas += weight * thetas[point]
+        total_weight += profile[point]
+        weighted_thetas += profile[point] * thetas[point]
 
-    theta = weighted_thetas / total_weight
-    shape = 0.0
-    for excess in excesses:
-        shape += math.log1p(-theta * excess) / size
+    shape = lane_sum(_likeliest_shape(splat(weighted_thetas / total_weight), excesses, steps)) / WIDTH
     scale = -shape * total_weight / weighted_thetas
     shape_with_prior = (size * shape + _PRIOR_DRAWS * _PRIOR_SHAPE) / (size + _PRIOR_DRAWS)
     return shape_with_prior, scale
 
 
 @part
-def _likeliest_shape(theta: Lanes, excesses: Floats) -> Lanes:
+def _likeliest_shape(theta: Lanes, excesses: Floats, steps_per_rescaling: int) -> Lanes:
     """k(θ), the mean of log(1 - θ y) over the excesses y, for `WIDTH` values of θ.
 
     It takes a single logarithm, of the product. Powers of two are set aside on the way, so that this cannot overflow.
     """
     product = splat(1.0)
     powers_of_two = splat(0.0)
-    for excess in excesses:
-        product *= fma(theta, -excess, 1.0)
-        shift = exponent(product)
-        product = product * power_of_two(0.0 - shift)
-        powers_of_two = powers_of_two + shift
-    return fma(powers_of_two, LN2, log(product)) * (1 / len(excesses))
+    for first in range(0, len(excesses), steps_per_rescaling):
+        for place in range(first, min(first + steps_per_rescaling, len(excesses))):
+            product *= fma(theta, -excesses[place], 1.0)
+        product, powers_of_two = rescaled(product, powers_of_two)
+    return log_scaled(product, powers_of_two) * (1 / len(excesses))

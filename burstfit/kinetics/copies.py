@@ -61,11 +61,15 @@ def add_level(
     """
     entries = range(grid.starts[level], grid.starts[level + 1])
     if copies == 1:
+        log_probability = splat(0.0)
         for entry in entries:
             count = grid.counts[entry]
-            log_scale = fma(load(joint[POWER], count, 0), LN2, -log_normaliser)
-            log_mantissa = log(_mantissa(joint, grid.sites[entry], count))
-            add_entry(log_mantissa + log_scale, grid, entry, sums, column)
+            sites = grid.sites[entry]
+            is_repeat = entry > entries.start and count == grid.counts[entry - 1] and sites == grid.sites[entry - 1]
+            if not is_repeat:  # as it is where cells have rows of their own
+                log_scale = fma(load(joint[POWER], count, 0), LN2, -log_normaliser)
+                log_probability = log(_mantissa(joint, sites, count)) + log_scale
+            add_entry(log_probability, grid, entry, sums, column)
         return
     for sites in range(NO_SITE_CALL, copies + 1):
         max_count = _largest_count_with_sites(grid, level, sites)

@@ -20,8 +20,8 @@ import numpy as np
 from burstfit.arrays import Floats, Ints
 from burstfit.data.cells import MAX_FITTED_COUNT, NO_SITE_CALL, Cells
 from burstfit.simd.compiler import kernel, part
-from burstfit.simd.elementary import log_add_exp
-from burstfit.simd.lanes import WIDTH, Lanes, load, maximum, padded, splat, store
+from burstfit.simd.elementary import exp, log, log1p, log_add_exp, log_scaled, rescaled
+from burstfit.simd.lanes import WIDTH, Lanes, fma, load, maximum, minimum, padded, splat, store
 
 _LOG_RANGE = math.log(MAX_FITTED_COUNT + 2)
 _SHARE_STEP = 4.0
@@ -32,6 +32,10 @@ _SUSPICIOUS = 0.1
 """A cell is a suspect if ε f exceeds this share of its probability under a negative binomial fitted to the others."""
 _LEAST_DISPERSION = 0.01
 """Of that negative binomial: its squared coefficient of variation beyond Poisson."""
+_LARGEST_LOG_RATIO = 30.0
+"""Of P to f. No true probability comes near, but an interpolated one may at a draw that is far off."""
+_LOG_OF_LARGE = 600.0
+"""A product whose logarithm stays within ± this neither overflows nor underflows."""
 _IMPOSSIBLE = -1e300
 """Stands for a log probability of -inf, of which no difference can be taken."""
 
@@ -73,16 +77,16 @@ def find_suspects(cells: Cells, copies: int) -> Outliers:
     most = 4 * highest + 8
     if len(suspects) > most:  # the screen fits badly, which is no sign of outliers
         suspects = np.sort(np.argsort(np.where(is_highest, -np.inf, -log_odds), kind="stable")[:most])
-        is_suspect[:] = False
-        is_suspect[suspects] = True
-    odds_of_others = np.exp(np.minimum(log_odds[~is_suspect], math.log(_SUSPICIOUS))).sum()
+    likely = suspects[log_odds[suspects] > 0]
+    log_odds[suspects] = -math.inf
+    odds_of_others = np.exp(np.minimum(log_odds, math.log(_SUSPICIOUS))).sum()
     others = len(cells) - len(suspects)
     log_constants = [
         others * math.log1p(-share) + odds_of_others * share / largest_share - math.log(len(shares)) for share in shares
     ]
     suspected = cells.subset(suspects)
     log_wide = log_wide_pmf(suspected.counts, suspected.sites, suspected.copies_or(copies))
-    return Outliers(suspects, log_wide, np.array(shares), np.array(log_constants), suspects[log_odds[suspects] > 0])
+    return Outliers(suspects, log_wide, np.array(shares), np.array(log_constants), likely)
 
 
 @kernel
@@ -97,10 +101,8 @@ def _screen(counts: Ints, exposures: Floats, highest: int) -> tuple[Floats, np.n
         expected = rough_mean * exposures[cell]
         heights[cell] = (counts[cell] - expected) / math.sqrt(expected * (1 + expected) + 0.1)
     is_highest = np.zeros(len(counts), np.bool_)
-    for _ in range(highest):
-        cell = int(heights.argmax())
+    for cell in _highest(heights, highest):
         is_highest[cell] = True
-        heights[cell] = -math.inf
 
     molecules = pairs = exposure = squared_exposure = 0.0
     for cell in range(len(counts)):
@@ -113,17 +115,39 @@ def _screen(counts: Ints, exposures: Floats, highest: int) -> tuple[Floats, np.n
     shape = 1 / max(pairs / (mean**2 * squared_exposure) - 1, _LEAST_DISPERSION)
 
     by_count = np.full(counts.max() + 1, math.nan)  # log f less the negative binomial's log coefficient
-    log_ratios = np.empty(len(counts))
+    columns = np.ones((3, len(counts) + WIDTH))  # each cell's count, burst size, and entry in `by_count`
     for cell in range(len(counts)):
         count = counts[cell]
         if math.isnan(by_count[count]):
             log_coefficient = math.lgamma(count + shape) - math.lgamma(shape) - math.lgamma(count + 1)
             by_count[count] = math.log(math.log1p(1 / (count + 1)) / _LOG_RANGE) - log_coefficient
-        burst = mean * exposures[cell] / shape
-        log_ratios[cell] = by_count[count] + (count + shape) * math.log1p(burst)
-        if count:
-            log_ratios[cell] -= count * math.log(burst)
-    return log_ratios, is_highest
+        columns[0, cell] = count
+        columns[1, cell] = exposures[cell] * (mean / shape)
+        columns[2, cell] = by_count[count]
+    log_ratios = np.empty(len(counts) + WIDTH)
+    for cell in range(0, len(counts), WIDTH):
+        own_counts = load(columns, 0, cell)
+        burst = load(columns, 1, cell)
+        log_ratio = load(columns, 2, cell) + (own_counts + shape) * log1p(burst) - own_counts * log(burst)
+        store(log_ratios, 0, cell, log_ratio)
+    return log_ratios[: len(counts)], is_highest
+
+
+@kernel
+def _highest(heights: Floats, number: int) -> Ints:
+    """The positions of this many of the greatest heights. Of equal ones, the earlier come first."""
+    positions = np.zeros(number, np.int64)
+    greatest = np.full(number, -math.inf)  # descending
+    for position in range(len(heights) if number else 0):
+        if heights[position] > greatest[number - 1]:
+            place = number - 1
+            while place > 0 and heights[position] > greatest[place - 1]:
+                greatest[place] = greatest[place - 1]
+                positions[place] = positions[place - 1]
+                place -= 1
+            greatest[place] = heights[position]
+            positions[place] = position
+    return positions
 
 
 @kernel
@@ -134,23 +158,32 @@ def mixture_total(sums: Floats, log_wide: Floats, shares: Floats, log_constants:
     draws must fill their lanes. The other arguments are fields of `Outliers`.
     """
     totals = np.empty(sums.shape[1])
+    ratios = np.empty((len(log_wide), WIDTH))  # P / f
+    all_wide = 0.0
+    for log_f in log_wide:
+        all_wide += log_f
+    steps_per_rescaling = max(int(_LOG_OF_LARGE / max(-math.log(shares[-1]), _LARGEST_LOG_RATIO)), 1)
     for column in range(0, len(totals), WIDTH):
-        suspects = _at_share(sums, column, log_wide, shares[0]) + log_constants[0]
+        for suspect in range(len(ratios)):
+            log_ratio = load(sums, 1 + suspect, column) - log_wide[suspect]
+            store(ratios, suspect, 0, exp(minimum(_LARGEST_LOG_RATIO, log_ratio)))
+        suspects = _at_share(ratios, shares[0], steps_per_rescaling) + log_constants[0]
         for step in range(1, len(shares)):
-            suspects = log_add_exp(suspects, _at_share(sums, column, log_wide, shares[step]) + log_constants[step])
-        store(totals, 0, column, load(sums, 0, column) + suspects)
+            suspects = log_add_exp(suspects, _at_share(ratios, shares[step], steps_per_rescaling) + log_constants[step])
+        store(totals, 0, column, load(sums, 0, column) + suspects + all_wide)
     return totals
 
 
 @part
-def _at_share(sums: Floats, column: int, log_wide: Floats, share: float) -> Lanes:
-    """Σ log((1 - ε) P + ε f) over the suspects, at one ε."""
-    log_share = math.log(share)
-    log_rest = math.log1p(-share)
-    total = splat(0.0)
-    for suspect in range(len(log_wide)):
-        total += _mixed(load(sums, 1 + suspect, column), log_wide[suspect], log_share, log_rest)
-    return total
+def _at_share(ratios: Floats, share: float, steps_per_rescaling: int) -> Lanes:
+    """Σ log((1 - ε) P / f + ε) over the suspects, at one ε. It takes a single logarithm, of the product."""
+    product = splat(1.0)
+    power = splat(0.0)
+    for first in range(0, len(ratios), steps_per_rescaling):
+        for suspect in range(first, min(first + steps_per_rescaling, len(ratios))):
+            product *= fma(load(ratios, suspect, 0), 1 - share, share)
+        product, power = rescaled(product, power)
+    return log_scaled(product, power)
 
 
 @part
@@ -183,9 +216,9 @@ def outlier_posterior(outliers: Outliers, log_pmf: Floats) -> tuple[float, Float
     `log_pmf` is log P of each suspect at equally weighted posterior draws, (suspects, draws).
     """
     shares = outliers.shares[:, None, None]
-    as_outlier = np.log(shares) + outliers.log_wide[:, None]
-    mixed = np.logaddexp(np.log1p(-shares) + log_pmf, as_outlier)  # (shares, suspects, draws)
-    log_weights = mixed.sum(axis=1) + outliers.log_constants[:, None]
+    ratios = np.exp(np.minimum(log_pmf - outliers.log_wide[:, None], _LARGEST_LOG_RATIO))
+    mixed = (1 - shares) * ratios + shares  # P′ / f, (shares, suspects, draws)
+    log_weights = np.log(mixed).sum(axis=1) + outliers.log_constants[:, None]
     weights = np.exp(log_weights - log_weights.max(axis=0))
     weights /= weights.sum(axis=0) * log_pmf.shape[1]
-    return float(outliers.shares @ weights.sum(axis=1)), np.einsum("jsd,jd->s", np.exp(as_outlier - mixed), weights)
+    return float(outliers.shares @ weights.sum(axis=1)), np.einsum("jsd,jd->s", shares / mixed, weights)

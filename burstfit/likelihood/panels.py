@@ -51,27 +51,33 @@ def find_panels(cells: Cells, rows: Ints, stretches: float) -> Panels:
     """Part the cells by time, and into this many equal stretches of log size. `rows` has each one's row in a grid."""
     log_sizes = np.log(cells.exposures)
     sites = np.full(len(rows), NO_SITE_CALL) if cells.sites is None else cells.sites
-    order = _by_kind(cells.counts, sites, rows)
-    times = np.array([STEADY])
-    bounds = np.array([0, len(order)])
-    if cells.times is not None or stretches > 1:
-        cell_times = np.full(len(order), STEADY) if cells.times is None else cells.times
+    labels = _label_panels(log_sizes, cells.times, stretches)
+    starts, first_cells, *rest = _describe(cells.counts, sites, rows, labels, log_sizes)
+    times = np.full(len(first_cells), STEADY) if cells.times is None else cells.times[first_cells]
+    return Panels(times, starts, *rest)
+
+
+def _label_panels(log_sizes: Floats, times: Floats | None, stretches: float) -> Ints:
+    """A number for each cell's panel. They rise with time and then with size, and are under the number of cells."""
+    labels = np.zeros(len(log_sizes), np.int64)
+    if stretches > 1:
         above_least = log_sizes - log_sizes.min()
-        stretch = np.floor(above_least * (stretches / (above_least.max() * _RANGE_STRETCH + _SAME_LOG_SIZE)))
-        order = order[np.lexsort((stretch[order], cell_times[order]))]
-        is_new = (cell_times[order[1:]] != cell_times[order[:-1]]) | (np.diff(stretch[order]) != 0)
-        bounds = np.flatnonzero(np.concatenate([[True], is_new, [True]]))
-        times = cell_times[order[bounds[:-1]]]
-    return Panels(times, *_describe(cells.counts, sites, rows, log_sizes, order, bounds))
+        labels = (above_least * (stretches / (above_least.max() * _RANGE_STRETCH + _SAME_LOG_SIZE))).astype(np.int64)
+    if stretches > len(labels):
+        _, labels = np.unique(labels, return_inverse=True)
+    if times is not None:
+        _, time_labels = np.unique(times, return_inverse=True)
+        _, labels = np.unique(time_labels * len(labels) + labels, return_inverse=True)
+    return labels
 
 
 @kernel
-def _by_kind(counts: Ints, sites: Ints, rows: Ints) -> Ints:
-    """The cells' positions, sorted by count, then by sites, then by row. It counts, so its time is linear."""
+def _sorted_cells(counts: Ints, sites: Ints, rows: Ints, labels: Ints) -> Ints:
+    """The cells' positions, sorted by panel, count, sites and then row. It counts, so its time is linear."""
     order = np.empty(len(counts), np.int64)
     for cell in range(len(order)):
         order[cell] = cell
-    for keys in (rows, sites, counts):
+    for keys in (rows, sites, counts, labels):
         least = most = keys[0]
         for cell in range(len(keys)):
             least = min(least, keys[cell])
@@ -93,13 +99,14 @@ def _by_kind(counts: Ints, sites: Ints, rows: Ints) -> Ints:
 
 @kernel
 def _describe(
-    counts: Ints, sites: Ints, rows: Ints, log_sizes: Floats, order: Ints, bounds: Ints
-) -> tuple[Ints, Ints, Floats, Floats, Floats, Floats, Floats]:
-    """The fields of `Panels` after the first. Panel `i` has the cells `order[bounds[i]:bounds[i + 1]]`, by kind."""
-    n_panels = len(bounds) - 1
-    starts = np.empty(n_panels + 1, np.int64)
+    counts: Ints, sites: Ints, rows: Ints, labels: Ints, log_sizes: Floats
+) -> tuple[Ints, Ints, Ints, Floats, Floats, Floats, Floats, Floats]:
+    """The fields of `Panels` from `starts` on; and as the second item, the position of one cell of each panel."""
+    order = _sorted_cells(counts, sites, rows, labels)
+    starts = np.empty(len(order) + 1, np.int64)
     kind_bounds = np.empty(len(order) + 1, np.int64)
-    n_kinds = _find_kinds(counts, sites, rows, order, bounds, starts, kind_bounds)
+    n_panels, n_kinds = _find_kinds(counts, sites, rows, labels, order, starts, kind_bounds)
+    first_cells = np.empty(n_panels, np.int64)
     kinds = np.empty((n_kinds, 3), np.int64)
     for kind in range(n_kinds):
         cell = order[kind_bounds[kind]]
@@ -114,9 +121,10 @@ def _describe(
     sums = np.empty((n_kinds, MOST_NODES))
     work = np.empty((WORK_ROWS, len(order) + SPARE_COLUMNS))
     for panel in range(n_panels):
-        members = order[bounds[panel] : bounds[panel + 1]]
         first_kind = starts[panel]
         end_kind = starts[panel + 1]
+        members = order[kind_bounds[first_kind] : kind_bounds[end_kind]]
+        first_cells[panel] = members[0]
         n_distinct = _list_distinct(members, log_sizes, distinct[panel])
         if n_distinct <= MOST_NODES:
             for kind in range(first_kind, end_kind):
@@ -124,28 +132,33 @@ def _describe(
         if n_distinct > 1:
             _map_to_points(members, log_sizes, ranges[panel], work[POINTS])
             find_recurrence(work, kind_bounds[first_kind : end_kind + 1], recurrences[panel], sums[first_kind:end_kind])
-    return starts, kinds, distinct, tallies, ranges, recurrences, sums
+    return starts[: n_panels + 1], first_cells, kinds, distinct, tallies, ranges, recurrences, sums
 
 
 @part
 def _find_kinds(
-    counts: Ints, sites: Ints, rows: Ints, order: Ints, bounds: Ints, starts: Ints, kind_bounds: Ints
-) -> int:
-    """Fill `starts`, and `kind_bounds` with where in `order` each kind begins and the last ends. Returns how many."""
+    counts: Ints, sites: Ints, rows: Ints, labels: Ints, order: Ints, starts: Ints, kind_bounds: Ints
+) -> tuple[int, int]:
+    """Fill `starts`, and `kind_bounds` with where in `order` each kind begins and the last ends.
+
+    Returns the numbers of panels and of kinds.
+    """
+    n_panels = 0
     n_kinds = 0
-    for panel in range(len(bounds) - 1):
-        starts[panel] = n_kinds
-        previous = (-1, 0, 0)
-        for place in range(bounds[panel], bounds[panel + 1]):
-            cell = order[place]
-            kind = (counts[cell], sites[cell], rows[cell])
-            if kind != previous:
-                kind_bounds[n_kinds] = place
-                n_kinds += 1
+    previous = (-1, 0, 0, 0)
+    for place in range(len(order)):
+        cell = order[place]
+        kind = (labels[cell], counts[cell], sites[cell], rows[cell])
+        if kind != previous:
+            if labels[cell] != previous[0]:
+                starts[n_panels] = n_kinds
+                n_panels += 1
+            kind_bounds[n_kinds] = place
+            n_kinds += 1
             previous = kind
-    starts[-1] = n_kinds
+    starts[n_panels] = n_kinds
     kind_bounds[n_kinds] = len(order)
-    return n_kinds
+    return n_panels, n_kinds
 
 
 @part

@@ -244,12 +244,26 @@ def _sum_products(cells: _Cells, start: int, end: int, gram: Floats) -> None:
             gram[row, column] = 0.0
     for tile in range(start, end, _TILE):
         for row in range(len(gram)):
-            for column in range(row + 1):
-                total = splat(0.0)
-                for place in range(tile, min(tile + _TILE, end), WIDTH):
-                    weighted = load(cells.rows, row, place) * load(cells.curvatures, 0, place)
-                    total = fma(weighted, load(cells.rows, column, place), total)
-                gram[row, column] += lane_sum(total)
+            for first in range(0, row + 1, 4):
+                totals = _four_products(cells, row, first, tile, min(tile + _TILE, end))
+                for column in range(first, min(first + 4, row + 1)):
+                    gram[row, column] += totals[column - first]
+
+
+@part
+def _four_products(cells: _Cells, row: int, first: int, start: int, end: int) -> tuple[float, float, float, float]:
+    """A row's weighted sums of products with the four rows from `first` on, or with itself in place of later ones.
+
+    Four sums share their loads, and keep the processor busy while each waits for its last addition.
+    """
+    total_0 = total_1 = total_2 = total_3 = splat(0.0)
+    for place in range(start, end, WIDTH):
+        weighted = load(cells.rows, row, place) * load(cells.curvatures, 0, place)
+        total_0 = fma(weighted, load(cells.rows, first, place), total_0)
+        total_1 = fma(weighted, load(cells.rows, min(first + 1, row), place), total_1)
+        total_2 = fma(weighted, load(cells.rows, min(first + 2, row), place), total_2)
+        total_3 = fma(weighted, load(cells.rows, min(first + 3, row), place), total_3)
+    return lane_sum(total_0), lane_sum(total_1), lane_sum(total_2), lane_sum(total_3)
 
 
 @part

@@ -10,7 +10,7 @@ import numpy as np
 
 from burstfit.arrays import Floats
 from burstfit.commands.compare.settings import UNSIZED, CompareSettings
-from burstfit.commands.driver import GeneAnalysis, GeneArray, Outcome
+from burstfit.commands.driver import GeneArray, Outcome, SteppedAnalysis, Steps
 from burstfit.commands.saving import Pointwise
 from burstfit.commands.statuses import OK, UNCONVERGED, reason_not_to_fit
 from burstfit.commands.summaries import NOISE_COLUMNS, unit_facts
@@ -48,7 +48,7 @@ class Scored(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class GeneComparison(GeneAnalysis[None]):
+class GeneComparison(SteppedAnalysis[None]):
     """Fits each model to a gene, and gives each a row with its evidence and its leave-one-out score."""
 
     settings: CompareSettings
@@ -76,12 +76,15 @@ class GeneComparison(GeneAnalysis[None]):
     def chains(self) -> int:
         return sampler_named(self.sampler).CHAINS
 
-    def analyse(self, units: Sequence[Unit], given: None) -> Outcome:
+    def steps(self, units: Sequence[Unit], given: None) -> Steps[Outcome]:
         (unit,) = units
         facts = unit_facts(unit)
         rows = {label: facts | {"model": label} for label in self.models}
-        attempts = {label: self._score(label, unit, rows[label]) for label in self.models}
-        scored = {label: own for label, own in attempts.items() if own is not None}
+        scored = {}
+        for label in self.models:
+            attempt = yield from self._score(label, unit, rows[label])
+            if attempt is not None:
+                scored[label] = attempt
         if scored:
             _add_elpd_differences(list(scored.values()))
         if len(scored) == len(self.models):  # a model without an evidence might be the one with all the probability
@@ -96,7 +99,7 @@ class GeneComparison(GeneAnalysis[None]):
             pointwise |= self.saving.pointwise(label, own.likelihood, own.x, rng)
         return Outcome(list(rows.values()), arrays, pointwise)
 
-    def _score(self, label: str, unit: Unit, row: Row) -> Scored | None:
+    def _score(self, label: str, unit: Unit, row: Row) -> Steps[Scored | None]:
         """Fit one model and fill in its row. Returns None where the status is not `ok`."""
         model = self.models[label]
         reason = reason_not_to_fit(unit.cells, self.settings.min_cells, model.max_count_in(unit.cells))
@@ -106,7 +109,9 @@ class GeneComparison(GeneAnalysis[None]):
         # Each model starts the gene's random stream afresh, as in `fit`, so that none depends on the others.
         rng = named_rng(self.settings.seed, unit.gene)
         likelihood = Likelihood(model, cells_for(label, unit.cells))
+        yield
         posterior = sample_posterior(self.sampler, likelihood, self.settings.draws, rng)
+        yield
         row |= posterior.diagnostics
         if not posterior.converged:
             row["status"] = UNCONVERGED
@@ -118,6 +123,7 @@ class GeneComparison(GeneAnalysis[None]):
         if likelihood.outliers is not None:
             row["outliers"] = likelihood.outliers_found(x).expected
         row["high_k"] = np.count_nonzero(scores.pareto_k > good_k(x.shape[1]))
+        yield
         by_chain = x.reshape(len(x), self.chains, -1)
         return Scored(row, likelihood, by_chain[:, :, : self.draws_to_save // self.chains].copy(), scores.elpd)
 

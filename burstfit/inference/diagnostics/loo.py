@@ -55,7 +55,8 @@ def loo(log_likelihood: Floats, weights: Floats | None = None) -> Loo:
 
     # Draws are padded to whole SIMD vectors, with a ratio and a weight of zero.
     padded_draws = WIDTH * math.ceil(draws / WIDTH)
-    neg_log_ratios = np.full((cells, padded_draws), np.inf)
+    neg_log_ratios = np.empty((cells, padded_draws))
+    neg_log_ratios[:, draws:] = np.inf
     padded_weights = np.zeros(padded_draws)
     # Find the tail, and the threshold that follows it: the tail + 1 largest ratios, in descending order.
     if weights is None:
