@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 DIAGNOSTICS: "dict[str, Kind]" = {"ess": "whole", "pareto_k": "real"}
 CHAINS = 1
-SECONDS_PER_DRAW = 1.5e-6
+SECONDS_PER_DRAW = 1e-6
 
 _BUDGET_FLOOR = 1000
 """Budgets count at least this many draws as asked for: finding a posterior is no cheaper when few are wanted."""
@@ -68,6 +68,7 @@ _LEARNING_BLOCKS = 3
 """The fewest blocks in a round while the posterior is still being learned."""
 _LEAST_BLOCKS = 2
 """The fewest in any round. The error of the evidence comes from the spread between a round's blocks."""
+_CLOSE_ESS_PER_DRAW = 0.6
 _EARLY_CHECK_INTERVAL = 4
 """Rounds between quick checks of the likelihood's accuracy. The sooner it is refined, the fewer draws are redone."""
 _EARLY_CHECK_DRAWS = 16
@@ -153,7 +154,8 @@ def _tail_proposal(pool: Pool, weights: Floats) -> Floats:
 def _next_blocks(ess: float, draws: int, drawn: int) -> int:
     """How many blocks to draw next, when `drawn` draws have the effective size `ess` and `draws` is wanted."""
     to_finish = (draws - ess) * 1.2  # A good proposal takes about 1.2 draws for each effective one.
-    trusted = 4 * ess  # A proposal fitted to few effective draws is not worth many evaluations.
+    # A proposal fitted to few effective draws is not worth many evaluations, unless the last was already close.
+    trusted = math.inf if ess > _CLOSE_ESS_PER_DRAW * drawn else 4 * ess
     noticeable = drawn / 12  # Fewer would hardly change the average proposal.
     wanted = max(min(to_finish, trusted), noticeable)
     least_blocks = _LEARNING_BLOCKS if ess < draws / 2 else _LEAST_BLOCKS

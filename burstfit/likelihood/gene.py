@@ -19,7 +19,7 @@ from burstfit.likelihood.outliers import (
     outlier_posterior,
     with_outliers,
 )
-from burstfit.likelihood.size_nodes import finer
+from burstfit.likelihood.size_nodes import finer, likely_resolution
 from burstfit.models.base import Model
 from burstfit.models.modes import find_modes
 from burstfit.models.nulls import Solver
@@ -61,7 +61,7 @@ class Likelihood:
     A count's probability is built in one order. The model gives the distribution of molecules at the cell's exposure;
     then come any overcounting, and any outliers, as `Cells.measurement` says.
 
-    The distribution is solved at a few size nodes and interpolated to each cell's own exposure. The nodes start coarse,
+    The distribution is solved at a few size nodes and interpolated to each cell's own exposure. The nodes start few,
     and a sampler calls `refine` once it knows where the posterior lies. Tails start short in the same way, since
     samplers and searches propose many rates whose counts would reach far past any that were seen.
 
@@ -73,7 +73,7 @@ class Likelihood:
     def __init__(self, model: Model, cells: Cells) -> None:
         self.model = model
         self.cells = cells
-        self.resolution = 0
+        self.resolution = likely_resolution(cells)
         """How fine the size nodes are, from 0."""
         self.reach = _FIRST_REACH[0] * int(cells.counts.max(initial=0)) + _FIRST_REACH[1]
         """The count to which the model's tail is followed, if its solver takes time in proportion to that."""

@@ -48,6 +48,32 @@ def finer(resolution: int) -> int:
     return resolution + (1 if added_nodes >= 2 else 2)
 
 
+def likely_resolution(cells: Cells) -> int:
+    """The resolution that such cells usually need. Starting there saves time, and does not replace the check.
+
+    The need grows with the number of molecules, and with the count of the cell that the average molecule is in. The
+    coefficients were fitted to five data sets, in which the exposures' coefficient of variation is near 0.4.
+    """
+    molecules, squared_counts, exposure_cv = _totals(cells.counts, cells.exposures)
+    if not molecules:
+        return 0
+    need = 0.3 + 0.38 * math.log(molecules) + math.log(squared_counts / molecules)
+    return min(round(need * min(exposure_cv / 0.35, 1.0)), len(_NODES_IN_ONE_PANEL) - 1)
+
+
+@kernel
+def _totals(counts: Ints, exposures: Floats) -> tuple[int, float, float]:
+    """The sum of the counts and of their squares, and the exposures' coefficient of variation."""
+    molecules = 0
+    squared_counts = exposure = squared_exposure = 0.0
+    for cell in range(len(counts)):
+        molecules += counts[cell]
+        squared_counts += float(counts[cell]) ** 2
+        exposure += exposures[cell]
+        squared_exposure += exposures[cell] ** 2
+    return molecules, squared_counts, math.sqrt(max(len(counts) * squared_exposure / exposure**2 - 1, 0.0))
+
+
 class SizeNodes:
     """Makes the grids for one gene's cells, at any resolution. Those with the same panels share one pass over them.
 

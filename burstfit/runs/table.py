@@ -42,18 +42,22 @@ def escaped(text: str) -> str:
     return text.translate(_ESCAPES)
 
 
-def _write_real(value: float) -> str:
-    if -1000 < value < 1000:
-        return f"{value:.6g}"
-    return "" if math.isnan(value) else f"{value:.3f}"
+def _write_reals(values: NDArray[Any]) -> list[str]:
+    texts = ("%.6g " * len(values) % tuple(values.tolist())).split()  # which is quicker than one at a time
+    for place in np.flatnonzero(np.abs(values) >= 1000).tolist():
+        texts[place] = f"{values[place]:.3f}"
+    for place in np.flatnonzero(np.isnan(values)).tolist():
+        texts[place] = ""
+    return texts
 
 
-_WRITERS: dict[Kind, Callable[[Any], str]] = {
-    "text": escaped,
-    "whole": lambda value: "" if math.isnan(value) else str(int(value)),
-    "real": _write_real,
-    "exact": lambda value: "" if math.isnan(value) else repr(value),
+_WRITERS: dict[Kind, Callable[[NDArray[Any]], list[str]]] = {
+    "text": lambda values: [escaped(value) for value in values.tolist()],
+    "whole": lambda values: ["" if math.isnan(value) else str(int(value)) for value in values.tolist()],
+    "real": _write_reals,
+    "exact": lambda values: ["" if math.isnan(value) else repr(value) for value in values.tolist()],
 }
+"""From a column's values to their texts."""
 
 
 @dataclass(frozen=True)
@@ -111,7 +115,7 @@ class ResultTable:
         pieces = []
         for first in range(0, len(self), _ROWS_AT_ONCE):
             span = slice(first, first + _ROWS_AT_ONCE)
-            fields = [map(_WRITERS[kind], self[name][span].tolist()) for name, kind in self.columns.items()]
+            fields = [_WRITERS[kind](self[name][span]) for name, kind in self.columns.items()]
             pieces.append("".join(["\t".join(line) + "\n" for line in zip(*fields, strict=True)]))
         return WrittenTable(self.columns, "".join(pieces))
 
