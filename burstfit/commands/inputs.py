@@ -9,6 +9,7 @@ from burstfit.noise import Noise
 from burstfit.runs.chunks import Chunks, gene_chunks
 from burstfit.settings.reading import ReadSettings, TableSettings
 
+_SECONDS_PER_ENTRY = 5e-8
 _MOST_STORED_ENTRIES = 8_000_000
 """In a chunk. A worker unpacks only a few of its genes at a time, and each chunk carries all that is known of cells."""
 
@@ -19,11 +20,12 @@ def dataset_from(settings: TableSettings) -> Dataset:
 
 
 def table_chunks(dataset: Dataset, noise: Noise, seconds: float) -> Chunks[Task[None]]:
-    """The tasks for all of a table's genes, which take about so many `seconds` on one core."""
+    """The tasks for all of a table's genes, which take about so many `seconds` on one core, if they have few cells."""
 
     def task(span: slice) -> Task[None]:
         return Task.of(dataset.stored_block(span), noise)
 
+    seconds += _SECONDS_PER_ENTRY * dataset.entries
     return gene_chunks(len(dataset.genes), dataset.entries, task, seconds, most_entries=_MOST_STORED_ENTRIES)
 
 

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import importlib
 import math
 import os
 import signal
@@ -10,7 +11,7 @@ import time
 import warnings
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from typing import Any
 
 from burstfit.errors import BurstfitError
@@ -23,6 +24,10 @@ from burstfit.simd.cache import cache_folder
 
 _ALLOWANCES = ("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE", "NSLOTS", "NCPUS", "PBS_NUM_PPN", "LSB_DJOB_NUMPROC")
 _WORKER_START_SECONDS = 1.0
+_OBJECTS_BETWEEN_COLLECTIONS = 500_000
+"""More than a worker's imports make, so that the garbage collector does not search them."""
+_MOST_EARLY_WORKERS = 4
+"""So few are started before the size of the work is known. More join them once it is."""
 
 
 def available_cpus() -> int:
@@ -58,8 +63,6 @@ def _on_this_machine(
     if min(jobs, len(wanted)) <= 1:
         yield from ((index, work(chunks.make(index))) for index in wanted)
         return
-    from joblib import parallel_config
-
     from burstfit.simd.compiler import ready_mark
 
     ready = ready_mark(f"{type(work).__qualname__} {chunks.stage}")
@@ -68,22 +71,51 @@ def _on_this_machine(
         wanted = wanted[1:]
         with suppress(OSError):  # A full cache has been reported already.
             ready.touch()
-    with parallel_config("loky", initializer=_serve, initargs=(os.getpid(),), inner_max_num_threads=1):
-        _start_workers(min(jobs, len(wanted)))
+    with _own_workers():
+        list(_start_workers(min(jobs, len(wanted)), __name__))
         yield from _in_parallel(work, chunks, wanted, min(jobs, len(wanted)))
 
 
-def _start_workers(jobs: int) -> None:
-    """They inherit an order to ignore Ctrl-C, or one that came while they were loading would print their tracebacks."""
+def start_early(jobs: int | None, module: str) -> None:
+    """Start the workers that a run is likely to want, and return while they import the module of its work."""
+    jobs = min(jobs or available_cpus(), _MOST_EARLY_WORKERS)
+    if jobs > 1:
+        with _own_workers():
+            started = _start_workers(jobs, module)
+
+        def await_imports() -> None:
+            with suppress(Exception):  # The run itself will meet the same fault, and report it.
+                list(started)
+
+        threading.Thread(target=await_imports).start()
+
+
+def _own_workers() -> AbstractContextManager[Any]:
+    """Within this, joblib uses this package's workers. They last from one use to the next."""
+    from joblib import parallel_config
+
+    return parallel_config("loky", initializer=_serve, initargs=(os.getpid(),), inner_max_num_threads=1)
+
+
+def _start_workers(jobs: int, module: str) -> Iterator[None]:
+    """Have them import a module. The result must be run through, which waits for that.
+
+    They inherit an order to ignore Ctrl-C, or one that came while they were loading would print their tracebacks.
+    """
     from joblib import Parallel, delayed
 
-    if threading.current_thread() is threading.main_thread():
-        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
-        try:
-            started = Parallel(jobs, return_as="generator", max_nbytes=None)([delayed(int)()])
-        finally:
-            signal.signal(signal.SIGINT, handler)
-        list(started)
+    if threading.current_thread() is not threading.main_thread():
+        return iter(())
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        return Parallel(jobs, return_as="generator", max_nbytes=None)([delayed(_load)(module)] * jobs)
+    finally:
+        signal.signal(signal.SIGINT, handler)
+
+
+def _load(module: str) -> None:
+    """In a worker. A module cannot be sent back."""
+    importlib.import_module(module)
 
 
 def _numbered(build: str, work: Work, index: int, chunk: Any) -> tuple[int, Batch]:
@@ -117,6 +149,7 @@ def _serve(parent: int) -> None:
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)  # spares a last collection of everything imported
     if os.name == "posix":
         threading.Thread(target=watch, daemon=True).start()
