@@ -75,7 +75,9 @@ class MachineCodeCache(NullCache):
         """Keep a function that has just been compiled. Where that fails, the run goes on without."""
         if compiled.library.has_dynamic_globals:  # Its code holds addresses that only this process has.
             return
-        content = dumps((signature, compiled._reduce()))
+        *code, environments = compiled._reduce()
+        # These are the Python constants of the functions that it calls. Loading an empty one would import its module.
+        content = dumps((signature, (*code, [own for own in environments if own.consts])))
         path = self._path(signature)
         partial = path.with_suffix(f".{uuid.uuid4().hex}")
         try:
