@@ -141,6 +141,8 @@ def txburst(given: argparse.Namespace) -> Cost:
 def mesc(builds: Builds) -> None:
     builds.warm_up("fit", earlier_too=False)
     builds.now("fit", MESC, "--gene", "Txnrd1")
+    peak_gb = builds.now("fit", MESC, "--plain", watch_memory=True).peak_gb
+    print(f"Peak memory {peak_gb:.2f} GB; posterior.nc {Path('now/posterior.nc').stat().st_size / 1e6:.0f} MB")
     plain = median([builds.now("fit", MESC, "--plain") for _ in range(builds.given.repeats)])
     defaults = median([builds.now("fit", MESC) for _ in range(builds.given.repeats)])
     peer = txburst(builds.given)

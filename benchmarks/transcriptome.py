@@ -1,20 +1,17 @@
-"""burstfit beside txburst, on the same genes and cores: speed, scaling, and the recovery of known rates.
+"""burstfit beside txburst, on the same genes: the recovery of known rates. Also how its time scales; see speed.py too.
 
 python benchmarks/transcriptome.py PATH/TO/txburst
 """
 
 import argparse
 import io
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import psutil
-from peers import BURSTFIT, DATA, timed, txburst_estimates, txburst_ml, txburst_ml_seconds
+from peers import BURSTFIT, DATA, timed, txburst_estimates, txburst_ml
 
 MATRIX = DATA / "larsson_mesc_matrix.csv"
 # txburstPL.py names a module that NumPy has since dropped.
@@ -25,30 +22,8 @@ PROFILE_LIKELIHOOD = (
 
 
 def fit_seconds(table: Path, jobs: int, folder: Path, repeats: int = 3) -> float:
-    command = [*BURSTFIT, "fit", table, "--jobs", jobs, "--out", "run", "--force"]
+    command = [*BURSTFIT, "fit", table, "--plain", "--jobs", jobs, "--out", "run", "--force"]
     return min(timed(command, folder).seconds for _ in range(repeats))
-
-
-def peak_memory(command: list[object], folder: Path) -> float:
-    """In MB, summed over the command's processes."""
-    process, peak = psutil.Popen(list(map(str, command)), cwd=folder, stdout=subprocess.DEVNULL), 0
-    while process.poll() is None:
-        try:
-            peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
-        except psutil.NoSuchProcess:
-            continue
-        time.sleep(0.05)
-    return peak / 1e6
-
-
-def speed(arguments: argparse.Namespace, folder: Path) -> None:
-    matrix, jobs = pd.read_csv(MATRIX, index_col=0), arguments.jobs
-    peak = peak_memory([*BURSTFIT, "fit", MATRIX, "--jobs", jobs, "--quiet", "--out", "run", "--force"], folder)
-    ours, size = fit_seconds(MATRIX, jobs, folder), (folder / "run/posterior.nc").stat().st_size
-    theirs = txburst_ml_seconds(arguments.txburst, matrix, jobs, arguments.every)
-    start = timed([*BURSTFIT, "fit", MATRIX, "--gene", "Txnrd1", "--out", "one"], folder).seconds
-    print(f"mESC, {jobs} cores: burstfit {ours:.1f} s, txburstML.py {theirs:.0f} s: {theirs / ours:.0f} times as fast")
-    print(f"  start-up and reading {start:.1f} s; peak memory {peak:.0f} MB; posterior.nc {size / 1e6:.0f} MB")
 
 
 def scaling(arguments: argparse.Namespace, folder: Path) -> None:
@@ -111,11 +86,10 @@ def _scores(found: pd.DataFrame, true: pd.DataFrame) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (speed, scaling, truth)}
+    parts = {part.__name__: part for part in (scaling, truth)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("txburst", type=Path, help="a checkout of sandberg-lab/txburst")
     parser.add_argument("--jobs", type=int, default=2)
-    parser.add_argument("--every", type=int, default=10, help="time txburst on every so-many-th gene; 1 for all")
     parser.add_argument("--genes", type=int, default=150, help="simulated genes")
     parser.add_argument("--only", choices=parts)
     given = parser.parse_args()
