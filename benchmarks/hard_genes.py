@@ -50,7 +50,7 @@ if __name__ == "__main__":
     generator, checks = np.random.default_rng(0), []
     for file, wanted in CHECKED.items():
         dataset = burstfit.read_counts(DATA / file)
-        found = burstfit.fit(dataset).table
+        found = burstfit.fit(dataset, plain=True).table
         fittable = found[(found.cells >= 10) & (found.observed_mean > 0)]
         good = fittable[(fittable.status == "ok") & (fittable.ess >= 1000)]
         print(f"{file}: {len(found)} rows; {len(good)} of {len(fittable)} with ten cells and a molecule are ok")

@@ -6,17 +6,17 @@ Nothing here imports a numerical library until a command runs, so that `--help` 
 import _thread
 import atexit
 import gc
+import importlib
 import os
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from burstfit import __version__
-from burstfit.cli import compare, design, diff, fit, hier, merge, plot, pmf, report, simulate
 from burstfit.cli.messages import say
 from burstfit.cli.options import StrictCommand, command
 from burstfit.errors import BurstfitError
@@ -26,24 +26,24 @@ _INTERRUPTED = 130
 """The exit status after Ctrl-C."""
 _OBJECTS_BETWEEN_COLLECTIONS = 500_000
 """More than the imports make. By Python's default, the garbage collector would search them hundreds of times."""
+COMMANDS = ("fit", "compare", "diff", "hier", "design", "simulate", "pmf", "report", "plot", "merge")
+"""Each is the function of that name in the module of that name, beside this one."""
 
-app = typer.Typer(
-    no_args_is_help=True, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
-)
-COMMANDS = (
-    fit.fit,
-    compare.compare,
-    diff.diff,
-    hier.hier,
-    design.design,
-    simulate.simulate,
-    pmf.pmf,
-    report.report,
-    plot.plot,
-    merge.merge,
-)
-for _command in COMMANDS:
-    app.command(cls=StrictCommand, no_args_is_help=True)(command(_command))
+
+def command_function(name: str) -> Callable[..., Any]:
+    """One of `COMMANDS`, whose module is imported only now."""
+    return getattr(importlib.import_module(f"burstfit.cli.{name}"), name)
+
+
+def make_app(commands: Sequence[str] = COMMANDS) -> typer.Typer:
+    """The program with these commands."""
+    app = typer.Typer(
+        no_args_is_help=True, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
+    )
+    app.callback()(_root)
+    for name in commands:
+        app.command(cls=StrictCommand, no_args_is_help=True)(command(command_function(name)))
+    return app
 
 
 def _show_version(wanted: bool) -> None:
@@ -52,7 +52,6 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _root(
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
@@ -84,9 +83,11 @@ def _prepare_process() -> None:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the program and return its exit status: 0 done, 1 bad input, 2 bad usage, 130 interrupted."""
     _prepare_process()
+    first_word = (sys.argv[1:] if arguments is None else arguments)[:1]
+    named = [word for word in first_word if word in COMMANDS]  # Then the others need not be loaded.
     spelling = on_command_line.set(True)
     try:
-        app(arguments, prog_name="burstfit")
+        make_app(named or COMMANDS)(arguments, prog_name="burstfit")
     except SystemExit as leaving:
         if leaving.code == _INTERRUPTED:
             say("Interrupted. Repeating the command goes on from the work that was saved.")

@@ -2,14 +2,16 @@
 
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from burstfit.commands.compare.settings import CompareSettings
-from burstfit.commands.fit.settings import FitSettings
+if TYPE_CHECKING:
+    from burstfit.commands.compare.settings import CompareSettings
+    from burstfit.commands.fit.settings import FitSettings
 
 _LARGE_TABLE_BYTES = 1_000_000
 
 
-def give_workers_a_head_start(settings: FitSettings | CompareSettings, module: str) -> None:
+def give_workers_a_head_start(settings: "FitSettings | CompareSettings", module: str) -> None:
     """Have them import this module, if all the genes of a large file are to be fitted here. No result depends on it."""
     if settings.gene or settings.genes_file or settings.cluster or settings.shard:
         return

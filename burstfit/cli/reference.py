@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import MISSING
 from typing import NamedTuple
 
-from burstfit.cli import COMMANDS
+from burstfit.cli import COMMANDS, command_function
 from burstfit.cli.options import help_and_default, options_of
 from burstfit.messages import flag
 from burstfit.settings import Panel
@@ -30,7 +30,7 @@ class _Entry(NamedTuple):
 def reference() -> str:
     """A table for each heading of `--help`, in Markdown."""
     sections: dict[str, dict[_Entry, list[str]]] = {title: defaultdict(list) for title in (_ARGUMENTS, *Panel)}
-    for function in COMMANDS:
+    for function in map(command_function, COMMANDS):
         declared = options_of(function)
         for own in declared:
             if not own.option.hidden:

@@ -154,8 +154,16 @@ def _factors(
 def _keep_mean_exposures(factors: Floats, sizes: Floats, strata: Ints) -> None:
     """Scale the factors so that each stratum's exposures sum to its sizes."""
     sums = np.zeros((strata.max() + 1, 2))
+    size = exposure = 0.0  # of a run of cells in one stratum, since adding to `sums` for each cell is slow
     for cell in range(len(sizes)):
-        sums[strata[cell], 0] += sizes[cell]
-        sums[strata[cell], 1] += sizes[cell] * factors[cell]
+        size += sizes[cell]
+        exposure += sizes[cell] * factors[cell]
+        if cell == len(sizes) - 1 or strata[cell + 1] != strata[cell]:
+            sums[strata[cell], 0] += size
+            sums[strata[cell], 1] += exposure
+            size = exposure = 0.0
+    scales = np.empty(len(sums))
+    for stratum in range(len(sums)):
+        scales[stratum] = sums[stratum, 0] / sums[stratum, 1]
     for cell in range(len(sizes)):
-        factors[cell] *= sums[strata[cell], 0] / sums[strata[cell], 1]
+        factors[cell] *= scales[strata[cell]]

@@ -9,13 +9,13 @@ import pytest
 import typer
 
 import burstfit
-from burstfit.cli import app
+from burstfit.cli import make_app
 from burstfit.commands.diff.reading import read_conditions
 from burstfit.commands.diff.settings import DiffSettings
 from burstfit.settings import Settings
 from tests.io.helpers import units, write
 
-PROGRAM = typer.main.get_command(app)
+PROGRAM = typer.main.get_command(make_app())
 OPTIONS = [
     pytest.param(command, parameter, id=f"{name} {parameter.opts[0]}")
     for name, command in PROGRAM.commands.items()

@@ -12,7 +12,7 @@ import typer
 from mypy import api as mypy
 
 import burstfit
-from burstfit.cli import app
+from burstfit.cli import make_app
 from burstfit.commands.fit.settings import FitSettings
 from burstfit.messages import flag
 
@@ -32,7 +32,7 @@ def test_help_explains_every_argument_and_gives_an_example(name):
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_every_keyword_is_a_flag(name):
-    flags = {text for parameter in typer.main.get_command(app).commands[name].params for text in parameter.opts}
+    flags = {text for parameter in typer.main.get_command(make_app()).commands[name].params for text in parameter.opts}
     parameters = inspect.signature(getattr(burstfit, name)).parameters.values()
     assert {flag(own.name) for own in parameters if own.kind is own.KEYWORD_ONLY} <= flags
 

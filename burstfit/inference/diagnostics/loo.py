@@ -73,8 +73,7 @@ def loo(log_likelihood: Floats, weights: Floats | None = None) -> Loo:
         tail_draws = np.take_along_axis(unordered, order, 1)
         tail_neg_log_ratios = np.take_along_axis(neg_log_ratios, tail_draws, 1)
         tail_weights = padded_weights[tail_draws]
-    top_log_likelihood = log_likelihood.max(axis=1).astype(np.float64)
-    return Loo(*_scores(neg_log_ratios, padded_weights, tail_neg_log_ratios, tail_weights, top_log_likelihood))
+    return Loo(*_scores(neg_log_ratios, padded_weights, tail_neg_log_ratios, tail_weights))
 
 
 def good_k(draws: int) -> float:
@@ -92,7 +91,6 @@ def _scores(
     weights: Floats,
     tail_neg_log_ratios: Floats,
     tail_weights: Floats,
-    top_log_likelihood: Floats,
 ) -> tuple[Floats, Floats, Floats]:
     """The fields of `Loo`. So that nothing overflows, each cell's ratios are taken relative to its largest.
 
@@ -101,7 +99,6 @@ def _scores(
         weights: w, (padded draws,).
         tail_neg_log_ratios: -log r of each cell's tail and then of its threshold, ascending, (cells, tail + 1).
         tail_weights: w of the same draws, (cells, tail + 1).
-        top_log_likelihood: Each cell's largest log p, (cells,).
     """
     cells = len(tail_neg_log_ratios)
     tail = tail_neg_log_ratios.shape[1] - 1
@@ -122,14 +119,14 @@ def _scores(
         neg_log_largest = own_tail[0]
         threshold = math.exp(neg_log_largest - own_tail[tail])
 
-        # Over all the draws: Σ min(r, threshold), and Σ w p = Σ w² / r relative to the top likelihood.
+        # Over all the draws, and both relative to the threshold: Σ min(r, threshold), and Σ w p = Σ w² / r.
         capped_ratios = splat(0.0)
         mean_likelihood = splat(0.0)
         for column in range(0, len(weights), WIDTH):
-            neg_log_ratio = load(neg_log_ratios, cell, column)
+            threshold_over_ratio = exp(load(neg_log_ratios, cell, column) - own_tail[tail])
             weight = load(weights, 0, column)
-            capped_ratios += minimum(exp(neg_log_largest - neg_log_ratio), threshold)
-            mean_likelihood = fma(exp(neg_log_ratio - top_log_likelihood[cell]), weight * weight, mean_likelihood)
+            capped_ratios += minimum(1.0 / threshold_over_ratio, 1.0)
+            mean_likelihood = fma(threshold_over_ratio, weight * weight, mean_likelihood)
 
         _fill_relative_ratios(own_tail, tail, ratios)
         for place in range(tail):
@@ -149,9 +146,9 @@ def _scores(
             tail_sum += smoothed[place] if was_fitted else ratios[place]
             if was_fitted and ratios[place] > 0:
                 change += tail_weights[cell, place] * (smoothed[place] / ratios[place] - 1)
-        ratio_sum = lane_sum(capped_ratios) - tail * threshold + tail_sum
+        ratio_sum = (lane_sum(capped_ratios) - tail) * threshold + tail_sum
         elpd[cell] = math.log((1 + change) / ratio_sum) + neg_log_largest
-        p_loo[cell] = math.log(lane_sum(mean_likelihood)) + top_log_likelihood[cell] - elpd[cell]
+        p_loo[cell] = math.log(lane_sum(mean_likelihood)) + own_tail[tail] - elpd[cell]
         pareto_k[cell] = shape
     return elpd, p_loo, pareto_k
 
