@@ -52,9 +52,9 @@ def find_panels(cells: Cells, rows: Ints, stretches: float) -> Panels:
     log_sizes = np.log(cells.exposures)
     sites = np.full(len(rows), NO_SITE_CALL) if cells.sites is None else cells.sites
     labels = _label_panels(log_sizes, cells.times, stretches)
-    starts, first_cells, *rest = _describe(cells.counts, sites, rows, labels, log_sizes)
+    first_cells, later_fields = _describe(cells.counts, sites, rows, labels, log_sizes)
     times = np.full(len(first_cells), STEADY) if cells.times is None else cells.times[first_cells]
-    return Panels(times, starts, *rest)
+    return Panels(times, *later_fields)
 
 
 def _label_panels(log_sizes: Floats, times: Floats | None, stretches: float) -> Ints:
@@ -100,8 +100,8 @@ def _sorted_cells(counts: Ints, sites: Ints, rows: Ints, labels: Ints) -> Ints:
 @kernel
 def _describe(
     counts: Ints, sites: Ints, rows: Ints, labels: Ints, log_sizes: Floats
-) -> tuple[Ints, Ints, Ints, Floats, Floats, Floats, Floats, Floats]:
-    """The fields of `Panels` from `starts` on; and as the second item, the position of one cell of each panel."""
+) -> tuple[Ints, tuple[Ints, Ints, Floats, Floats, Floats, Floats, Floats]]:
+    """The position of one cell of each panel, and the fields of `Panels` from `starts` on."""
     order = _sorted_cells(counts, sites, rows, labels)
     starts = np.empty(len(order) + 1, np.int64)
     kind_bounds = np.empty(len(order) + 1, np.int64)
@@ -132,7 +132,7 @@ def _describe(
         if n_distinct > 1:
             _map_to_points(members, log_sizes, ranges[panel], work[POINTS])
             find_recurrence(work, kind_bounds[first_kind : end_kind + 1], recurrences[panel], sums[first_kind:end_kind])
-    return starts[: n_panels + 1], first_cells, kinds, distinct, tallies, ranges, recurrences, sums
+    return first_cells, (starts[: n_panels + 1], kinds, distinct, tallies, ranges, recurrences, sums)
 
 
 @part

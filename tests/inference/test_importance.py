@@ -5,7 +5,7 @@ from scipy import special, stats
 from burstfit.data.cells import Cells
 from burstfit.inference import importance, proposal
 from burstfit.inference.pareto import pareto_k
-from burstfit.inference.weights import quantiles, systematic
+from burstfit.inference.weights import quantiles, resampled, systematic
 from burstfit.likelihood.gene import Likelihood
 from burstfit.models import make_model
 from tests.oracles import disagreement, simulated_cells
@@ -132,3 +132,10 @@ def test_pareto_k_matches_arviz(shape):
 
     weights = stats.genpareto(shape).rvs(4000, np.random.default_rng(7))
     assert pareto_k(weights) == pytest.approx(array_stats.psislw(-np.log(weights))[1], abs=0.01)
+
+
+def test_resampled_draws_come_in_random_order():
+    rng, weights = np.random.default_rng(8), np.array([0.5, 0.0, 0.3, 0.2])
+    orders = np.array([resampled(np.arange(4.0)[None], weights, rng.random(10))[0] for _ in range(2000)], int)
+    for place in (0, 9):
+        np.testing.assert_allclose(np.bincount(orders[:, place]) / 2000, weights, atol=0.04)
