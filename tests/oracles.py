@@ -148,3 +148,45 @@ def disagreement(found, expected):
     """The largest error of a median or an end, as a share of the expected interval's width, on the log scale."""
     found, expected = np.log(np.asarray(found, float)), np.log(np.asarray(expected, float))
     return np.abs(found - expected) / (expected[..., 2:] - expected[..., 1:2])
+
+
+def master_equation_pairs(frequency, size, maturation, ratio, shape, cut):
+    """P(nascent, mature) of the detected molecules below `shape`, from the master equation of the real ones.
+
+    The better detected kind is taken to be seen in full, and the other is thinned. Bursts stop at `cut` molecules in
+    all. The generating function is not used.
+    """
+    from scipy import sparse
+    from scipy.sparse.linalg import splu
+    from scipy.stats import binom
+
+    burst = size * max(ratio, 1)
+    going_on = burst / (1 + burst)
+    states = [(n, m) for n in range(cut + 1) for m in range(cut + 1 - n)]
+    place = {state: number for number, state in enumerate(states)}
+    count = len(states)
+    # Beside each P(n, m) stands S(n, m) = Σ_k P(n - k, m) qᵏ over k ≥ 1, which keeps the bursts' terms sparse.
+    terms = []
+    for (n, m), here in place.items():
+        is_full = n + m == cut
+        terms.append((here, here, -(maturation * n + m + (0 if is_full else frequency * going_on))))
+        terms.append((here, count + here, frequency * (1 if is_full else 1 - going_on)))
+        terms.append((count + here, count + here, -1.0))
+        if n:
+            terms += [(count + here, place[n - 1, m], going_on), (count + here, count + place[n - 1, m], going_on)]
+        if m:
+            terms.append((here, place[n + 1, m - 1], maturation * (n + 1)))
+        if not is_full:
+            terms.append((here, place[n, m + 1], m + 1.0))
+    rows, columns, values = zip(*terms, strict=True)
+    matrix = -sparse.csc_array((values, (rows, columns)))
+    # With P(0, 0) = 1 the rest is an M-matrix, whose elimination without pivoting keeps small values accurate.
+    factors = splu(matrix[1:, 1:], "MMD_AT_PLUS_A", diag_pivot_thresh=0.0, options={"SymmetricMode": True})
+    solved = np.append(1.0, factors.solve(-matrix[1:, [0]].toarray().ravel())[: count - 1])
+    real = np.zeros((cut + 1, cut + 1))
+    real[*np.transpose(states)] = solved / solved.sum()
+    captures = min(ratio, 1), min(1 / ratio, 1)
+    nascent, mature = (
+        binom.pmf(np.arange(top)[:, None], np.arange(cut + 1), own) for top, own in zip(shape, captures, strict=True)
+    )
+    return nascent @ real @ mature.T

@@ -27,6 +27,19 @@ class Task[Given](NamedTuple):
     given: Sequence[Given] | None = None
     """For each gene, whatever an earlier stage of the command found out about it."""
     noise: Noise = Noise()
+    nascent: "Task[None] | None" = None
+    """The same genes' nascent counts, with their own noise."""
+
+    def by_gene(self, by_group: bool) -> Iterator[list[Unit]]:
+        """Each gene's units, with their noise and any nascent counts. `by_group` is that of the analysis."""
+        by_gene = (
+            [self.noise.applied(unit) for unit in units] if by_group else self.noise.applied_together(units)
+            for units in self.block.by_gene()
+        )
+        if self.nascent is None:
+            return by_gene
+        layers = zip(by_gene, self.nascent.by_gene(by_group), strict=True)
+        return (list(map(Unit.with_nascent, mature, nascent)) for mature, nascent in layers)
 
     @staticmethod
     def of(block: Block, noise: Noise) -> "Task[None]":
@@ -107,11 +120,7 @@ class GeneAnalysis[Given](ABC):
 
         def subjects() -> Iterator[Subject[Given]]:
             """They are made as they are needed, since all of a large table's block would not fit in memory."""
-            for as_read, known in zip(block.by_gene(), given, strict=True):
-                if self.by_group:
-                    units = [task.noise.applied(unit) for unit in as_read]
-                else:
-                    units = task.noise.applied_together(as_read)
+            for units, known in zip(task.by_gene(self.by_group), given, strict=True):
                 if self.saving.counts:
                     saved_units.extend(map(self.saving.as_saved, units))
                 yield from [([unit], known) for unit in units] if self.by_group else [(units, known)]

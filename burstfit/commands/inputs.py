@@ -19,11 +19,16 @@ def dataset_from(settings: TableSettings) -> Dataset:
     return read_dataset(ReadSettings(settings.table, **settings.reading_options()))
 
 
-def table_chunks(dataset: Dataset, noise: Noise, seconds: float) -> Chunks[Task[None]]:
+def table_chunks(
+    dataset: Dataset, noise: Noise, seconds: float, nascent_noise: Noise | None = None
+) -> Chunks[Task[None]]:
     """The tasks for all of a table's genes, which take about so many `seconds` on one core, if they have few cells."""
 
     def task(span: slice) -> Task[None]:
-        return Task.of(dataset.stored_block(span), noise)
+        own = Task.of(dataset.stored_block(span), noise)
+        if dataset.nascent is None:
+            return own
+        return own._replace(nascent=Task.of(dataset.nascent.stored_block(span), nascent_noise or Noise()))
 
     seconds += _SECONDS_PER_ENTRY * dataset.entries
     return gene_chunks(len(dataset.genes), dataset.entries, task, seconds, most_entries=_MOST_STORED_ENTRIES)
@@ -40,8 +45,15 @@ def note_copies(copies: int | None) -> None:
         note(f"Copies: {copies}; rates are per copy.")
 
 
+def require_one_count(dataset: Dataset, command: str) -> None:
+    """Refuse the nascent counts that `read_counts` may have read, for a command that has no model of them."""
+    if dataset.nascent is not None:
+        raise UsageError(f"{command} takes one count of a gene in each cell; {option('nascent')} belongs to fit.")
+
+
 def require_snapshot(dataset: Dataset, command: str) -> None:
-    """Refuse the sites, times and copies that `read_counts` may have read, for a command that has no use for them."""
+    """Refuse all that `read_counts` may have read besides one count, for a command that has no use for it."""
+    require_one_count(dataset, command)
     if dataset.has_sites or dataset.has_times:
         raise UsageError(
             f"{command} takes counts at steady state; {option('site')} and {option('time')} belong to fit."

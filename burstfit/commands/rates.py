@@ -13,6 +13,7 @@ from burstfit.arrays import Floats
 from burstfit.errors import UsageError
 from burstfit.messages import option
 from burstfit.models.base import Model, RateValues
+from burstfit.models.nascent import CAPTURE_RATIO, NascentModel
 from burstfit.models.quantities import BURST_SIZE, KOFF, KSYN, Transform, parameter_name
 from burstfit.settings import probability
 from burstfit.settings.rates import RATE_KEYWORDS, Numbers, RateSettings, named_numbers, require_rate
@@ -68,6 +69,8 @@ def complete_rates(model: Model, given: RateValues, others: RateValues | None = 
         remedy: The end of the message about a missing rate, if there is another way to give it.
     """
     rates = {name: value for name, value in (others or {}).items() if name in model.parameter_names} | dict(given)
+    if isinstance(model, NascentModel):
+        rates.setdefault(CAPTURE_RATIO.name, 1.0)
     for name in model.parameter_names:
         may_be_ksyn = name == BURST_SIZE.name and _has_ksyn(model)
         if name not in rates and not (may_be_ksyn and KSYN.name in rates):

@@ -61,8 +61,7 @@ class Cells:
     The entries belong to the gene, so two genes may give one cell different values of any field.
 
     Derive one record from another with `subset`, `without`, `joined` or `dataclasses.replace`. Those carry every
-    field, and saving follows the fields too. A further fact about cells, such as a second count,
-    is then one more field here.
+    field, and saving follows the fields too. A further fact about cells is then one more field here.
     """
 
     counts: Ints = field(metadata={"storage": Storage("count", np.int32, observed=True)})
@@ -79,6 +78,12 @@ class Cells:
     """The number of the donor, mouse or dish that the cell comes from, where a command allows for replicates."""
     copies: Ints | None = field(default=None, metadata={"storage": Storage("copies", np.int8)})
     """The number of gene copies. None where every cell has the model's number; otherwise the model's is 1."""
+    nascent: Ints | None = field(default=None, metadata={"storage": Storage("nascent", np.int32, observed=True)})
+    """The nascent molecules detected, where they were counted apart. `counts` are then the mature ones."""
+    nascent_exposures: Floats | None = field(
+        default=None, metadata={"storage": Storage("nascent_exposure", np.float32)}
+    )
+    """The nascent counts' own size factor, times any extrinsic factor of theirs."""
     measurement: Measurement = field(default_factory=Measurement)
     """One for all the cells."""
     is_spike_in: bool = False
@@ -97,6 +102,12 @@ class Cells:
         """What each cell's mean count is roughly in proportion to: exposure × own copies × (1 - e^-t)."""
         exposures = self.exposures if self.copies is None else self.exposures * self.copies
         return exposures if self.times is None else exposures * np.maximum(-np.expm1(-self.times), 1e-12)
+
+    @property
+    def nascent_layer(self) -> "Cells":
+        """The nascent counts as a record of their own, with their exposures as its sizes."""
+        assert self.nascent is not None and self.nascent_exposures is not None
+        return Cells(counts=self.nascent, sizes=self.nascent_exposures, measurement=self.measurement)
 
     def by_copies(self, default: int) -> list[tuple[int, slice | Mask]]:
         """Each number of gene copies, ascending, and which cells have it. Without their own, all have the `default`."""
@@ -180,6 +191,22 @@ class Unit(NamedTuple):
     half_life: float | None
     """The mRNA's half-life in hours. NaN where the source of half-lives lacks the gene, None where none was given."""
     noise: NoiseFound = NoiseFound()
+
+    def with_nascent(self, nascent: "Unit") -> "Unit":
+        """This unit of mature counts with the same gene's nascent ones, in the cells that have both.
+
+        What was found of the noise is the worse of the two layers'.
+        """
+        cell_index, own, other = np.intersect1d(self.cell_index, nascent.cell_index, True, return_indices=True)
+        layer = nascent.cells.subset(other)
+        cells = replace(self.cells.subset(own), nascent=layer.counts, nascent_exposures=layer.exposures)
+        noise = NoiseFound(
+            extrinsic_share=float(np.fmax(self.noise.extrinsic_share, nascent.noise.extrinsic_share)),
+            cautions=tuple(dict.fromkeys(self.noise.cautions + nascent.noise.cautions)),
+            doubt=max(self.noise.doubt, nascent.noise.doubt),
+        )
+        missing = self.missing + (1 - self.missing) * (len(self.cells) - len(cells)) / max(len(self.cells), 1)
+        return self._replace(cells=cells, cell_index=cell_index, missing=missing, noise=noise)
 
 
 @dataclass(frozen=True, kw_only=True)

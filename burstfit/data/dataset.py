@@ -68,6 +68,8 @@ class Dataset:
     """The names of the `cell_columns` whose effects on each gene are to be taken out."""
     notes: Notes = field(default_factory=dict)
     """What `read_counts` said of the table, for the runs that are given it to save."""
+    nascent: "Dataset | None" = None
+    """The same genes' nascent counts in the same cells, with their own size factors. These are then the mature ones."""
 
     def __repr__(self) -> str:
         return f"Dataset({self.source!r}, genes={len(self.genes)}, cells={len(self.cells)}, groups={self.groups})"
@@ -133,6 +135,8 @@ class Dataset:
         """A digest of all that was read and affects results, by which a saved run knows its data again."""
         labels = [self.genes, self.groups, self.size_factor, self.shares_cells, self.time_unit]
         labels.extend(sorted(self.spike_ins))
+        if self.nascent is not None:
+            labels.append(self.nascent.checksum)
         arrays = [self.cells.select_dtypes("number").to_numpy(), self.cell_groups]
         for part in (*self.stores, self.sites, self.half_lives):
             if part is None:
@@ -162,7 +166,9 @@ class Dataset:
         store = self.stores[self.groups.index(group) // self._levels]
         alone = replace(self, groups=[group], stores=[store], cell_groups=np.zeros_like(self.cell_groups), whole=None)
         alone = replace(alone, read_cell_columns=lambda: self.cell_columns)  # read once for all the groups
-        return replace(alone.select_cells(cells), whole=self.whole and self.whole.select_group(group))
+        alone = replace(alone, nascent=None).select_cells(cells)
+        whole = self.whole and self.whole.select_group(group)
+        return replace(alone, whole=whole, nascent=self.nascent and self.nascent.select_group(group))
 
     def select_cells(self, cells: Ints) -> "Dataset":
         """The data set of these rows of `cells`, with every gene. The size factors are not scaled again."""
@@ -177,6 +183,7 @@ class Dataset:
             cell_groups=self.cell_groups[cells],
             sites=sites,
             whole=self.whole and self.whole.select_cells(cells),
+            nascent=self.nascent and self.nascent.select_cells(cells),
             read_cell_columns=lambda: self.cell_columns.iloc[cells].reset_index(drop=True),
         )
 

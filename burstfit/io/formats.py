@@ -14,6 +14,7 @@ from burstfit.io.files import IN_MEMORY, is_hdf5, is_parquet_folder, is_stdin, i
 from burstfit.io.genomes import choose_genome
 from burstfit.io.layout import Kind, infer_layout
 from burstfit.io.long import read_long
+from burstfit.io.nascent import with_both_columns
 from burstfit.io.ragged import read_ragged
 from burstfit.io.request import Request
 from burstfit.io.sheet import frame_sheet
@@ -127,6 +128,8 @@ def _open_sheet(table: FilePath | pd.DataFrame, request: Request) -> CountTable:
     _refuse_options(sheet.source, "a table without layers", request, "layer")
     if not sheet.height:
         raise InputError(f"{sheet.source} is empty. Check the step that wrote it.")
+    if request.nascent is not None:
+        request = with_both_columns(sheet, request)
     layout = infer_layout(sheet, request)
     if layout.kind is Kind.LONG:
         return read_long(layout, request)

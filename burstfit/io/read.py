@@ -19,6 +19,7 @@ from burstfit.io.formats import open_table
 from burstfit.io.gene_info import half_lives, own_gene_info
 from burstfit.io.gene_names import select_genes, unique_names
 from burstfit.io.genomes import one_genome
+from burstfit.io.nascent import apart, nascent_dataset, sizes_of_both, with_nascent_counts
 from burstfit.io.other_features import without_other_features
 from burstfit.io.reading_notes import describe
 from burstfit.io.request import Request, make_request
@@ -46,15 +47,22 @@ def read_dataset(settings: ReadSettings, every_gene: bool = False, design: tuple
         keep(settings.table.notes)
         return settings.table
     request = replace(make_request(settings), design=design)
-    whole = without_other_features(one_genome(_open(settings, request), request.genome), request.genes)
+    whole = _open(settings, request)
+    if request.nascent is not None:
+        whole = with_nascent_counts(whole, request, partial(_open, settings))
+    whole = without_other_features(one_genome(whole, request.genome), request.genes)
     names = unique_names(whole, request.genes)
     genes = select_genes(whole, names, [] if every_gene else request.genes)
     spike_ins = find_spike_ins(whole, names, request.spike_ins)
     whole = replace(whole, outside_totals=sorted({*whole.outside_totals, *spike_ins}))
+    whole, nascent = (whole, None) if request.nascent is None else apart(whole)
     metadata = join_cell_info(whole, request.cell_info)
     totals = cell_totals(whole, names)
     candidates = cells_with_molecules(whole, request, kept_cells(metadata, request), totals)
     sizes = size_factors(metadata, request.size_factor, candidates, totals)
+    if nascent is not None:
+        nascent_totals = cell_totals(nascent, names)
+        sizes, nascent_sizes = sizes_of_both(metadata, request.nascent_size_factor, sizes, nascent_totals)
     kept = sizes.kept
     groups = cell_groups(metadata, request, kept)
     times = cell_times(metadata, request, kept)
@@ -95,6 +103,8 @@ def read_dataset(settings: ReadSettings, every_gene: bool = False, design: tuple
             dataset, genes=names, written_names=whole.gene_names, stores=stores, sites=None, half_lives=None
         )
         dataset = replace(dataset, whole=every)
+    if nascent is not None:
+        dataset = replace(dataset, nascent=nascent_dataset(dataset, nascent, genes, nascent_sizes, nascent_totals))
     describe(dataset, metadata, request, kept, len(names))
     return dataset
 

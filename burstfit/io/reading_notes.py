@@ -28,6 +28,8 @@ def describe(dataset: Dataset, metadata: CellMetadata, request: Request, kept: I
     `kept` holds the positions of the data set's cells in the table, which has `gene_count` genes.
     """
     note(_summary(dataset, metadata.table, gene_count))
+    if dataset.nascent is not None:
+        note(f"Nascent counts: {quote(str(request.nascent))}. Their size factor: {_size_factor(dataset.nascent)}.")
     unused = _unused_columns(metadata.table, request, dataset.size_factor)
     if unused:
         reasons = "; ".join(f"{listing(names, 12)} ({evidence})" for evidence, names in unused.items())
@@ -51,9 +53,14 @@ def _summary(dataset: Dataset, table: CountTable, gene_count: int) -> str:
     if len(dataset.groups) > 1:
         cells += f", {len(dataset.groups):,} groups ({listing(dataset.groups, 4)})"
     missing = f"{max(dataset.missing, _SMALLEST_SHARE_SHOWN):.1%} of counts" if dataset.missing else "no counts"
-    without_column = {"none": "none", "total": "each cell's total"}
-    size_factor = without_column.get(dataset.size_factor, f"column {quote(dataset.size_factor)}")
+    size_factor = _size_factor(dataset)
     return f"Read {table.source} as {table.layout}: {genes}, {cells}, {missing} missing. Size factor: {size_factor}."
+
+
+def _size_factor(dataset: Dataset) -> str:
+    """Where the size factors come from, in words."""
+    without_column = {"none": "none", "total": "each cell's total"}
+    return without_column.get(dataset.size_factor, f"column {quote(dataset.size_factor)}")
 
 
 def _part_of(number: int, whole: int, noun: str) -> str:
@@ -66,7 +73,7 @@ def _part_of(number: int, whole: int, noun: str) -> str:
 def _unused_columns(table: CountTable, request: Request, size_factor: str) -> dict[str, list[str]]:
     """By the evidence, the columns that were set aside and that no option uses. An unheaded index is worth no word."""
     named = [size_factor, *request.where, *request.by, request.time, request.weight, request.half_life]
-    named += [*request.site, request.copies]
+    named += [*request.site, request.copies, request.nascent_size_factor]
     used = {key(str(name)) for name in [*named, *request.adjust, *request.design] if name is not None}
     unused: dict[str, list[str]] = {}
     for column, evidence in table.set_aside.items():

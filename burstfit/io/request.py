@@ -36,6 +36,8 @@ class Request:
     absent: str | None = None
     half_life: float | FilePath | None = None
     layer: str | None = None
+    nascent: str | None = None
+    nascent_size_factor: str | None = None
     genome: str | None = None
     sheet: str | None = None
     weight: str | None = None
@@ -60,9 +62,9 @@ class Request:
 
     def cell_columns(self, sheet: Sheet) -> list[Column]:
         """The sheet's columns that an option names as facts about cells, and that are thus never counts."""
-        size = None if self.size_factor in ("auto", "none", "total") else self.size_factor
+        sizes = [name for name in (self.size_factor, self.nascent_size_factor) if name not in ("auto", "none", "total")]
         return self.selectors(sheet) + _found(
-            sheet, [size, *self.site, self.copies, self.weight, *self.adjust, *self.design]
+            sheet, [*sizes, *self.site, self.copies, self.weight, *self.adjust, *self.design]
         )
 
     def gene_columns(self, sheet: Sheet) -> list[Column]:

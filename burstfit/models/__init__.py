@@ -97,6 +97,10 @@ def make_model(
 
 def described_class(described: Mapping[str, Any]) -> "type[Model]":
     """The class of the model in a run's settings. A user's own promoter is in there too, so its file is not needed."""
+    if described.get("nascent"):
+        from burstfit.models.nascent import NascentModel
+
+        return NascentModel
     if "scheme" not in described:
         return model_class(described["model"])
     from burstfit.models.scheme_file import model_of_text

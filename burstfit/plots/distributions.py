@@ -15,8 +15,10 @@ from burstfit.commands.pmf.settings import PmfSettings
 from burstfit.commands.rates import under_keywords
 from burstfit.kinetics.telegraph.promoter import TelegraphPromoter
 from burstfit.models.base import Model, RateValues
+from burstfit.models.nascent import NascentModel
 from burstfit.models.quantities import MEAN, PER_LIFETIME
 from burstfit.plots.page import Page, drawn
+from burstfit.plots.pairs import draw_pair_pmf
 from burstfit.plots.style import BLUE, INK, ORANGE, PALE, RED, logarithmic, whole_numbers
 from burstfit.readable.labels import COUNT, capitalised, typeset
 from burstfit.settings import FilePath
@@ -43,10 +45,14 @@ def plot_pmf(out: FilePath | None = None, **options: Any) -> Figure:
 def pmf_figure(settings: PmfSettings, out: FilePath | None) -> Figure:
     """`plot_pmf`, from the settings of the distribution."""
     with drawn(out) as page:
-        table = run_pmf(replace(settings, vs_nb=True))
         model, rates = model_and_rates(settings)
-        page.title = "The distribution of the count"
         page.remarks += [rates_in_words(model, rates), _when(settings)]
+        if isinstance(model, NascentModel):
+            page.title = "The distribution of the nascent and the mature count"
+            draw_pair_pmf(page, run_pmf(settings))
+            return page.figure
+        table = run_pmf(replace(settings, vs_nb=True))
+        page.title = "The distribution of the count"
         linear, tail = page.panels(page.bands(2.7)[0], 2)
         edges = np.arange(len(table) + 1) - 0.5
         if model.has_promoter:

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,12 +14,14 @@ from burstfit.arrays import Floats
 from burstfit.commands.statuses import UNCONVERGED
 from burstfit.messages import counted
 from burstfit.models.base import Model
+from burstfit.models.nascent import NascentModel
 from burstfit.models.quantities import Parameter
 from burstfit.plots import splits
 from burstfit.plots.checks import NOT_KEPT, Check
 from burstfit.plots.corner import Sample, draw_corner
 from burstfit.plots.groups import first_groups
 from burstfit.plots.page import WIDTH, Page
+from burstfit.plots.pairs import draw_pair_check
 from burstfit.plots.points import forest
 from burstfit.plots.replicas import MOST_BINS, MOST_BINS_IF_SMALL, Bins, Prediction
 from burstfit.plots.splits import Part
@@ -90,6 +93,8 @@ def draw(page: Page, chosen: Selection) -> None:
     page.remarks += [f"Model: {model.name}.", chosen.assumptions()]
     if chosen.command == "hier":
         page.remarks.append("The prior is the population.")
+    if isinstance(model, NascentModel):
+        page.remarks.append("With nascent counts; a plain count is the mature one.")
     if model.start:
         page.remarks.append(f"Start: {model.start}.")
     groups = _group_fits(page, chosen, model)
@@ -155,6 +160,9 @@ def _count_sections(page: Page, chosen: Selection, model: Model, groups: list[_G
         in_group = f"{shortened(group.label, 2.5)}: " if group.label else ""
         at_time = f", at {times[0].name}" if len(times) == 1 else ""
         sections.append(_overall(page, check, in_group + group.caption + at_time))
+        if isinstance(model, NascentModel) and group.draws:
+            x = model.x_from(group.draws)
+            sections.append(_Section(2.2, partial(draw_pair_check, page, model, check.cells, x, group.row)))
         sections += [_histograms(page, parts) for parts in (times, splits.by_copies(check), sites) if len(parts) > 1]
     return sections
 

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 
 from burstfit.commands.cautions import FAILED_FIT_GAP
-from burstfit.commands.fit.settings import FitSettings
 from burstfit.commands.summaries import REAL
 from burstfit.messages import counted, option
 from burstfit.models.base import Model
@@ -14,6 +13,7 @@ from burstfit.readable.labels import interval, listed, number, p_value, percent,
 from burstfit.readable.rows import SummaryRow, rows_of
 from burstfit.readable.saved import model_of
 from burstfit.runs.result import Result
+from burstfit.settings.rates import DEFAULT_MODEL
 
 _OFTEN_ON = 0.2
 """From this share of time ON, burst frequency and burst rate differ enough to be told apart."""
@@ -55,6 +55,7 @@ def describe(row: SummaryRow, model: Model, ci: float) -> str:
         return reason_in_full(row.status)
     sentences = [
         *_misfit(row),
+        *_correlation(row),
         f"The {MEAN.label} is {interval(row.estimate(MEAN.name))}; ranges are {percent(ci)} intervals.",
         *_beside_kinetics(row, model),
         *(_withheld(row, model) if row.cautions else _kinetics(row, model)),
@@ -75,11 +76,21 @@ def _misfit(row: SummaryRow) -> Iterator[str]:
     if row.has("fit_gap"):
         gap = row.number("fit_gap")
         points = f"{number(100 * gap, 2)} percentage points"
-        if gap <= FAILED_FIT_GAP:
+        if gap <= FAILED_FIT_GAP and not row.has("predicted_correlation"):
             yield f"The misfit is small, though: the cumulative share of cells is off by at most {points} (fit_gap)."
         else:
             yield f"The cumulative share of cells is off by up to {points} (fit_gap)."
-    yield "What follows holds only as far as the model does; `burstfit compare` tries others."
+    remedy = "" if row.has("predicted_correlation") else "; `burstfit compare` tries others"
+    yield f"What follows holds only as far as the model does{remedy}."
+
+
+def _correlation(row: SummaryRow) -> Iterator[str]:
+    """With nascent counts: how closely they go with the mature ones."""
+    if row.has("observed_correlation"):
+        yield (
+            f"Nascent and mature counts correlate at {row.number('observed_correlation'):.2f}, where the model "
+            f"predicts {row.number('predicted_correlation'):.2f}."
+        )
 
 
 def _measured(row: SummaryRow, parameter: Quantity) -> str:
@@ -192,7 +203,7 @@ def _reminders(row: SummaryRow, model: Model) -> Iterator[str]:
             f"medians of {listed(misleading)} mislead. Go by the intervals or the draws."
         )
     if model.nested is not None:
-        rivals = ",".join(dict.fromkeys([model.nested.name, FitSettings.model, model.name]))
+        rivals = ",".join(dict.fromkeys([model.nested.name, DEFAULT_MODEL, model.name]))
         yield f"`burstfit compare` with {option('models', rivals)} says whether a simpler model would do."
     if not row.has("copies"):
         yield "Cells differ in their gene copies; rates and the mean count are those of one copy."

@@ -84,6 +84,13 @@ def _observations(options: _Settings, settings: _Settings) -> Iterator[str]:
     """Sentences on what was known of the cells besides their counts."""
     if "copies" in options:
         yield "Each cell had its own number of gene copies, and rates are per copy."
+    if "nascent_layer" in settings:
+        layer = settings["nascent_layer"]
+        factors = f" and {counted(layer['extrinsic'], 'shared factor')}" if layer["extrinsic"] else ""
+        yield (
+            "Nascent and mature counts were fitted together, with molecules maturing at a constant rate. The nascent "
+            f"counts had their own size factor ({layer['size_factor']}){factors}."
+        )
     if "site" in options:
         yield "Each cell's number of active transcription sites was fitted together with its count."
     if "time" in options and "start" in settings:

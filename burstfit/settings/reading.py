@@ -30,6 +30,14 @@ NO_SPIKE_INS = "none"
 ONLY_NAMED_SPIKE_INS = "(only if named)"
 """What `plain` makes of the option `spike_ins` where that is not given."""
 
+_NOT_WITH_NASCENT = {
+    "site": "two counts are solved for instant bursts, which show no active sites",
+    "time": "two counts are solved at steady state",
+    "copies": "two counts are solved for one number of copies, and not for a column of them",
+    "weight": "a histogram does not say which two counts are of one cell",
+    "histogram": "a histogram does not say which two counts are of one cell",
+}
+
 _reading = partial(Option, panel=Panel.READING, role=Role.INPUT)
 _observing = partial(Option, panel=Panel.OBSERVATIONS, role=Role.INPUT)
 
@@ -205,9 +213,18 @@ class ReadSettings(TableSettings):
         _observing("Time since induction or labelling began.", "COL|VALUE", parsed_as=str),
     ] = None
     time_unit: Annotated[str | None, _observing("The unit of `time`.", choices=TIME_UNITS)] = None
+    nascent: Annotated[
+        str | None,
+        _reading("Nascent counts, such as unspliced; `layer` or `count` gives the mature ones.", "LAYER|COL"),
+    ] = None
+    nascent_size_factor: Annotated[
+        str | None,
+        _reading("As `size_factor`, for `nascent`. Default: its own totals, or else the same column.", "COL"),
+    ] = None
 
     def check(self) -> None:
         super().check()
+        self._check_nascent()
         if self.site_threshold is not None and not self.site:
             raise UsageError(f"{option('site_threshold')} needs {option('site')}, for each column of intensities.")
         if self.time is not None and self.time_unit is None:
@@ -218,3 +235,12 @@ class ReadSettings(TableSettings):
             raise UsageError(
                 f"{option('time_unit', self.time_unit)} needs {option('half_life')}, to turn times into mRNA lifetimes."
             )
+
+    def _check_nascent(self) -> None:
+        if self.nascent is None:
+            if self.nascent_size_factor is not None:
+                raise UsageError(f"{option('nascent_size_factor')} needs {option('nascent')}.")
+            return
+        for keyword, reason in _NOT_WITH_NASCENT.items():
+            if keyword in self.reading_options():
+                raise UsageError(f"{option(keyword)} does not go with {option('nascent')}: {reason}.")

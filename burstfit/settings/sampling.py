@@ -70,6 +70,15 @@ ModelName = Annotated[
         suggestions=MODELS,
     ),
 ]
+ModelOrDefault = Annotated[
+    str | None,
+    Option(
+        f"{_MODEL_SUMMARIES}; or a TOML file with your own promoter. Default: telegraph, or nb with `nascent`.",
+        "NAME|FILE",
+        check=require_model,
+        suggestions=MODELS,
+    ),
+]
 Copies = Annotated[
     int | None,
     Option(

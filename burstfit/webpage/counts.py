@@ -97,7 +97,7 @@ def _posteriors(result: Result) -> dict[str, tuple[Model, Floats]]:
 
 def _histogram(name: str, cells: Cells, bins: Bins, model: Model, x: Floats | None) -> Histogram:
     beyond = cells.counts[cells.counts > bins.top]
-    caption = name + counted(len(cells), "cell")
+    caption = name + counted(len(cells), "cell") + ("" if cells.nascent is None else ", mature counts")
     if len(beyond):
         caption += f"; {len(beyond):,} beyond the axis, up to {beyond.max():,}"
     predicted = []

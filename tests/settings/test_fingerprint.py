@@ -57,6 +57,8 @@ MAY_CHANGE_THE_RESULT = {
     "spike_ins": ("g11", {}),
     "absent": ("zero", only("gaps.csv", count="a", absent="missing")),
     "layer": ("second", only("layers.h5ad")),
+    "nascent": ("b", {}),
+    "nascent_size_factor": ("volume", {"nascent": "b"}),
     "sheet": ("second", only("book.xlsx", sheet="first")),
     "weight": ("cells_b", only("histogram.csv", weight="cells_a", count="count")),
     "histogram": (True, only("column.csv")),

@@ -4,7 +4,7 @@ from burstfit.commands.compare.gene import GeneComparison
 from burstfit.commands.compare.settings import UNSIZED, CompareSettings
 from burstfit.commands.copies import check_copies, model_copies, with_compensation
 from burstfit.commands.fit.observations import check_sites
-from burstfit.commands.inputs import dataset_from, table_chunks
+from burstfit.commands.inputs import dataset_from, require_one_count, table_chunks
 from burstfit.commands.saving import SaveOptions, saved_draws
 from burstfit.commands.statuses import note_statuses
 from burstfit.data.dataset import Dataset
@@ -32,6 +32,7 @@ _LOO_SECONDS = 1e-8
 def run_compare(settings: CompareSettings) -> Result:
     """Read the counts, and score each model on each gene in each group."""
     dataset = dataset_from(settings)
+    require_one_count(dataset, "compare")
     if dataset.has_times:
         raise UsageError(f"compare takes counts at steady state; {option('time')} belongs to fit.")
     check_copies(dataset, settings.copies)

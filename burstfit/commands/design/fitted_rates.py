@@ -70,7 +70,7 @@ def model_to_plan_for(
         default = model_class(DEFAULT_MODEL)
         extends = own < _parameters_of(default) and given.keys() - own
         return default if extends else kind
-    wanted = model_class(settings.model)
+    wanted = kind if settings.model == kind.name else model_class(settings.model)
     dropped = sorted(own - _parameters_of(wanted))
     if dropped:
         raise UsageError(

@@ -13,7 +13,7 @@ from burstfit.commands.simulate.experiment import Experiment
 from burstfit.inference import named_rng, sample_posterior
 from burstfit.inference.posterior import Posterior
 from burstfit.inference.weights import quantiles
-from burstfit.likelihood.gene import Likelihood
+from burstfit.likelihood.pairs import likelihood_of
 from burstfit.models.base import Model, RateValues
 from burstfit.models.priors import LogNormal
 from burstfit.runs.batch import Batch, Variable
@@ -74,7 +74,7 @@ class Replicator:
         rng = named_rng(self.settings.seed, f"{plan.design} {plan.cells} {number}")
         experiment = self.experiment(plan, rng)
         # An experiment that finds no molecule is fitted too: leaving it out would flatter the design.
-        likelihood = Likelihood(experiment.model, experiment.observe(self.rates, rng))
+        likelihood = likelihood_of(experiment.model, experiment.observe(self.rates, rng))
         posterior = sample_posterior("importance", likelihood, self.settings.draws, rng)
         if not posterior.converged:
             return np.full((len(MEASURES), len(self.model.parameters)), math.nan)

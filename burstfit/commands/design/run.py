@@ -26,6 +26,7 @@ from burstfit.inference import named_rng
 from burstfit.messages import counted, keeping_notes, note, option
 from burstfit.models import make_model, model_class
 from burstfit.models.base import Model, RateValues
+from burstfit.models.nascent import NascentModel, model_for_rates
 from burstfit.models.priors import LogNormal, parse_priors
 from burstfit.runs.batch import Batch
 from burstfit.runs.record import new_record
@@ -80,7 +81,7 @@ def _model_and_rates(settings: DesignSettings) -> tuple[Model, RateValues]:
 
 
 def _checked_model(kind: type[Model], copies: int | None, given: RateValues, settings: DesignSettings) -> Model:
-    model = make_model(kind, parse_priors(settings.prior), copies, settings.backend)
+    model = make_model(model_for_rates(kind, given), parse_priors(settings.prior), copies, settings.backend)
     if not isinstance(model.prior, LogNormal):
         raise UsageError(
             f"design measures each rate's posterior against its own log-normal prior, which the parameters of "
@@ -145,6 +146,13 @@ def _check_feasible(replicator: Replicator, plan: Plan) -> None:
     model = experiment.model
     in_largest_cell = scaled_rates(model, replicator.rates, experiment.sizes.max())
     top = model.count_bound(in_largest_cell, 0.01 / plan.cells)
+    if isinstance(model, NascentModel):
+        nascent_top = model.nascent_bound(in_largest_cell, 0.01 / plan.cells)
+        if top > model.max_count_beside(nascent_top):
+            raise UsageError(
+                f"At these rates counts reach about {nascent_top:,} nascent and {top:,} mature, which is more than "
+                "two counts are solved for. Give rates in detected molecules."
+            )
     if top > model.max_count:
         raise UsageError(
             f"At these rates counts reach about {top:,}; the limit for {plan.design} is {model.max_count:,}. "

@@ -27,10 +27,13 @@ from burstfit.data.cells import Block, Cells, Unit
 from burstfit.inference import named_rng, sample_posterior, sampler_named
 from burstfit.inference.diagnostics.identified import identified
 from burstfit.inference.diagnostics.misleading import misleading_medians
+from burstfit.inference.diagnostics.pairs import check_pairs
 from burstfit.inference.diagnostics.predictive import CHECK_DRAWS, ROUGH_DRAWS, check_fit
 from burstfit.inference.posterior import Posterior
 from burstfit.likelihood.gene import Likelihood
+from burstfit.likelihood.pairs import PairLikelihood, likelihood_of
 from burstfit.models.base import Model
+from burstfit.models.nascent import NascentModel
 from burstfit.models.priors import PriorChanges
 from burstfit.runs.table import Columns, Row, estimate_columns
 
@@ -62,6 +65,8 @@ class GeneFit(SteppedAnalysis[None]):
         if self.model.multimodal:
             columns["misleading_medians"] = "text"
         columns |= {"identified": "text", "fit_p": "real", "fit_gap": "real"}
+        if isinstance(self.model, NascentModel):
+            columns |= {"observed_correlation": "real", "predicted_correlation": "real"}
         columns |= {"log_evidence": "real", "log_evidence_se": "real"}
         columns |= sampler_named(self.sampler).DIAGNOSTICS
         columns |= {"copies": "whole", "size_factor": "text", "observed_mean": "real", "observed_fano": "real"}
@@ -95,7 +100,7 @@ class GeneFit(SteppedAnalysis[None]):
             return Outcome([row | {"status": reason}])
 
         rng = named_rng(self.settings.seed, unit.gene)
-        likelihood = Likelihood(self.model, unit.cells)
+        likelihood = likelihood_of(self.model, unit.cells)
         yield
         posterior = sample_posterior(self.sampler, likelihood, self.settings.draws, rng)
         yield
@@ -129,7 +134,11 @@ class GeneFit(SteppedAnalysis[None]):
         x = posterior.resample(CHECK_DRAWS, rng)
         outliers = likelihood.outliers_found(x[:, :ROUGH_DRAWS])
         row["outliers"] = None if likelihood.outliers is None else outliers.expected
-        row |= check_fit(model, replace(likelihood.cells, measurement=outliers.measurement), x)._asdict()
+        cells = replace(likelihood.cells, measurement=outliers.measurement)
+        if isinstance(likelihood, PairLikelihood):
+            row |= check_pairs(likelihood.model, cells, x, outliers.cells, likelihood.ages)._asdict()
+        else:
+            row |= check_fit(model, cells, x)._asdict()
         yield
         row["identified"] = ",".join(self._identified(likelihood, posterior, rng))
         if model.multimodal:
@@ -142,7 +151,7 @@ class GeneFit(SteppedAnalysis[None]):
     def _identified(self, likelihood: Likelihood, posterior: Posterior, rng: np.random.Generator) -> list[str]:
         """The rates that the data determine. Under a prior of the user's, that takes a second fit under the default."""
         if self.model != self.model.under_default_prior:
-            likelihood = Likelihood(self.model.under_default_prior, likelihood.cells)
+            likelihood = likelihood_of(self.model.under_default_prior, likelihood.cells)
             posterior = sample_posterior("importance", likelihood, self.settings.draws, rng)
         return identified(likelihood, posterior) if posterior.converged else []
 

@@ -2,6 +2,7 @@
 
 from burstfit.commands.copies import check_copies, model_copies, with_compensation
 from burstfit.commands.fit.gene import GeneFit, sensitivity_priors
+from burstfit.commands.fit.nascent import has_nascent, noise_of_layers, refuse_beside_nascent
 from burstfit.commands.fit.observations import for_observations
 from burstfit.commands.fit.settings import FitSettings
 from burstfit.commands.inputs import dataset_from, table_chunks
@@ -12,18 +13,24 @@ from burstfit.inference import choose_sampler, sampler_named
 from burstfit.messages import keeping_notes, option
 from burstfit.models import make_model, model_class
 from burstfit.models.base import Model
+from burstfit.models.nascent import NascentModel, with_nascent
 from burstfit.models.priors import parse_priors
 from burstfit.noise.learn import learn_noise
 from burstfit.runs.record import new_record
 from burstfit.runs.result import Result
 from burstfit.runs.run import run_chunks
 from burstfit.settings import python_function
+from burstfit.settings.rates import DEFAULT_MODEL
 
 
 @keeping_notes()
 def run_fit(settings: FitSettings) -> Result:
     """Choose the model, read the counts, and fit each gene in each group."""
-    kind = model_class(settings.model)
+    if has_nascent(settings):
+        kind = with_nascent(model_class(settings.model or NascentModel.name), option("nascent"))
+        refuse_beside_nascent(settings)
+    else:
+        kind = model_class(settings.model or DEFAULT_MODEL)
     # The model comes first where it can, so that a mistake in it is refused before a large table is read.
     dataset = dataset_from(settings) if settings.compensation else None
     model = _chosen_model(kind if dataset is None else with_compensation(kind, dataset), settings)
@@ -32,7 +39,11 @@ def run_fit(settings: FitSettings) -> Result:
     check_copies(dataset, settings.copies)
     model = for_observations(model, sampler, dataset, settings.start)
 
-    noise = learn_noise(dataset, settings)
+    if dataset.nascent is None:
+        noise = learn_noise(dataset, settings)
+        nascent_noise = None
+    else:
+        noise, nascent_noise = noise_of_layers(dataset, dataset.nascent, settings)
     genes = len(dataset.genes)
     draws_to_save = saved_draws(settings.draws, genes)
     analysis = GeneFit(
@@ -45,8 +56,10 @@ def run_fit(settings: FitSettings) -> Result:
     )
     seconds_per_fit = sampler_named(sampler).SECONDS_PER_DRAW * settings.draws * model.relative_cost
     seconds = seconds_per_fit * genes * len(dataset.groups)
-    chunks = table_chunks(dataset, noise, seconds)
+    chunks = table_chunks(dataset, noise, seconds, nascent_noise)
     resolved = model.describe() | noise.describe() | {"sampler": sampler, "size_factor": dataset.size_factor}
+    if dataset.nascent and nascent_noise:
+        resolved["nascent_layer"] = nascent_noise.describe() | {"size_factor": dataset.nascent.size_factor}
     record = new_record("fit", settings, dataset.source, dataset.checksum, resolved, dataset.other_names)
     return note_statuses(run_chunks(record, settings, analysis, chunks))
 

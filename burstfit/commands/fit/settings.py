@@ -30,7 +30,7 @@ class FitSettings(ReadSettings, NoiseSettings, ShardSettings):
         result.table[["gene", "burst_frequency", "burst_size", "identified"]]
     """
 
-    model: shared.ModelName = "telegraph"
+    model: shared.ModelOrDefault = None
     sampler: Annotated[
         str,
         Option("auto is the quickest that suits the model.", choices=("auto", "importance", "nuts", "tempering")),

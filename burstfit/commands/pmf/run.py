@@ -6,14 +6,16 @@ import numpy as np
 import pandas as pd
 
 from burstfit.arrays import Floats
+from burstfit.commands.pmf.nascent import pair_pmf
 from burstfit.commands.pmf.settings import PmfSettings
 from burstfit.commands.rates import check_rates, checked_start, complete_rates, given_rates, in_lifetimes
 from burstfit.errors import UsageError, require_between
 from burstfit.kinetics.closed_forms import nb_log_pmf
 from burstfit.kinetics.grid import STEADY, table_grid
 from burstfit.messages import note, option
-from burstfit.models import make_model
+from burstfit.models import make_model, model_class
 from burstfit.models.base import Model, RateValues
+from burstfit.models.nascent import NascentModel, model_for_rates
 from burstfit.settings import python_function
 
 TAIL = 1e-12
@@ -28,6 +30,8 @@ def run_pmf(settings: PmfSettings) -> pd.DataFrame:
     given_times = np.array([] if settings.time is None else [settings.time])
     lifetimes = in_lifetimes("time", given_times, settings.time_unit, settings.half_life)
     time = float(lifetimes[0]) if len(lifetimes) else STEADY
+    if isinstance(model, NascentModel):
+        return pair_pmf(model, rates, settings, TAIL)
     top = _last_count(model, rates, time, settings.max_count)
 
     if not model.has_promoter:
@@ -55,8 +59,9 @@ pmf = python_function("pmf", PmfSettings, run_pmf)
 
 def model_and_rates(settings: PmfSettings) -> tuple[Model, RateValues]:
     """The model that solves the distribution as the settings ask, and all its rates."""
-    model = make_model(settings.model, copies=settings.copies, backend="jax" if settings.is_tridiagonal else "numba")
     given = given_rates(settings)
+    kind = model_for_rates(model_class(settings.model), given)
+    model = make_model(kind, copies=settings.copies, backend="jax" if settings.is_tridiagonal else "numba")
     check_rates(model, given)
     rates = complete_rates(model, given)
     for keyword in ("time", "start", "method", "backend"):

@@ -23,7 +23,8 @@ class PmfSettings(RateSettings):
 
     Returns:
         A DataFrame with a row for each count: `count probability log_probability`. A model with a promoter adds
-        `p_off`, the probability of that count with no copy ON, and `p_on`, with at least one.
+        `p_off`, the probability of that count with no copy ON, and `p_on`, with at least one. With a rate of
+        `maturation`, there is a row for each pair of a `nascent` and a mature `count`.
 
     Example:
         burstfit.pmf(kon=0.5, koff=10, burst_size=10.5, vs_nb=True)

@@ -14,6 +14,7 @@ from burstfit.kinetics import gillespie
 from burstfit.kinetics.grid import STEADY
 from burstfit.messages import option
 from burstfit.models.base import Model, RateValues
+from burstfit.models.nascent import NascentModel
 
 MOST_EVENTS = 2_000_000_000
 LARGEST_COUNT = 10_000_000
@@ -62,7 +63,9 @@ class Experiment:
 
     def check(self, genes: Collection[RateValues]) -> None:
         """Refuse genes that would give counts that no cell holds, or take too long."""
-        matched = (self.model.matched_nb(rates) for rates in genes)
+        matched = [self.model.matched_nb(rates) for rates in genes]
+        if isinstance(self.model, NascentModel):
+            matched += map(self.model.nascent_nb, genes)
         mean_and_a_burst = max((shape + 1) * burst_size for shape, burst_size in matched)
         largest = mean_and_a_burst * self.model.copies * self.sizes.max()
         if largest > LARGEST_COUNT:
@@ -76,6 +79,9 @@ class Experiment:
 
     def observe(self, rates: RateValues, rng: np.random.Generator) -> Cells:
         """What the experiment measures of a gene with these rates."""
+        if isinstance(self.model, NascentModel):
+            nascent, counts = self.model.simulate_pairs(rates, self.sizes, self.sizes, rng)
+            return Cells(counts=counts, sizes=self.sizes, nascent=nascent, nascent_exposures=self.sizes)
         if self.ssa:
             counts, sites = self.model.simulate_copies(gillespie.sample, rates, self.sizes, self.times, rng)
         else:
@@ -84,6 +90,10 @@ class Experiment:
         return Cells(counts=counts, sizes=self.sizes, sites=sites if self.sites else None, times=times)
 
     def _events_per_copy(self, rates: RateValues) -> float:
+        if isinstance(self.model, NascentModel):  # which draws an age for each molecule that it expects
+            return (
+                math.prod(self.model.matched_nb(rates)) + math.prod(self.model.nascent_nb(rates))
+            ) * self.sizes.sum()
         if not self.model.has_promoter:
             return 0.0
         promoter = self.model.promoter(rates)

@@ -25,8 +25,9 @@ from burstfit.inference import named_rng
 from burstfit.kinetics import gillespie
 from burstfit.kinetics.grid import STEADY
 from burstfit.messages import option, progress
-from burstfit.models import make_model
+from burstfit.models import make_model, model_class
 from burstfit.models.base import Model, RateValues
+from burstfit.models.nascent import NascentModel, model_for_rates
 from burstfit.models.quantities import MEAN
 from burstfit.settings import python_function
 
@@ -53,7 +54,10 @@ simulate = python_function("simulate", SimulateSettings, run_simulate)
 
 def simulated_model(settings: SimulateSettings) -> Model:
     """The model, with any start of a time course. Options that it cannot serve are refused."""
-    model = make_model(settings.model, copies=settings.copies)
+    model = make_model(model_for_rates(model_class(settings.model), given_rates(settings)), copies=settings.copies)
+    for keyword in ("overcounting", "spike_ins"):
+        if isinstance(model, NascentModel) and getattr(settings, keyword):
+            raise UsageError(f"{option(keyword)} is for one count, since fit allows for no overcounting of two.")
     for keyword in ("times", "start", "trajectory"):
         if getattr(settings, keyword) is not None:
             model.require_promoter(option(keyword))
@@ -109,6 +113,8 @@ def _many_cells(model: Model, genes: Mapping[str, RateValues], settings: Simulat
         "count": np.concatenate([cells.counts for cells in observed.values()]),
         "size_factor": experiment.sizes[cell],
     }
+    if isinstance(model, NascentModel):
+        columns["nascent"] = np.concatenate([cells.nascent_layer.counts for cells in observed.values()])
     if settings.sites:
         columns["site"] = np.ravel([cells.sites for cells in observed.values()])
     if model.start:

@@ -121,7 +121,7 @@ def _check_strata(model: Model, strata: list[Cells], x: Floats) -> FitCheck:
         observed, expected = _histograms(model, stratum, x)
         degrees_of_freedom += _add_deviance(observed, expected, len(stratum), deviances)
         gaps_in_cells += _largest_gap(observed, expected)
-    return FitCheck(_mean_chi_square_tail(deviances, degrees_of_freedom), gaps_in_cells / sum(map(len, strata)))
+    return FitCheck(mean_chi_square_tail(deviances, degrees_of_freedom), gaps_in_cells / sum(map(len, strata)))
 
 
 def _strata(cells: Cells) -> Iterator[Cells]:
@@ -245,7 +245,7 @@ def _deviance_term(observed: int, expected: float) -> float:
 
 
 @kernel
-def _mean_chi_square_tail(statistics: Floats, degrees_of_freedom: int) -> float:
+def mean_chi_square_tail(statistics: Floats, degrees_of_freedom: int) -> float:
     """The mean over `statistics` of the chance that a chi-square variable is greater."""
     mean = 0.0
     for statistic in statistics:

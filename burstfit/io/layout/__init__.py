@@ -27,7 +27,7 @@ __all__ = ["Kind", "Layout", "Role", "infer_layout"]
 
 def infer_layout(sheet: Sheet, request: Request) -> Layout:
     """What the rows and columns of a sheet mean, given the options in `request`."""
-    sheet = drop_background_rows(drop_summary_rows(sheet))
+    sheet = drop_background_rows(drop_summary_rows(sheet), request.count)
     if request.histogram:
         sheet = expand_single_column(sheet, request)
     if request.weight is not None:

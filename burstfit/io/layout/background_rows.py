@@ -19,9 +19,9 @@ _SHARE_OF_CELLS_BELOW = 0.99
 _SAMPLED_COLUMNS = 50
 
 
-def drop_background_rows(sheet: Sheet) -> Sheet:
-    """The sheet without the rows whose cell name stands for no cell."""
-    name_column = cell_name_column(sheet)
+def drop_background_rows(sheet: Sheet, counts: list[str]) -> Sheet:
+    """The sheet without the rows whose cell name stands for no cell. `counts` names columns that hold no names."""
+    name_column = cell_name_column(sheet, counts)
     if name_column is None:
         return sheet
     codes, levels = name_column.labels

@@ -4,7 +4,7 @@
 """
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -47,9 +47,10 @@ def gene_name_columns(sheet: Sheet) -> list[Column]:
     return sorted(columns, key=lambda column: key(column.name) != "gene")
 
 
-def cell_name_column(sheet: Sheet) -> Column | None:
-    """The first column that is headed as cell names."""
-    return next((column for column in sheet if vocabulary.names_cells(column.name)), None)
+def cell_name_column(sheet: Sheet, counts: Sequence[str] = ()) -> Column | None:
+    """The first column that is headed as cell names, unless the user named it among the `counts`, as `nucleus`."""
+    others = sheet.without(*(column for column in map(sheet.find, counts) if column is not None))
+    return next((column for column in others if vocabulary.names_cells(column.name)), None)
 
 
 def requested_count_columns(sheet: Sheet, request: Request) -> list[Column]:

@@ -110,7 +110,7 @@ def _find_cell_column(sheet: Sheet, request: Request, gene_columns: list[Column]
     """The column of cell names: one headed so, or else one whose labels recur, but never with the same gene."""
     if request.weight:  # The rows of a histogram are no particular cells.
         return None
-    headed = cell_name_column(sheet)
+    headed = cell_name_column(sheet, request.count)
     if headed is not None:
         return headed
     for column in sheet.without(*gene_columns, *request.cell_columns(sheet)):

@@ -201,7 +201,7 @@ def _is_ragged(sheet: Sheet, name_column: Column | None, count_columns: list[Col
 
 def _describes_rows(sheet: Sheet, name_column: Column | None, count_columns: list[Column], request: Request) -> bool:
     """Whether an option or a column names or describes the rows, which makes each of them one cell."""
-    if request.weight or request.cell_columns(sheet) or request.cell_info is not None:
+    if request.weight or request.nascent or request.cell_columns(sheet) or request.cell_info is not None:
         return True
     if name_column is not None and (vocabulary.names_cells(name_column.name) or not name_column.is_numeric):
         return True
