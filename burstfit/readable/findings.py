@@ -16,7 +16,7 @@ from burstfit.readable.rows import rows_of
 from burstfit.readable.saved import model_of
 from burstfit.runs.result import Result
 
-_MOST_GROUPS_TOLD = 6
+_MOST_GROUPS_TOLD = 2
 """A run of one gene gets a paragraph for each group, if it has no more than this."""
 
 
@@ -125,7 +125,7 @@ def _listing(table: pd.DataFrame, column: str, name: str) -> int:
 
 def _statuses(table: pd.DataFrame) -> Iterator[str]:
     noun = _noun(table)
-    whole = counted(table["gene"].nunique(), "gene") + ("" if noun == "gene" else f", in {counted(len(table), noun)}")
+    whole = counted(table["gene"].nunique(), "gene") + ("" if noun == "gene" else f" in {counted(len(table), noun)}")
     others = table.loc[table["status"] != OK, "status"].value_counts()
     if others.empty:
         yield f"The run has {whole}, all with results."
@@ -154,7 +154,8 @@ def _calls(result: Result) -> Iterator[str]:
         kinds = listed([f"{rows:,} {call}" for call, rows in called["call"].value_counts().items()])
         strongest = listing(dict.fromkeys(called["gene"].iloc[diff.strongest_first(called)[:5]]))
         yield f"{counted(len(called), 'call')}: {kinds}. Strongest: {strongest}." if kinds else "No change is called."
-    yield from diff.explain(result)
+    if len(table) == 1 or diff.is_called(table).any():
+        yield from diff.explain(result)
 
 
 def _doubts_of_calls(table: pd.DataFrame) -> Iterator[str]:

@@ -91,6 +91,10 @@ def _observations(options: _Settings, settings: _Settings) -> Iterator[str]:
             "Nascent and mature counts were fitted together, with molecules maturing at a constant rate. The nascent "
             f"counts had their own size factor ({layer['size_factor']}){factors}."
         )
+    if isinstance(options.get("half_life"), int | float):
+        yield f"The mRNA's half-life was taken to be {number(options['half_life'])} h."
+    elif "half_life" in options:
+        yield "Each gene's mRNA half-life was taken as given."
     if "site" in options:
         yield "Each cell's number of active transcription sites was fitted together with its count."
     if "time" in options and "start" in settings:

@@ -26,7 +26,7 @@ def read(path):
 
 
 def test_the_page_leads_with_the_runs_notes_and_tallies(cli):
-    ran = cli("fit", COUNTS, "--draws", 100, "--out", "run")
+    ran = cli("fit", COUNTS, "--draws", 100, "--half-life", "90min", "--out", "run")
     assert cli("report", "run") == (0, "", f"The report is in {Path('run/report.html')}\n")
     page, _ = read("run/report.html")
     (how_read,) = (line for line in ran.err.splitlines() if line.startswith("Read "))
@@ -35,6 +35,7 @@ def test_the_page_leads_with_the_runs_notes_and_tallies(cli):
     assert f"burst size in {determined} " in page.select_one("#found").text
     assert (ran.table["fit_p"] > 0.01).all() and "No gene fits poorly" in page.select_one("#doubts").text
     assert "koff (median 10, log sd 2)" in page.select_one("#methods p").text
+    assert "half-life was taken to be 1.5 h" in page.select_one("#methods p").text
     assert "report.html shows the run that is being replaced" in cli("fit", COUNTS, "--out", "run", "--force").err
 
 
