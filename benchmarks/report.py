@@ -36,12 +36,21 @@ def cpu_seconds(command: list[object], folder: Path) -> float:
 
 
 def in_browser(file: Path) -> None:
-    """Print how long the page takes to open, and to follow each of a few searches."""
+    """Print how long the page takes to open, and to follow each of a few searches: on the clock, and in CPU time."""
     with start_chromium() as driver:
+
+        def renderer_seconds() -> float:
+            metrics = driver.execute_cdp_cmd("Performance.getMetrics", {})["metrics"]
+            return next(metric["value"] for metric in metrics if metric["name"] == "ProcessTime")
+
         Page(driver, file)
+        driver.execute_cdp_cmd("Performance.enable", {})
         ready = driver.execute_script("return performance.getEntriesByName('ready')[0].startTime")
-        searches = {text: round(driver.execute_script(_FILTER, text)) for text in ("l", "ly", "lyz", "")}
-    print(f"Opens in {ready / 1000:.1f} s. Milliseconds for each search: {searches}")
+        print(f"Opens in {ready / 1000:.1f} s; CPU {renderer_seconds():.1f} s.")
+        for text in ("l", "ly", "lyz", ""):
+            before = renderer_seconds()
+            milliseconds = driver.execute_script(_FILTER, text)
+            print(f"The search {text!r} takes {milliseconds / 1000:.2f} s; CPU {renderer_seconds() - before:.2f} s.")
 
 
 def main(folder: Path) -> None:

@@ -23,9 +23,7 @@ MOST_HISTOGRAMS = 3000
 """Only so many rows get their counts drawn, since each needs the model solved."""
 MOST_REPLICATE_VALUES = 500_000
 """Over all genes. The genes that stand last in the report go without."""
-_NOT_DRAWN = (
-    f"Counts are drawn for the first {MOST_HISTOGRAMS:,} rows of this report. `burstfit plot` draws any other gene."
-)
+_NOT_DRAWN = f"This report draws the counts of its first {MOST_HISTOGRAMS:,} rows; run this gene alone to see them."
 
 
 class Histogram(TypedDict):

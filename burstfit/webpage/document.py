@@ -71,6 +71,7 @@ def render(result: Result) -> str:
         assumptions=record.get("notes", {}).get("analysis", []),
         level=percent(record["settings"]["ci"]) if "ci" in record["settings"] else "",
         has_genes="gene" in rows,
+        has_rates=any(interval.rate for interval in view.intervals),
         left_out=left_out(result, rows),
         figure=_figure(result),
         population=tables.pop(POPULATION, None),

@@ -96,7 +96,7 @@ def test_a_large_run_says_what_is_left_out(grouped, monkeypatch):
     page, data = read(burstfit.report(grouped[1], "page.html"))
     assert {line.partition("\t")[0] for line in data["lines"]} == {f"<i>{mean}" for mean in (12, 13, 14, 15)}
     assert "only 4 of 15 genes" in page.select_one("#left-out").text and "15 genes" in page.select_one("#found").text
-    assert ["burstfit plot" in drawn for drawn in data["histograms"]] == [False] * 3 + [True] * 5
+    assert ["run this gene alone" in drawn for drawn in data["histograms"]] == [False] * 3 + [True] * 5
 
 
 @pytest.mark.parametrize(("name", "histograms"), [("fit-time-course", 4), ("fit-mixture", 1), ("fit-sites", 1)])

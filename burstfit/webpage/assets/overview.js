@@ -66,7 +66,7 @@ class Overview {
     this.canvas.width = sharpness * this.size.width;
     this.canvas.height = sharpness * this.size.height;
     const pen = this.canvas.getContext("2d");
-    const radius = Math.min(Math.max(8 / this.rows.length ** 0.17, 1.5), 4.5);
+    const radiusAmong = (rows) => Math.min(Math.max(7 / rows.length ** 0.17, 1.5), 4.5); // so that a rare mark stands out
     const keys = [];
     const stamp = (own, marker, size, paint) => {
       const path = new Path2D(marker);
@@ -76,17 +76,16 @@ class Overview {
         pen[paint](path);
       }
     };
-    pen.globalAlpha = this.rows.length > 500 ? 0.5 : 0.85;
     this.run.marks.forEach(({ label, colour, marker }, place) => {
       const own = this.rows.filter((row) => this.run.markOfRow[row.place] === place);
       const outline = MARKERS[marker] ?? MARKERS.o;
-      pen.fillStyle = colour;
-      stamp(own, outline, radius, "fill");
+      Object.assign(pen, { fillStyle: colour, globalAlpha: own.length > 500 ? 0.5 : 0.85 });
+      stamp(own, outline, radiusAmong(own), "fill");
       if (own.length) keys.push(legendKey(label, own.length, { d: outline, fill: colour }));
     });
     const poor = this.rows.filter((row) => row.fitsPoorly);
-    Object.assign(pen, { strokeStyle: POOR_FIT_COLOUR, lineWidth: 0.25 });
-    stamp(poor, MARKERS.o, 1.9 * radius, "stroke");
+    Object.assign(pen, { strokeStyle: POOR_FIT_COLOUR, lineWidth: 0.2, globalAlpha: 0.85 });
+    stamp(poor, MARKERS.o, 1.7 * radiusAmong(poor), "stroke");
     const ring = { d: MARKERS.o, fill: "none", stroke: POOR_FIT_COLOUR, "stroke-width": 0.25 };
     if (poor.length) keys.push(legendKey("Poor fit", poor.length, ring));
     byId("legend").replaceChildren(...keys);
