@@ -190,3 +190,37 @@ def master_equation_pairs(frequency, size, maturation, ratio, shape, cut):
         binom.pmf(np.arange(top)[:, None], np.arange(cut + 1), own) for top, own in zip(shape, captures, strict=True)
     )
     return nascent @ real @ mature.T
+
+
+def dense_course(basal, stimulated, onset, end, times, cut, start="basal"):
+    """P(count, state), (times, cut + 1, states), by dense matrix exponentials of the master equation.
+
+    The `Promoter` `stimulated` holds from `onset` to `end`, and `basal` before and after. Times ascend.
+    """
+    from scipy.linalg import expm
+
+    states = len(basal.states)
+    births = np.diag(np.ones(cut), -1)
+    deaths = np.diag(np.arange(1.0, cut + 1), 1)
+
+    def generator(promoter):
+        flows = np.kron(np.eye(cut + 1), promoter.switching) + np.kron(births, np.diag(promoter.synthesis))
+        flows += np.kron(deaths, np.eye(states))
+        return flows - np.diag(flows.sum(axis=0))
+
+    now = np.zeros((cut + 1) * states)
+    if start == "basal":
+        balance = generator(basal)
+        balance[0] = 1
+        now = np.linalg.solve(balance, np.eye(len(now))[0])
+    else:
+        now[:states] = basal.initial(start)
+    found = []
+    clock = onset
+    for time in times:
+        for promoter, until in ((stimulated, min(time, end)), (basal, time)):
+            if until > clock:
+                now = expm(generator(promoter) * (until - clock)) @ now
+                clock = until
+        found.append(now.reshape(-1, states))
+    return np.array(found)

@@ -10,9 +10,11 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from burstfit.arrays import Floats
+from burstfit.data.time_units import HOURS_PER_UNIT
 from burstfit.errors import UsageError
 from burstfit.messages import option
 from burstfit.models.base import Model, RateValues
+from burstfit.models.course_parameters import DELAY
 from burstfit.models.nascent import CAPTURE_RATIO, NascentModel
 from burstfit.models.quantities import BURST_SIZE, KOFF, KSYN, Transform, parameter_name
 from burstfit.settings import probability
@@ -20,7 +22,6 @@ from burstfit.settings.rates import RATE_KEYWORDS, Numbers, RateSettings, named_
 
 LONGEST_TIME = 1_000_000
 """In lifetimes."""
-_HOURS = {"min": 1 / 60, "h": 1.0}
 
 
 def rate_option(name: str, value: str = "VALUE") -> str:
@@ -54,6 +55,8 @@ def check_rates(model: Model, given: RateValues) -> None:
                 f"The model {model.name} has no rate {name!r}; it takes {_all_options(model)}. "
                 f"Leave that out, or choose another {option('model')}."
             )
+        if name == DELAY.name and value == 0:
+            continue  # A stimulus may act at once.
         check = probability(0.5) if known[name].transform is Transform.LOG_ODDS else require_rate
         check(f"{option('rate')} {name}", value)
 
@@ -165,7 +168,7 @@ def in_lifetimes(keyword: str, times: Floats, time_unit: str, half_life: float |
 
 def lifetimes_per_unit(time_unit: str, half_life: float | None) -> float:
     """How many mRNA lifetimes one unit of time is. A lifetime is `half_life`, in hours, over ln 2."""
-    if time_unit not in _HOURS:
+    if time_unit not in HOURS_PER_UNIT:
         if half_life is not None:
             raise UsageError(
                 f"{option('half_life')} is for times in minutes or hours; add {option('time_unit', 'min')} or h."
@@ -175,7 +178,7 @@ def lifetimes_per_unit(time_unit: str, half_life: float | None) -> float:
         raise UsageError(
             f"{option('time_unit', time_unit)} needs {option('half_life')}, to turn times into mRNA lifetimes."
         )
-    return _HOURS[time_unit] * math.log(2) / half_life
+    return HOURS_PER_UNIT[time_unit] * math.log(2) / half_life
 
 
 def checked_start(keyword: str, timed: bool, start: str | None) -> str:
@@ -186,7 +189,7 @@ def checked_start(keyword: str, timed: bool, start: str | None) -> str:
     if timed and start is None:
         raise UsageError(
             f"{option(keyword)} needs {option('start')}, the promoter at time 0: off for induction, stationary for "
-            "labelling, or on."
+            "labelling, or on; or basal, for cells that have mRNA before a stimulus."
         )
     if start is not None and not timed:
         raise UsageError(f"{option('start')} needs {option(keyword)}; leave both out for the steady state.")

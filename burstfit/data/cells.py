@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from burstfit.arrays import Floats, Ints, Mask
 
+_CELLS_FOR_A_MEAN = 5
 NO_SITE_CALL = -1
 """Stands for the number of active transcription sites in a cell where they were not counted."""
 ALL_CELLS = slice(None)
@@ -71,7 +72,10 @@ class Cells:
     sites: Ints | None = field(default=None, metadata={"storage": Storage("site", np.int8, observed=True)})
     """The number of active transcription sites, or `NO_SITE_CALL`."""
     times: Floats | None = field(default=None, metadata={"storage": Storage("time", np.float64)})
-    """The time since induction or labelling began, in mRNA lifetimes. None at steady state."""
+    """The time since induction or labelling began: in mRNA lifetimes, or in hours where the half-life is estimated.
+
+    None at steady state.
+    """
     extrinsic: Floats | None = field(default=None, metadata={"storage": Storage("extrinsic_factor", np.float32)})
     """The factor by which the cell's type, state or batch multiplies this gene's synthesis rate. None is 1."""
     replicates: Ints | None = field(default=None, metadata={"storage": Storage("replicate", np.int32)})
@@ -108,6 +112,21 @@ class Cells:
         """The nascent counts as a record of their own, with their exposures as its sizes."""
         assert self.nascent is not None and self.nascent_exposures is not None
         return Cells(counts=self.nascent, sizes=self.nascent_exposures, measurement=self.measurement)
+
+    @property
+    def usual_exposures(self) -> Floats:
+        """As `steady_exposures`, but in a time course by each time's observed mean, which a stimulus may move any way.
+
+        That takes enough cells at a time. Where most have a time to themselves, it is `steady_exposures`.
+        """
+        if self.times is None:
+            return self.steady_exposures
+        times, time_of_cell = np.unique(self.times, return_inverse=True)
+        if len(self) < _CELLS_FOR_A_MEAN * len(times) and not self.counts[self.times == 0].any():
+            return self.steady_exposures
+        exposures = replace(self, times=None).steady_exposures
+        means = (np.bincount(time_of_cell, self.counts) + 0.5) / np.bincount(time_of_cell, exposures)
+        return exposures * (means / means.max())[time_of_cell]
 
     def by_copies(self, default: int) -> list[tuple[int, slice | Mask]]:
         """Each number of gene copies, ascending, and which cells have it. Without their own, all have the `default`."""

@@ -57,9 +57,10 @@ class StoredBlock(Block):
         elif self.sites is not None:
             _, sites = self.sites.row(gene)
         times = cells.times
-        if times is not None and self.hours_per_time_unit is not None and self.half_lives is not None:
-            decay_per_hour = math.log(2) / self.half_lives[gene]
-            times = times * self.hours_per_time_unit * decay_per_hour
+        if times is not None and self.hours_per_time_unit is not None:
+            times = times * self.hours_per_time_unit
+            if self.half_lives is not None:
+                times = times * (math.log(2) / self.half_lives[gene])
         return replace(cells, counts=counts, sites=sites, times=times, is_spike_in=self.genes[gene] in self.spike_ins)
 
     @cached_property

@@ -98,26 +98,34 @@ class Promoter:
     def matched_nb(self, time: float = STEADY, start: str = "stationary") -> tuple[float, float]:
         """The shape and burst size of the negative binomial with the count's mean and variance, at a positive time.
 
-        With K the diagonal matrix of synthesis rates, m(n) = E[Λⁿ in each state] follows
-        dm(n)/dt = (Q - n) m(n) + n K m(n - 1). The shape is E[Λ]² / var Λ.
+        The shape is E[Λ]² / var Λ.
         """
         if time == STEADY:
-            mean, square = np.exp(self._steady_log_moments(2))
-        else:
-            from scipy.linalg import expm
+            return nb_of_moments(*np.exp(self.steady_log_moments(2)))
+        no_molecules = np.outer([1.0, 0.0, 0.0], self.initial(start))
+        return nb_of_moments(*self.moments_after(no_molecules, time).sum(axis=1)[1:])
 
-            # Until the oldest molecules that survive are made, only the promoter matters.
-            recent = min(time, LONGEST_AGE)
-            earlier = expm(self.generator * (time - recent)) @ self.initial(start)
-            flow = (
-                np.kron(np.eye(3), self.generator)
-                - np.kron(np.diag([0, 1, 2]), np.eye(len(self.states)))
-                + np.kron(np.diag([1, 2], -1), np.diag(self.synthesis))
-            )
-            moments = (expm(flow * recent)[:, : len(self.states)] @ earlier).reshape(3, -1).sum(axis=1)
-            mean, square = moments[1:] / moments[0]
-        shape = 1 / max(square / mean**2 - 1, 1 / POISSON_SHAPE)
-        return float(shape), float(mean / shape)
+    def moments_after(self, moments: Floats, time: float) -> Floats:
+        """m(n) = E[Λⁿ in each state] for n = 0, 1 and 2, (3, states), so many lifetimes after they were `moments`.
+
+        With K the diagonal matrix of synthesis rates, dm(n)/dt = (Q - n) m(n) + n K m(n - 1).
+        """
+        from scipy.linalg import expm
+
+        # Until the oldest molecules that survive are made, only the promoter matters.
+        recent = min(time, LONGEST_AGE)
+        earlier = moments @ expm(self.generator * (time - recent)).T
+        flow = (
+            np.kron(np.eye(3), self.generator)
+            - np.kron(np.diag([0, 1, 2]), np.eye(len(self.states)))
+            + np.kron(np.diag([1, 2], -1), np.diag(self.synthesis))
+        )
+        later = (expm(flow * recent) @ earlier.ravel()).reshape(3, -1)
+        return later / later[0].sum()
+
+    def steady_moments_by_state(self) -> Floats:
+        """The moments of `moments_after` at steady state."""
+        return self.moments_after(np.outer([1.0, 0.0, 0.0], self.stationary), LONGEST_AGE)
 
     def count_bound(self, tail: float, copies: int = 1, time: float = STEADY, start: str = "stationary") -> int:
         """A count of all copies together that is exceeded with a probability under `tail`.
@@ -128,13 +136,13 @@ class Promoter:
         """
         if time == 0:
             return 0
-        log_moments = self._steady_log_moments(len(ORDERS))
+        log_moments = self.steady_log_moments(len(ORDERS))
         if time != STEADY:
             log_moments += np.log((self.initial(start) / self.stationary).max())
         always_active = ORDERS * math.log(-self.synthesis.max() * math.expm1(-time))
         return bound_from_moments(moments_of_sum(np.minimum(log_moments, always_active), copies), tail)
 
-    def _steady_log_moments(self, orders: int) -> Floats:
+    def steady_log_moments(self, orders: int) -> Floats:
         """log E[Λⁿ], which is the count's log factorial moment, for n from 1 to `orders`."""
         generator = self.generator
         by_state = self.stationary
@@ -179,8 +187,17 @@ class Promoter:
             rng: The source of randomness.
         """
         states = self.first_states(len(sizes), start, rng)
-        activity = _follow(self.switching, self.synthesis, self.run_lengths(times), states, rng)
-        return rng.poisson(sizes * activity), states
+        return rng.poisson(sizes * self.follow(states, self.run_lengths(times), rng)), states
+
+    def follow(self, states: Ints, lengths: Floats, rng: np.random.Generator) -> Floats:
+        """The activity that each cell gains in so many lifetimes. `states` is changed from its first to its last."""
+        return _follow(self.switching, self.synthesis, lengths, states, rng)
+
+
+def nb_of_moments(mean: float, square: float) -> tuple[float, float]:
+    """The shape and burst size of the negative binomial whose activity has this mean and mean square."""
+    shape = 1 / max(square / mean**2 - 1, 1 / POISSON_SHAPE)
+    return float(shape), float(mean / shape)
 
 
 @kernel

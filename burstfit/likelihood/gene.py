@@ -110,7 +110,7 @@ class Likelihood:
     def guess(self) -> tuple[Floats, Floats]:
         """Rough means and covariances of the posterior in `z`: the model's guesses, or the modes that they lead to."""
         centres, covariances = self.model.guess(self.cells)
-        if self.usual_cells is not self.cells:
+        if self.usual_cells is not self.cells and not self.model.guess_allows_outliers:
             # There may be a mode in which those cells are bursts, and another in which they are outliers.
             other_centres, other_covariances = self.model.guess(self.usual_cells)
             dimensions = centres.shape[-1]

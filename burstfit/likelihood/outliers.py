@@ -69,7 +69,7 @@ def find_suspects(cells: Cells, copies: int) -> Outliers:
         shares.append(shares[-1] / _SHARE_STEP)
     # These many of the highest cells are always suspects. A model's tail may be far lighter than the screen's.
     highest = min(2 + int(3 * largest_share * len(cells)), len(cells) // 4)
-    log_odds, is_highest = _screen(cells.counts, cells.steady_exposures, highest)
+    log_odds, is_highest = _screen(cells.counts, cells.usual_exposures, highest)
     log_odds += math.log(largest_share)
 
     is_suspect = is_highest | (log_odds > math.log(_SUSPICIOUS))

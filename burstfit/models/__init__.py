@@ -119,4 +119,8 @@ def model_from(described: Mapping[str, Any]) -> "Model":
         kind = compensated(kind, described["unreplicated_copies"])
     prior = prior_from(described["prior"], kind.default_prior().names)
     model = kind.with_prior(prior, described["copies"], described["backend"])
+    if "with_half_life" in described:
+        from burstfit.models.course import course_from
+
+        return course_from(model, described)
     return model.starting(described["start"]) if described.get("start") else model

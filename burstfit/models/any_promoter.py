@@ -12,6 +12,7 @@ from burstfit.errors import UsageError
 from burstfit.kinetics import steady_state
 from burstfit.kinetics.grid import Distribution, Grid
 from burstfit.kinetics.promoter import Promoter
+from burstfit.kinetics.time_course import solver
 from burstfit.messages import option
 from burstfit.models.base import Model, RateValues
 from burstfit.models.modes import highest
@@ -44,7 +45,7 @@ class SchemeModel(Model[LogNormal]):
     scheme: ClassVar[Scheme]
     derived = (ON_FRACTION, BURST_RATE, BURST_DURATION)
     has_promoter = True
-    steady_state_only = True
+    most_times = solver.MOST_TIMES
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -62,23 +63,26 @@ class SchemeModel(Model[LogNormal]):
             )
         return cls(prior, copies, backend)
 
-    def starting(self, start: str, distinct_times: int = 1) -> Self:
-        raise UsageError(
-            f"{self.name} is solved at steady state only. For a time course, use {option('model', 'telegraph')}."
-        )
-
     @property
     def max_count(self) -> int:
-        return 5_000 if self.copies <= 2 else 2_000
+        steady = 5_000 if self.copies <= 2 else 2_000
+        return min(steady, solver.MAX_COUNT) if self.start else steady
 
     @property
     def relative_cost(self) -> float:
-        return self.copies * len(self.scheme.states) ** 2 * (10 if self.multimodal else 1.5)
+        steady = self.copies * len(self.scheme.states) ** 2 * (10 if self.multimodal else 1.5)
+        return steady * 10 * self.distinct_times if self.start else steady
 
     def promoter(self, rates: RateValues) -> Promoter:
         return self.scheme.promoter(rates)
 
+    def rate_arrays(self, x: Floats) -> tuple[Floats, Floats]:
+        return self.scheme.rate_arrays(x)
+
     def log_pmf(self, x: Floats, grid: Grid, reach: int | None = None) -> Floats:
+        if self.start:
+            schedule = solver.Schedule.constant(*self.rate_arrays(x))
+            return solver.log_pmf(schedule, self.shows_site, self.start, grid, self.copies, reach)
         return steady_state.log_pmf(*self.scheme.rate_arrays(x), self.scheme.shows_site, grid, self.copies, reach)
 
     def cut_short(self, reach: int) -> Distribution | None:

@@ -1,5 +1,6 @@
 """What every model provides. Commands, figures and sentences know models only through this."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -9,7 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from burstfit.arrays import Floats, Ints
+from burstfit.arrays import Floats, Ints, Mask
 from burstfit.data.cells import MAX_FITTED_COUNT, Cells
 from burstfit.errors import UsageError
 from burstfit.kinetics.grid import STEADY, Distribution, Grid
@@ -18,6 +19,7 @@ from burstfit.messages import option
 from burstfit.models.nulls import BestFit, Null
 from burstfit.models.priors import LogNormal, Prior
 from burstfit.models.quantities import BURST_FREQUENCY, BURST_SIZE, MEAN, Parameter, Quantity
+from burstfit.models.stimulus import Stimulus
 
 type RateValues = Mapping[str, float]
 """One gene's value of each parameter, by name. Beside a burst size and koff there is always their product, ksyn."""
@@ -40,7 +42,7 @@ class Model[P: Prior](ABC):
     """The number of independent gene copies behind each count."""
     backend: str = "numba"
     start: str | None = None
-    """In a time course, the promoter's state at time 0, when there is no mRNA. None at steady state."""
+    """In a time course, `basal`, or the promoter's state at time 0, when there is no mRNA. None at steady state."""
     distinct_times: int = field(default=1, compare=False)
     """How many times a time course has. It bears only on `relative_cost`."""
 
@@ -54,12 +56,16 @@ class Model[P: Prior](ABC):
     """What a fit reports besides, but saves no draws of: the rows of `log_derived`."""
     has_promoter: ClassVar[bool] = False
     """Whether it follows a promoter's state, as transcription sites and time courses need."""
-    steady_state_only: ClassVar[bool] = False
-    """Whether `starting` refuses, although there is a promoter."""
+    most_times: ClassVar[float] = math.inf
+    """How many distinct times a time course may have."""
+    stimulus: ClassVar[Stimulus | None] = None
+    """That of a time course with a `basal` start."""
     has_flat_prior: ClassVar[bool] = False
     """Whether `with_prior` takes a `Flat`."""
     multimodal: ClassVar[bool] = False
     """Whether posteriors often have several modes, which are then searched for before sampling."""
+    guess_allows_outliers: ClassVar[bool] = False
+    """Whether `guess` sets outlying cells aside by itself."""
     headline: ClassVar[tuple[Quantity, ...]] = (BURST_FREQUENCY, BURST_SIZE, MEAN)
     """The estimates that a narrow terminal keeps first. Any that the model lacks are passed over."""
     interpretation: ClassVar[str] = ""
@@ -109,7 +115,10 @@ class Model[P: Prior](ABC):
 
     def x_from(self, values: Mapping[str, ArrayLike]) -> Floats:
         """`x`, (parameters, draws), from each parameter's values by name. Arrays of any one shape are flattened."""
-        return np.array([own.transform.forward(np.ravel(values[own.name]).astype(float)) for own in self.parameters])
+        with np.errstate(divide="ignore"):  # a delay may be 0
+            return np.array(
+                [own.transform.forward(np.ravel(values[own.name]).astype(float)) for own in self.parameters]
+            )
 
     @property
     def max_count(self) -> int:
@@ -187,6 +196,15 @@ class Model[P: Prior](ABC):
     def promoter(self, rates: RateValues) -> Promoter:
         """One gene copy's states, switching and synthesis."""
         raise NotImplementedError(f"{self.name} defines no promoter")
+
+    def rate_arrays(self, x: Floats) -> tuple[Floats, Floats]:
+        """The `promoter`'s switching rates (to, from, draws) and synthesis rates (states, draws), at the draws `x`."""
+        raise NotImplementedError(f"{self.name} defines no promoter")
+
+    @cached_property
+    def shows_site(self) -> Mask:
+        """For each of the `promoter`'s states, whether it shows a transcription site."""
+        return self.promoter(dict.fromkeys(self.estimate_names, 1.0)).shows_site
 
     @property
     def first_state(self) -> str:

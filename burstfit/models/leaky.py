@@ -69,6 +69,10 @@ class LeakyModel(TelegraphModel):
         switches = {("OFF", "ON"): rates[BURST_FREQUENCY.name], ("ON", "OFF"): rates[KOFF.name]}
         return Promoter(synthesis, switches, sites=["ON"])
 
+    def rate_arrays(self, x: Floats) -> tuple[Floats, Floats]:
+        switching, synthesis = super().rate_arrays(x)
+        return switching, synthesis + np.exp(x[3].clip(-300, 300))
+
     def log_pmf(self, x: Floats, grid: Grid) -> Floats:
         draws = x.shape[1]
         x = padded(x)

@@ -159,6 +159,7 @@ STANDARD_ESTIMATES: tuple[Quantity, ...] = (
 """Every fit's table has these columns, empty where the model lacks one, so that scripts can rely on them."""
 
 _OWN_NAMES = {other: own.name for own in (BURST_FREQUENCY, BURST_SIZE) for other in own.other_names}
+_OWN_NAMES["half_life"] = "half_life_h"
 
 
 def parameter_name(written: str) -> str:

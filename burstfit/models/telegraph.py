@@ -133,6 +133,11 @@ class TelegraphModel(Model[LogNormal]):
     def promoter(self, rates: RateValues) -> Promoter:
         return TelegraphPromoter(rates[BURST_FREQUENCY.name], rates[KOFF.name], rates[KSYN.name])
 
+    def rate_arrays(self, x: Floats) -> tuple[Floats, Floats]:
+        kon, burst_size, koff = np.exp(x[:3].clip(-300, 300))
+        never = np.zeros(x.shape[1])
+        return np.array([[never, koff], [kon, never]]), np.array([never, burst_size * koff])
+
 
 @kernel
 def _constrain(z: Floats) -> Floats:

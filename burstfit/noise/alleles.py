@@ -40,7 +40,7 @@ def measurement_with_blanks(cells: Cells, missing: float, overcounting: float = 
     # A stray cell must neither set the moments nor stretch the matrix.
     second_largest = np.sort(cells.counts)[-2:][0]
     counts = np.minimum(cells.counts, 3 * second_largest + 10)
-    exposures = cells.steady_exposures
+    exposures = cells.usual_exposures
     quantiles = (np.arange(len(cells)) * min(_SIZE_NODES, len(cells))) // len(cells)
     nodes = np.bincount(quantiles, np.sort(exposures)) / np.bincount(quantiles)
     shape, mean, q, added = _match_moments(counts.mean(), (counts**2 / exposures).mean(), missing, nodes)

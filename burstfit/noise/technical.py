@@ -77,6 +77,6 @@ class Technical:
 
 def _excess_fano(cells: Cells) -> float:
     """The Fano factor of the counts about what their exposures lead one to expect, less the 1 of Poisson noise."""
-    exposures = cells.steady_exposures
+    exposures = cells.usual_exposures
     expected = exposures * (cells.counts.sum() / exposures.sum())
     return float(((cells.counts - expected) ** 2).sum() / expected.sum()) - 1

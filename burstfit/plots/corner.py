@@ -1,6 +1,7 @@
 """The corner plot: each parameter, and each pair, under the posterior and the prior."""
 
 import math
+import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,6 +24,8 @@ from burstfit.readable.labels import percent, with_unit
 
 _PRIOR_DRAWS = 300_000
 _MOST_POINTS = 2000
+_MOST_WIDE_PANELS = 5
+_NARROW_LINE = 12
 _CURVE_BINS = 200
 _REGION_BINS = 100
 _PRIOR_REGIONS = (0.89, 0.5)
@@ -74,16 +77,23 @@ class _Axis:
         right = np.clip(prior_high, high + 0.05 * span, high + 0.6 * span)
         return np.clip([left, right], 0, 1) if self.is_share else np.array([left, right])
 
-    def apply(self, axes: Axes, which: Literal["x", "y"], labelled: bool, type_size: float) -> None:
-        """Make it this panel's x or y axis."""
+    def apply(self, axes: Axes, which: Literal["x", "y"], labelled: bool, side: int) -> None:
+        """Make it this panel's x or y axis, in a grid with `side` panels each way."""
         if not self.is_share:
             logarithmic(axes, which)
         axes.set(**{f"{which}lim": self.from_scale(self.view)})
         if labelled:
             set_label = axes.set_xlabel if which == "x" else axes.set_ylabel
-            set_label(with_unit(self.parameter, "\n"), size=type_size)
+            set_label(_narrowed(with_unit(self.parameter, "\n"), side), size=type_size_for(side))
         else:
             axes.tick_params(axis=which, labelbottom=False, labelleft=False)
+
+
+def _narrowed(label: str, side: int) -> str:
+    """An axis's label, on more lines where the panels are many."""
+    if side <= _MOST_WIDE_PANELS:
+        return label
+    return "\n".join(textwrap.fill(line, _NARROW_LINE) for line in label.splitlines())
 
 
 def draw_corner(
@@ -113,14 +123,15 @@ def draw_corner(
     for column, row in combinations_with_replacement(range(side), 2):
         axes = page.figure.add_subplot(grid[row, column])
         across = parameter_axes[column]
-        across.apply(axes, "x", labelled=row == side - 1, type_size=size)
+        across.apply(axes, "x", labelled=row == side - 1, side=side)
         if row == column:
             _draw_marginal(axes, across, samples, prior_label)
             # All but the first stand in the empty half of the grid, and need no room of their own.
-            axes.text(0.02, 1.03, titles[row], transform=axes.transAxes, va="bottom", size=size, in_layout=row == 0)
+            title = titles[row].replace(" (", "\n(") if side > _MOST_WIDE_PANELS else titles[row]
+            axes.text(0.02, 1.03, title, transform=axes.transAxes, va="bottom", size=size, in_layout=row == 0)
         else:
             up = parameter_axes[row]
-            up.apply(axes, "y", labelled=column == 0, type_size=size)
+            up.apply(axes, "y", labelled=column == 0, side=side)
             _draw_prior_regions(axes, across, up)
             _draw_pairs(axes, across, up, samples)
 

@@ -2,7 +2,8 @@
 
 from burstfit.commands.design.run import SEARCH
 from burstfit.commands.design.settings import DESIGNS
-from burstfit.models import described_class
+from burstfit.models import model_from
+from burstfit.models.stimulus import BASAL
 from burstfit.plots.page import Page
 from burstfit.plots.style import COLOURS, INK, MARKERS, logarithmic
 from burstfit.readable.labels import heading, percent, typeset
@@ -19,11 +20,12 @@ def draw(page: Page, chosen: Selection) -> None:
         f"Each point is the median of {settings['replicates']:,} simulated experiments. A fold width is the upper end "
         f"of the {percent(settings['ci'])} interval over its lower end, so 1 is exact."
     )
-    parameters = described_class(settings).parameters
+    alike = [name for name, own in DESIGNS.items() if (own.start == BASAL) == (settings.get("start") == BASAL)]
+    parameters = model_from(settings).parameters
     for axes, parameter in zip(page.panels(page.bands(2.6)[0], len(parameters)), parameters, strict=True):
         own = rows[rows["parameter"] == parameter.name]
         logarithmic(axes)
-        for place, design in enumerate(DESIGNS):
+        for place, design in enumerate(alike):
             points = own[own["design"] == design].sort_values("cells")
             if len(points):
                 cells = points["cells"].astype(float)

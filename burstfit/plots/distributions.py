@@ -20,6 +20,7 @@ from burstfit.models.quantities import MEAN, PER_LIFETIME
 from burstfit.plots.page import Page, drawn
 from burstfit.plots.pairs import draw_pair_pmf
 from burstfit.plots.style import BLUE, INK, ORANGE, PALE, RED, logarithmic, whole_numbers
+from burstfit.readable.course import start_in_words
 from burstfit.readable.labels import COUNT, capitalised, typeset
 from burstfit.settings import FilePath
 
@@ -46,7 +47,7 @@ def pmf_figure(settings: PmfSettings, out: FilePath | None) -> Figure:
     """`plot_pmf`, from the settings of the distribution."""
     with drawn(out) as page:
         model, rates = model_and_rates(settings)
-        page.remarks += [rates_in_words(model, rates), _when(settings)]
+        page.remarks += [rates_in_words(model, rates), _when(settings, model)]
         if isinstance(model, NascentModel):
             page.title = "The distribution of the nascent and the mature count"
             draw_pair_pmf(page, run_pmf(settings))
@@ -90,10 +91,10 @@ def rates_in_words(model: Model, rates: RateValues) -> str:
     return f"Rates {PER_LIFETIME}{each}: {values}."
 
 
-def _when(settings: PmfSettings) -> str:
+def _when(settings: PmfSettings, model: Model) -> str:
     if settings.time is None:
         return "At steady state."
-    return f"Time: {typeset(settings.time)} {settings.time_unit}. Start: {settings.start}."
+    return f"Time: {typeset(settings.time)} {settings.time_unit}. Start: {start_in_words(model)}."
 
 
 def plot_nb_map(table: pd.DataFrame, out: FilePath | None = None) -> Figure:

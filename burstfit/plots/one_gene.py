@@ -19,6 +19,7 @@ from burstfit.models.quantities import Parameter
 from burstfit.plots import splits
 from burstfit.plots.checks import NOT_KEPT, Check
 from burstfit.plots.corner import Sample, draw_corner
+from burstfit.plots.course import draw_moments
 from burstfit.plots.groups import first_groups
 from burstfit.plots.page import WIDTH, Page
 from burstfit.plots.pairs import draw_pair_check
@@ -27,6 +28,7 @@ from burstfit.plots.replicas import MOST_BINS, MOST_BINS_IF_SMALL, Bins, Predict
 from burstfit.plots.splits import Part
 from burstfit.plots.style import BLUE, COLOURS, GREY, TICK_TYPE, logarithmic, named_rows, type_size_for
 from burstfit.plots.text import shortened
+from burstfit.readable.course import start_in_words
 from burstfit.readable.hier import gene_model
 from burstfit.readable.hours import restated
 from burstfit.readable.labels import heading, interval, listed, p_value, reason, typeset, with_unit
@@ -96,7 +98,7 @@ def draw(page: Page, chosen: Selection) -> None:
     if isinstance(model, NascentModel):
         page.remarks.append("With nascent counts; a plain count is the mature one.")
     if model.start:
-        page.remarks.append(f"Start: {model.start}.")
+        page.remarks.append(f"Start: {start_in_words(model)}.")
     groups = _group_fits(page, chosen, model)
     page.remarks += _doubts(groups)
     sections = _count_sections(page, chosen, model, groups) + _posterior_sections(page, chosen, model, groups)
@@ -155,7 +157,8 @@ def _count_sections(page: Page, chosen: Selection, model: Model, groups: list[_G
         return [_histograms(page, [Part(shortened(own.label, 1.3), own.outcome, check) for own, check in checked])]
     sections = []
     for group, check in checked:
-        times = splits.by_time(check, chosen.reading_options.get("time_unit", "lifetimes"), group.row)
+        unit, one_unit = splits.shown_unit(chosen.reading_options.get("time_unit"), model, group.row)
+        times = splits.by_time(check, unit, one_unit)
         sites = splits.by_sites(check, model.copies)
         in_group = f"{shortened(group.label, 2.5)}: " if group.label else ""
         at_time = f", at {times[0].name}" if len(times) == 1 else ""
@@ -163,6 +166,8 @@ def _count_sections(page: Page, chosen: Selection, model: Model, groups: list[_G
         if isinstance(model, NascentModel) and group.draws:
             x = model.x_from(group.draws)
             sections.append(_Section(2.2, partial(draw_pair_check, page, model, check.cells, x, group.row)))
+        if len(times) > 1:
+            sections.append(_against_time(page, check, model, unit, one_unit))
         sections += [_histograms(page, parts) for parts in (times, splits.by_copies(check), sites) if len(parts) > 1]
     return sections
 
@@ -194,6 +199,11 @@ def _overall(page: Page, check: Check, title: str) -> _Section:
             check.against_size(panels[2])
 
     return _Section(2.0, draw_in)
+
+
+def _against_time(page: Page, check: Check, model: Model, unit: str, one_unit: float) -> _Section:
+    """The mean and the spread of a time course."""
+    return _Section(1.9, lambda band: draw_moments(page.panels(band, 2), check, model.copies, unit, one_unit))
 
 
 def _histograms(page: Page, parts: list[Part]) -> _Section:

@@ -35,7 +35,7 @@ def plot_simulation(table: pd.DataFrame, out: FilePath | None = None, **options:
     """Draw a simulation: its first gene, at its last time.
 
     The table is either one cell's history or a snapshot of many, and the other is simulated at the same rates. A model
-    without a promoter has only the snapshot.
+    without a promoter, or with a stimulus, has only the snapshot.
 
     Args:
         table: What `burstfit.simulate(**options)` returned.
@@ -56,7 +56,11 @@ def simulation_figure(table: pd.DataFrame, settings: SimulateSettings, out: File
         first_gene_only = replace(settings, genes=1) if settings.genes else settings
         ((gene, rates),) = true_rates(model, first_gene_only).items()
         page.remarks.append(rates_in_words(model, rates))
-        if model.has_promoter:
+        if model.stimulus:
+            last_time = table["time"].max()
+            page.title = f"Simulated counts at {typeset(last_time)} {settings.time_unit}"
+            _draw_snapshot(page, table[(table["gene"] == gene) & (table["time"] == last_time)])
+        elif model.has_promoter:
             page.title = "One cell in time, and many cells at once"
             _draw_both(page, *_history_and_snapshot(table, gene, model, rates, settings), settings)
         else:

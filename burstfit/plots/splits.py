@@ -7,7 +7,10 @@ import numpy as np
 
 from burstfit.commands.rates import lifetimes_per_unit
 from burstfit.data.cells import NO_SITE_CALL
+from burstfit.data.time_units import HOURS_PER_UNIT
 from burstfit.messages import counted
+from burstfit.models.base import Model
+from burstfit.models.course_parameters import HALF_LIFE
 from burstfit.plots.checks import Check
 from burstfit.plots.replicas import MOST_BINS_IF_SMALL, Bins
 from burstfit.readable.labels import typeset
@@ -26,13 +29,22 @@ class Part(NamedTuple):
     check: Check
 
 
-def by_time(check: Check, unit: str, row: SummaryRow) -> list[Part]:
-    """A part for each time, named in the user's `unit`; none at steady state. `row` has the gene's half-life."""
+def shown_unit(given: str | None, model: Model, row: SummaryRow) -> tuple[str, float]:
+    """The unit in which times are shown, and its length among the cells' times.
+
+    Those are in lifetimes, or in hours if the half-life is estimated. They stay so where the run names no unit.
+    """
+    if HALF_LIFE in model.parameters:
+        return given or "h", HOURS_PER_UNIT[given or "h"]
+    unit = given or "lifetimes"
+    return unit, lifetimes_per_unit(unit, None if unit == "lifetimes" else row.number("half_life_h"))
+
+
+def by_time(check: Check, unit: str, one_unit: float) -> list[Part]:
+    """A part for each time, named in the user's `unit`, which is `one_unit` long; none at steady state."""
     times = check.cells.times
     if times is None or not len(times):
         return []
-    half_life = None if unit == "lifetimes" else row.number("half_life_h")
-    one_unit = lifetimes_per_unit(unit, half_life)
     distinct = np.unique(times)
     parts = []
     for span in np.array_split(distinct, len(distinct) if len(distinct) <= _MOST_TIMES else _SPANS):

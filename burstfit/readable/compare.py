@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import NamedTuple, Self
 
 from burstfit.messages import counted, option
+from burstfit.readable.course import stimulus_verdicts
 from burstfit.readable.labels import number, reason_in_full
 from burstfit.readable.rows import SummaryRow, rows_of
 from burstfit.readable.saved import model_of
@@ -98,6 +99,9 @@ def _verdict(rows: list[SummaryRow], result: Result) -> Iterator[str]:
     favourite, *others = scores
     yield _odds(favourite, others[0])
     yield _prediction(favourite, scores)
+    stimuli = [model_of(result, score.label).stimulus for score in scores]
+    if all(stimuli):
+        yield from stimulus_verdicts([own for own in stimuli if own], [score.probability for score in scores])
     plausible = [model_of(result, score.label) for score in scores if not favourite.rules_out(score)]
     if any(model.has_promoter for model in plausible) and any(model.name == "nb-mixture" for model in plausible):
         yield "A snapshot cannot tell slow switching from two kinds of cell; that takes a marker or a time course."

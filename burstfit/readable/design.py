@@ -5,7 +5,7 @@ from typing import Any
 
 from burstfit.commands.design.settings import DESIGNS
 from burstfit.messages import option
-from burstfit.models import described_class
+from burstfit.models import model_from
 from burstfit.models.quantities import Parameter
 from burstfit.readable.labels import number
 from burstfit.runs.result import Result
@@ -29,7 +29,7 @@ def explain(result: Result) -> Iterator[str]:
     if settings["target"]:
         chosen, sentences = _fewest_cells(rows, settings["target"])
     else:
-        chosen, sentences = _narrowest(rows, described_class(settings).parameters)
+        chosen, sentences = _narrowest(rows, model_from(settings).parameters)
     for row in rows:
         is_chosen = chosen and (row["design"], row["cells"]) == (chosen["design"], chosen["cells"])
         if is_chosen and row["coverage"] < settings["ci"] - _POOR_COVERAGE:

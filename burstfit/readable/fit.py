@@ -8,6 +8,7 @@ from burstfit.commands.summaries import REAL
 from burstfit.messages import counted, option
 from burstfit.models.base import Model
 from burstfit.models.quantities import BURST_FREQUENCY, BURST_RATE, BURST_SIZE, MEAN, ON_FRACTION, Parameter, Quantity
+from burstfit.readable.course import on_the_clock
 from burstfit.readable.hours import as_shown, converted
 from burstfit.readable.labels import interval, listed, number, p_value, percent, reason_in_full, with_meaning
 from burstfit.readable.rows import SummaryRow, rows_of
@@ -59,6 +60,7 @@ def describe(row: SummaryRow, model: Model, ci: float) -> str:
         f"The {MEAN.label} is {interval(row.estimate(MEAN.name))}; ranges are {percent(ci)} intervals.",
         *_beside_kinetics(row, model),
         *(_withheld(row, model) if row.cautions else _kinetics(row, model)),
+        *on_the_clock(row, model),
         *_time_on(row),
         *_in_real_molecules(row),
         *_other_noise(row),
@@ -182,7 +184,7 @@ def _under_prior(row: SummaryRow, parameter: Parameter, ending: str) -> str:
     """`burst size is 6`, in the unit that the other sentences give it."""
     value = row.number(f"{parameter.name}_{ending}")
     shown = row.shown(parameter)
-    if shown is parameter:
+    if shown is parameter or row.has("half_life_h_lower"):  # An estimated half-life is another under this prior.
         return f"{parameter.label} is {number(value)}"
     return f"{shown.label} is {number(converted(value, parameter, row.number('half_life_h')))} {shown.unit}"
 

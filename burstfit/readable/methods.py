@@ -5,6 +5,7 @@ from typing import Any
 
 from burstfit.messages import counted
 from burstfit.models import MODELS
+from burstfit.models.stimulus import BASAL
 from burstfit.readable.labels import listed, number, percent
 from burstfit.runs.record import RunRecord, build_of
 
@@ -99,6 +100,8 @@ def _observations(options: _Settings, settings: _Settings) -> Iterator[str]:
         yield "Each cell's number of active transcription sites was fitted together with its count."
     if "time" in options and "start" in settings:
         yield f"The cells were fitted as a time course, with the start {settings['start']}."
+    if settings.get("start") == BASAL and "models" not in settings:
+        yield f"After a delay, a {settings['stimulus']} multiplied {listed(settings['acts_on'])} by a fold."
     match settings.get("size_factor"):
         case None:
             pass

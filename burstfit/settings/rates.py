@@ -22,8 +22,6 @@ RATE_KEYWORDS = {"burst_frequency": "kon", "koff": "koff", "ksyn": "ksyn", "burs
 """The rates that have an option of their own: its keyword, by the rate's name. `rate` gives any other."""
 SMALLEST_RATE = 1e-6
 LARGEST_RATE = 1_000_000
-STARTS = ("off", "on", "stationary")
-"""The states that a promoter may have at time 0 of a time course."""
 
 
 def require_rate(subject: str, value: float) -> None:
@@ -72,7 +70,7 @@ class RateSettings(Settings):
     half_life: Annotated[
         float | None,
         Option(
-            "The mRNA's half-life, for times in min or h: hours, or such as 30min.",
+            "The mRNA's half-life, for times in s, min or h: hours, or such as 30min.",
             "HOURS",
             Panel.TIME,
             check=require_positive,
@@ -82,7 +80,6 @@ class RateSettings(Settings):
     ] = None
 
 
-Start = Annotated[str | None, Option("The promoter at time 0, with no mRNA yet.", panel=Panel.TIME, choices=STARTS)]
 SizeCv = Annotated[
     float,
     Option("The size factors' standard deviation over their mean.", "CV", Panel.CELLS, check=between(0, 3)),

@@ -25,7 +25,7 @@ type Annotations = FilePath | pd.DataFrame
 """A table of facts about cells or genes."""
 type Names = str | Sequence[str]
 
-TIME_UNITS = ("lifetimes", "min", "h")
+TIME_UNITS = ("lifetimes", "s", "min", "h")
 NO_SPIKE_INS = "none"
 ONLY_NAMED_SPIKE_INS = "(only if named)"
 """What `plain` makes of the option `spike_ins` where that is not given."""
@@ -184,6 +184,19 @@ SiteThreshold = Annotated[
     float | None,
     _observing("A site is active if its intensity is above this.", "X", check=between(0, 1e12)),
 ]
+Time = Annotated[str | float | None, _observing("Time since induction or labelling began.", "COL|VALUE", parsed_as=str)]
+TimeUnit = Annotated[
+    str | None,
+    _observing("The unit of `time`. With no `half_life`, three or more times estimate that.", choices=TIME_UNITS),
+]
+
+
+def require_time_with_unit(time: object, time_unit: str | None) -> None:
+    """Refuse either of the two options without the other."""
+    if time is not None and time_unit is None:
+        raise UsageError(f"{option('time')} needs {option('time_unit')}: lifetimes, s, min or h.")
+    if time_unit is not None and time is None:
+        raise UsageError(f"{option('time_unit')} needs {option('time')}: a column, or one time for all cells.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -208,11 +221,8 @@ class ReadSettings(TableSettings):
     copies: Annotated[
         str | None, _reading("The column with each cell's number of gene copies.", "COL", check=_check_column_of_copies)
     ] = None
-    time: Annotated[
-        str | float | None,
-        _observing("Time since induction or labelling began.", "COL|VALUE", parsed_as=str),
-    ] = None
-    time_unit: Annotated[str | None, _observing("The unit of `time`.", choices=TIME_UNITS)] = None
+    time: Time = None
+    time_unit: TimeUnit = None
     nascent: Annotated[
         str | None,
         _reading("Nascent counts, such as unspliced; `layer` or `count` gives the mature ones.", "LAYER|COL"),
@@ -227,14 +237,7 @@ class ReadSettings(TableSettings):
         self._check_nascent()
         if self.site_threshold is not None and not self.site:
             raise UsageError(f"{option('site_threshold')} needs {option('site')}, for each column of intensities.")
-        if self.time is not None and self.time_unit is None:
-            raise UsageError(f"{option('time')} needs {option('time_unit')}: lifetimes, min or h.")
-        if self.time_unit is not None and self.time is None:
-            raise UsageError(f"{option('time_unit')} needs {option('time')}: a column, or one time for all cells.")
-        if self.time_unit not in (None, "lifetimes") and self.half_life is None:
-            raise UsageError(
-                f"{option('time_unit', self.time_unit)} needs {option('half_life')}, to turn times into mRNA lifetimes."
-            )
+        require_time_with_unit(self.time, self.time_unit)
 
     def _check_nascent(self) -> None:
         if self.nascent is None:

@@ -14,7 +14,7 @@ from burstfit.messages import counted
 from burstfit.models.base import Model
 from burstfit.plots.checks import NOT_KEPT, Check
 from burstfit.plots.replicas import Bins
-from burstfit.plots.splits import by_time
+from burstfit.plots.splits import by_time, shown_unit
 from burstfit.readable.rows import SummaryRow
 from burstfit.readable.saved import SavedArrays, model_labels, model_of
 from burstfit.runs.result import Result
@@ -52,7 +52,7 @@ def histograms(result: Result, rows: list[SummaryRow]) -> list[list[Histogram] |
 
     saved = SavedArrays(result)
     posteriors = _posteriors(result)
-    time_unit = result.record["input"]["options"].get("time_unit", "lifetimes")
+    time_unit = result.record["input"]["options"].get("time_unit")
     units = sorted(places_by_unit, key=lambda unit: saved.position(*unit))  # the file's order, which is quickest
     cells_by_unit = saved.cells_of([rows[place] for place in places_by_unit[unit]] for unit in units)
     for unit, cells in zip(units, cells_by_unit, strict=True):
@@ -67,7 +67,8 @@ def histograms(result: Result, rows: list[SummaryRow]) -> list[list[Histogram] |
             own_x = np.ascontiguousarray(x[:, :, gene, group])
             is_fitted = row.is_ok and np.isfinite(own_x).all()
             whole = Check(cells_for(label, cells), Bins.of(cells.counts), None)
-            parts = [(f"{part.name}: ", part.check) for part in by_time(whole, time_unit, row)] or [("", whole)]
+            times = by_time(whole, *shown_unit(time_unit, model, row))
+            parts = [(f"{part.name}: ", part.check) for part in times] or [("", whole)]
             drawn[place] = [
                 _histogram(name, check.cells, check.bins, model, own_x if is_fitted else None) for name, check in parts
             ]

@@ -171,10 +171,10 @@ def test_what_does_not_exist_is_refused_with_the_choices(counts, cli, options, w
     assert not Path("burstfit-runs").exists()
 
 
-def test_the_api_refuses_nuts_and_times(counts):
+def test_the_api_refuses_nuts_and_times_with_no_start(counts):
     with pytest.raises(burstfit.UsageError, match="no evidence"):
         burstfit.compare(counts, sampler="nuts")
-    with pytest.raises(burstfit.UsageError, match="belong to fit"):
+    with pytest.raises(burstfit.UsageError, match="needs `start`"):
         burstfit.compare(burstfit.read_counts(counts, time=1.0, time_unit="lifetimes"))
 
 

@@ -53,7 +53,7 @@ NO_PROMOTER = {"nb", "poisson", "nb-mixture"}
 SCHEMES = {"refractory", "three-state", "lingering", OWN_SCHEME}
 REFUSALS = {
     "fit with sites": (NO_PROMOTER, "needs a promoter that switches"),
-    "fit with times": (NO_PROMOTER | SCHEMES, "needs a promoter that switches|at steady state only"),
+    "fit with times": (NO_PROMOTER, "needs a promoter that switches"),
     "compare with sites": (NO_PROMOTER, "needs a promoter that switches"),
     "fit with compensation": ({"poisson", "nb-mixture", OWN_SCHEME}, "the one rate kon"),
     "fit with sensitivity": (NO_PROMOTER | {OWN_SCHEME}, "how long bursts last"),

@@ -61,7 +61,7 @@ result = burstfit.fit("counts.csv", gene=["a", "b"], draws=500, prior={"koff": (
 print(result.table, result.record["settings"], burstfit.diff("a.csv", "b.csv", fdr=0.01).folder)
 burstfit.fit("counts.csv", draws="many")
 result.tabel
-burstfit.compare("counts.csv", time="hours")
+burstfit.compare("counts.csv", sensitivity=True)
 result.record["setings"]
 burstfit.fitt("counts.csv")
 """

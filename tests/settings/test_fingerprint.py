@@ -30,6 +30,8 @@ COMMANDS = {
 }
 NO_RATES = {"kon": None, "koff": None, "burst_size": None}
 TIMED = {"time": 1.0, "time_unit": "h", "half_life": 2, "start": "off"}
+STIMULATED = {"time": "volume", "time_unit": "lifetimes", "start": "basal"}
+PLANNED_STIMULUS = {"start": "basal", "rate": ["fold=3", "delay=0.2"]}
 
 
 def only(name, **options):
@@ -70,6 +72,12 @@ MAY_CHANGE_THE_RESULT = {
     "time": (2.0, TIMED),
     "time_unit": ("min", TIMED),
     "start": ("on", TIMED),
+    "stimulus": ("pulse", STIMULATED),
+    "acts_on": ("koff", STIMULATED),
+    "design.start": ("basal", {}, {"rate": ["fold=3", "delay=0.2"]}),
+    "design.stimulus": ("pulse", PLANNED_STIMULUS, {"rate": ["fold=3", "delay=0.2", "duration=1"]}),
+    "design.acts_on": ("koff", PLANNED_STIMULUS),
+    "best_times": (3, PLANNED_STIMULUS),
     "model": ("nb", {}),
     "models": ("nb,poisson", {}),
     "sampler": ("tempering", {}),

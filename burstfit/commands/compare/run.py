@@ -1,10 +1,14 @@
 """`compare` from its settings to its result."""
 
+from itertools import product
+
 from burstfit.commands.compare.gene import GeneComparison
 from burstfit.commands.compare.settings import UNSIZED, CompareSettings
 from burstfit.commands.copies import check_copies, model_copies, with_compensation
-from burstfit.commands.fit.observations import check_sites
+from burstfit.commands.courses import refuse_course_priors
+from burstfit.commands.fit.observations import check_sites, check_start, for_times
 from burstfit.commands.inputs import dataset_from, require_one_count, table_chunks
+from burstfit.commands.rates import checked_start
 from burstfit.commands.saving import SaveOptions, saved_draws
 from burstfit.commands.statuses import note_statuses
 from burstfit.data.dataset import Dataset
@@ -14,7 +18,9 @@ from burstfit.messages import keeping_notes, note, option
 from burstfit.models import make_model, model_class
 from burstfit.models.base import Model
 from burstfit.models.compensation import can_compensate
-from burstfit.models.priors import parse_priors
+from burstfit.models.course_parameters import COURSE_NAMES, course_parameters
+from burstfit.models.priors import PriorChanges, parse_priors
+from burstfit.models.stimulus import BASAL, Stimulus
 from burstfit.noise.learn import learn_noise
 from burstfit.quoting import listing
 from burstfit.runs.record import new_record
@@ -33,8 +39,7 @@ def run_compare(settings: CompareSettings) -> Result:
     """Read the counts, and score each model on each gene in each group."""
     dataset = dataset_from(settings)
     require_one_count(dataset, "compare")
-    if dataset.has_times:
-        raise UsageError(f"compare takes counts at steady state; {option('time')} belongs to fit.")
+    start = checked_start("time", dataset.has_times, settings.start)
     check_copies(dataset, settings.copies)
     models = _chosen_models(settings, dataset)
     (sampler,) = {choose_sampler(settings.sampler, model) for model in models.values()}
@@ -42,6 +47,13 @@ def run_compare(settings: CompareSettings) -> Result:
     if dataset.has_sites:
         _require_promoters(models)
         check_sites(dataset, model_copies(settings.copies) or 1)
+
+    course_priors = _course_priors(settings, models)
+    if dataset.has_times:
+        models = _time_courses(models, dataset, start, settings.stimuli(), course_priors)
+        check_start(dataset, start, model_copies(settings.copies) or 1)
+    else:
+        refuse_course_priors(course_priors)
 
     noise = learn_noise(dataset, settings)
     genes = len(dataset.genes)
@@ -90,11 +102,35 @@ def _chosen_models(settings: CompareSettings, dataset: Dataset) -> dict[str, Mod
         own = {parameter: prior for parameter, prior in priors.items() if parameter in parameters}
         models[label] = make_model(kind, own, copies, settings.backend, settings.flat_prior, settings.r_max)
     for name in priors:
-        if name not in known:
+        if name not in known and name not in COURSE_NAMES:
             raise UsageError(
                 f"{option('prior')} names {name!r}, which these models lack; choose from {', '.join(known)}."
             )
     return models
+
+
+def _course_priors(settings: CompareSettings, models: dict[str, Model]) -> PriorChanges:
+    """The user's priors that none of the steady-state models has taken."""
+    taken = {name for model in models.values() for name in model.default_prior().names}
+    return {name: prior for name, prior in parse_priors(settings.prior).items() if name not in taken}
+
+
+def _time_courses(
+    models: dict[str, Model], dataset: Dataset, start: str, stimuli: list[Stimulus], priors: PriorChanges
+) -> dict[str, Model]:
+    """Each model's time course or, after a `basal` start, one for each stimulus, such as `telegraph:kon:pulse`."""
+    if start != BASAL:
+        return {label: for_times(model, dataset, start, Stimulus(), priors) for label, model in models.items()}
+    names = {stimulus: [own.name for own in course_parameters(stimulus, True)] for stimulus in stimuli}
+    for name in priors:
+        if not any(name in own for own in names.values()):
+            raise UsageError(f"{option('prior')} names {name!r}, which none of these stimuli has.")
+    courses = {}
+    for (label, model), stimulus in product(models.items(), stimuli):
+        name, unsized, _ = label.partition(UNSIZED)
+        own_priors = {parameter: prior for parameter, prior in priors.items() if parameter in names[stimulus]}
+        courses[f"{name}:{stimulus.label}{unsized}"] = for_times(model, dataset, start, stimulus, own_priors)
+    return courses
 
 
 def _require_promoters(models: dict[str, Model]) -> None:

@@ -12,13 +12,15 @@ from burstfit.errors import InputError, UsageError
 from burstfit.messages import note, option
 from burstfit.models import described_class, model_class
 from burstfit.models.base import Model, RateValues
+from burstfit.models.course_parameters import course_parameters
+from burstfit.models.stimulus import BASAL, Stimulus
 from burstfit.quoting import listing, quote, suggestion
 from burstfit.runs.result import Result, load
 from burstfit.settings.rates import DEFAULT_MODEL
 from burstfit.settings.running import SavedRun
 
 type FittedGene = Mapping[str, Any]
-"""A row of the table of `fit` or `hier`."""
+"""A row of the table of `fit` or `hier`, and under `stimulus` the fit's, or None."""
 
 
 def fitted_gene(run: SavedRun, gene: str | None, group: str | None) -> tuple[FittedGene, type[Model]]:
@@ -44,12 +46,14 @@ def fitted_gene(run: SavedRun, gene: str | None, group: str | None) -> tuple[Fit
             raise InputError(f"{source} has no {column} {quote(wanted)}. {suggestion(wanted, names, column + 's')}")
     row = {str(column): value for column, value in rows.iloc[0].items()}
     row["copies"] = None if pd.isna(row["copies"]) else int(row["copies"])  # None where each cell had its own
+    settings = result.record["settings"]
+    row["stimulus"] = Stimulus.of(settings["stimulus"], settings["acts_on"]) if settings.get("start") == BASAL else None
     if row["status"] != OK:
         raise InputError(
             f"{source}: gene {quote(row['gene'])} is {row['status']}, so it has no rates. "
             f"Choose another {option('gene')}."
         )
-    return row, described_class(result.record["settings"])
+    return row, described_class(settings)
 
 
 def model_to_plan_for(
@@ -80,9 +84,23 @@ def model_to_plan_for(
     return wanted
 
 
+def stimulus_to_plan_for(fitted: FittedGene, settings: DesignSettings) -> Stimulus:
+    """The fit's own stimulus, whose fold and timing would not suit another; or if it had none, the user's."""
+    if fitted["stimulus"] is None:
+        return Stimulus.of(settings.stimulus, settings.acts_on)
+    if settings.stimulus is not None or settings.acts_on is not None:
+        raise UsageError(
+            f"{option('from_run')} has its own stimulus. Leave out {option('stimulus')} and {option('acts_on')}."
+        )
+    if settings.start is None:
+        note(f"That fit's rates are basal. To plan for its stimulus too, add {option('start', BASAL)}.")
+    return fitted["stimulus"]
+
+
 def fitted_rates(model: Model, fitted: FittedGene, kind: type[Model], given: RateValues) -> RateValues:
     """The gene's posterior medians, but for the rates that are given. Notes say what they are and how far they hold."""
-    medians = {name: float(fitted[name]) for name in _parameters_of(kind)}
+    names = _parameters_of(kind) | {own.name for own in course_parameters(fitted["stimulus"], with_half_life=False)}
+    medians = {name: float(fitted[name]) for name in names}
     rates = complete_rates(model, given, medians, f"; a fit of {fitted['model']} supplies only its own")
     listed = ", ".join(f"{name} {value:.3g}" for name, value in under_keywords(rates).items())
     note(f"Rates of {model.name} for {quote(fitted['gene'])}: {listed}.")

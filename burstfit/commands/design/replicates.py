@@ -38,7 +38,7 @@ class Replicator:
 
     settings: DesignSettings
     model: Model
-    """At steady state."""
+    """At steady state, unless it has a stimulus."""
     rates: RateValues
     """The true ones."""
     times: Floats

@@ -6,8 +6,10 @@ from itertools import count
 import numpy as np
 
 from burstfit.arrays import Floats
+from burstfit.commands.courses import refuse_course_priors, split_priors, started
 from burstfit.commands.design import targets as search
-from burstfit.commands.design.fitted_rates import fitted_gene, fitted_rates, model_to_plan_for
+from burstfit.commands.design.best_times import best_times, candidate_times
+from burstfit.commands.design.fitted_rates import fitted_gene, fitted_rates, model_to_plan_for, stimulus_to_plan_for
 from burstfit.commands.design.replicates import Plan, Replicator
 from burstfit.commands.design.settings import DESIGNS, DesignSettings
 from burstfit.commands.design.targets import FEWEST_CELLS, MOST_CELLS, Shortfalls, Targets
@@ -17,6 +19,7 @@ from burstfit.commands.rates import (
     complete_rates,
     given_rates,
     in_lifetimes,
+    lifetimes_per_unit,
     numbers,
     other_rates,
     scaled_rates,
@@ -26,17 +29,20 @@ from burstfit.inference import named_rng
 from burstfit.messages import counted, keeping_notes, note, option
 from burstfit.models import make_model, model_class
 from burstfit.models.base import Model, RateValues
+from burstfit.models.course_parameters import COURSE_NAMES, DELAY
 from burstfit.models.nascent import NascentModel, model_for_rates
 from burstfit.models.priors import LogNormal, parse_priors
+from burstfit.models.stimulus import BASAL, Stimulus
 from burstfit.runs.batch import Batch
 from burstfit.runs.record import new_record
 from burstfit.runs.result import Result
 from burstfit.runs.run import open_run
 from burstfit.settings import python_function
-from burstfit.settings.rates import DEFAULT_MODEL, RATE_KEYWORDS, Numbers
+from burstfit.settings.rates import DEFAULT_MODEL, RATE_KEYWORDS, Numbers, require_rate
 
 DEFAULT_CELLS = (100, 300, 1000)
 DEFAULT_TIMES = (0.125, 0.25, 0.5, 1.0)
+DEFAULT_STIMULUS_TIMES = (0.0, 0.25, 0.5, 1.0, 1.5, 2.0, 3.0, 5.0)
 MOST_TIMES = 100
 SEARCH = "search.tsv"
 """The table of every plan that the search for a target tried."""
@@ -48,8 +54,11 @@ def run_design(settings: DesignSettings) -> Result:
     model, rates = _model_and_rates(settings)
     targets = search.parse_targets(settings.target, model)
     designs = _designs(settings, model)
-    times = _times(settings, model, designs)
     cell_numbers = [] if targets and settings.cells is None else _cell_numbers(settings.cells)
+    times = _times(settings, model, designs)
+    if settings.best_times is not None:
+        candidates = candidate_times(rates) if settings.times is None else times
+        times = _best_times(settings, model, rates, candidates, max(cell_numbers, default=DEFAULT_CELLS[-1]))
     plans = [Plan(name, cells) for name in designs for cells in cell_numbers]
     replicator = Replicator(settings=settings.for_workers(), model=model, rates=rates, times=times)
     largest_searched = [Plan(name, MOST_CELLS) for name in designs] if targets else []
@@ -69,19 +78,25 @@ design = python_function("design", DesignSettings, run_design)
 
 
 def _model_and_rates(settings: DesignSettings) -> tuple[Model, RateValues]:
-    """The steady-state model and the true rates, as they are given or from a saved fit."""
+    """The model, at steady state or with a stimulus, and the true rates, as they are given or from a saved fit."""
     given = given_rates(settings)
     if settings.from_run is None:
-        model = _checked_model(model_class(settings.model or DEFAULT_MODEL), settings.copies, given, settings)
+        stimulus = Stimulus.of(settings.stimulus, settings.acts_on)
+        model = _checked_model(model_class(settings.model or DEFAULT_MODEL), settings.copies, stimulus, given, settings)
         return model, complete_rates(model, given, remedy=f", or {option('from_run')} a saved fit")
     fitted, own = fitted_gene(settings.from_run, settings.gene, settings.group)
     copies = fitted["copies"] or settings.copies
-    model = _checked_model(model_to_plan_for(fitted, own, given, settings), copies, given, settings)
+    of_promoter = {name: value for name, value in given.items() if name not in COURSE_NAMES}
+    kind = model_to_plan_for(fitted, own, of_promoter, settings)
+    model = _checked_model(kind, copies, stimulus_to_plan_for(fitted, settings), given, settings)
     return model, fitted_rates(model, fitted, own, given)
 
 
-def _checked_model(kind: type[Model], copies: int | None, given: RateValues, settings: DesignSettings) -> Model:
-    model = make_model(model_for_rates(kind, given), parse_priors(settings.prior), copies, settings.backend)
+def _checked_model(
+    kind: type[Model], copies: int | None, stimulus: Stimulus, given: RateValues, settings: DesignSettings
+) -> Model:
+    priors, course_priors = split_priors(kind, parse_priors(settings.prior))
+    model = make_model(model_for_rates(kind, given), priors, copies, settings.backend)
     if not isinstance(model.prior, LogNormal):
         raise UsageError(
             f"design measures each rate's posterior against its own log-normal prior, which the parameters of "
@@ -89,6 +104,13 @@ def _checked_model(kind: type[Model], copies: int | None, given: RateValues, set
         )
     if settings.backend != "numba":
         model.require_promoter(option("backend", settings.backend))
+    if settings.start is None:
+        refuse_course_priors(course_priors)
+    else:
+        model.require_promoter(option("start", BASAL))
+        model = started(model, BASAL, stimulus, priors=course_priors)
+        if DELAY.name in given:  # A fit's delay is never 0, so no interval could hold that.
+            require_rate(f"{option('rate')} {DELAY.name}", given[DELAY.name])
     check_rates(model, given)
     return model
 
@@ -100,9 +122,13 @@ def _designs(settings: DesignSettings, model: Model) -> list[str]:
         names = list(dict.fromkeys(name.strip() for text in texts for name in text.split(",")))
     else:
         names = [name for name, own in DESIGNS.items() if model.has_promoter or not own.needs_promoter]
-        names = [name for name in names if not (model.steady_state_only and DESIGNS[name].start)]
+        names = [name for name in names if (DESIGNS[name].start == BASAL) == (settings.start == BASAL)]
     for name in names:
         require_choice(option("designs"), name, DESIGNS)
+        if (DESIGNS[name].start == BASAL) != (settings.start == BASAL):
+            raise UsageError(
+                f"The designs stimulus and stimulus-site need {option('start', BASAL)}, and take no others beside them."
+            )
         if DESIGNS[name].needs_promoter:
             model.require_promoter(option("designs", name))
         if DESIGNS[name].start and settings.backend != "numba":
@@ -116,16 +142,26 @@ def _designs(settings: DesignSettings, model: Model) -> list[str]:
 def _times(settings: DesignSettings, model: Model, designs: Sequence[str]) -> Floats:
     """The times at which the designs with a start count cells, in lifetimes."""
     if settings.times is None:
-        return np.array(DEFAULT_TIMES)
+        return np.array(DEFAULT_STIMULUS_TIMES if model.stimulus else DEFAULT_TIMES)
     model.require_promoter(option("times"))
     if not any(DESIGNS[name].start for name in designs):
         raise UsageError(
             f"{option('times')} is for the designs time-course and labelling; add one to {option('designs')}."
         )
     times = in_lifetimes("times", numbers("times", settings.times), settings.time_unit, settings.half_life)
-    require_between(f"The number of {option('times')}", len(times), 1, MOST_TIMES)
-    if times[0] == 0:
+    require_between(f"The number of {option('times')}", len(times), 2 if model.stimulus else 1, MOST_TIMES)
+    if times[0] == 0 and not model.stimulus:
         raise UsageError(f"{option('times')} has 0, when no cell has a molecule yet. Give times after the start.")
+    return times
+
+
+def _best_times(settings: DesignSettings, model: Model, rates: RateValues, candidates: Floats, cells: int) -> Floats:
+    """The `best_times` among the candidates, in lifetimes. The user is told them in their own unit."""
+    assert settings.best_times is not None
+    require_between(option("best_times"), settings.best_times, 2, len(candidates))
+    per_unit = lifetimes_per_unit(settings.time_unit, settings.half_life)
+    times = best_times(model, rates, candidates, settings.best_times, cells)
+    note(f"Best times to sample: {', '.join(f'{time / per_unit:.3g}' for time in times)} {settings.time_unit}.")
     return times
 
 

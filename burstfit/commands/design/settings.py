@@ -8,8 +8,10 @@ from typing import Annotated, NamedTuple
 from burstfit.errors import UsageError
 from burstfit.messages import option
 from burstfit.models import MODELS, require_model
+from burstfit.models.stimulus import BASAL, require_basal
 from burstfit.settings import Option, Panel, Role, between
 from burstfit.settings import sampling as shared
+from burstfit.settings.course import ActsOn, Shape
 from burstfit.settings.rates import NamedNumbers, Numbers, RateSettings, SizeCv
 from burstfit.settings.reading import Names
 from burstfit.settings.running import ClusterSettings, SavedRun
@@ -22,7 +24,7 @@ class Design(NamedTuple):
     sites: bool = False
     """Whether active transcription sites are counted."""
     start: str | None = None
-    """The promoter at time 0 of a time course; None at steady state."""
+    """That of a time course; None at steady state."""
 
     @property
     def needs_promoter(self) -> bool:
@@ -34,6 +36,8 @@ DESIGNS = {
     "site": Design("transcription sites", sites=True),
     "time-course": Design("an induction time course", start="off"),
     "labelling": Design("metabolic labelling", start="stationary"),
+    "stimulus": Design("counts after a stimulus", start=BASAL),
+    "stimulus-site": Design("counts and sites after a stimulus", sites=True, start=BASAL),
 }
 
 _from_a_fit = partial(Option, panel=Panel.RATES, role=Role.INPUT)
@@ -69,7 +73,11 @@ class DesignSettings(RateSettings, ClusterSettings):
     group: Annotated[str | None, _from_a_fit("Its group, if the fit had several.", "NAME")] = None
     designs: Annotated[
         Names | None,
-        _listed("Of snapshot, site, time-course and labelling. Default: all that suit the model.", "A,B,…"),
+        _listed(
+            "Of snapshot, site, time-course and labelling; with `start` basal, of stimulus and stimulus-site. "
+            "Default: all that suit the model.",
+            "A,B,…",
+        ),
     ] = None
     cells: Annotated[
         Numbers | None,
@@ -86,7 +94,26 @@ class DesignSettings(RateSettings, ClusterSettings):
     size_cv: SizeCv = 0.0
     times: Annotated[
         Numbers | None,
-        _listed("The cells are split among these. Default: 1/8,1/4,1/2,1.", "T,T,…", panel=Panel.TIME),
+        _listed(
+            "The cells are split among these. Default: 1/8,1/4,1/2,1; after a stimulus, eight from 0 to 5.",
+            "T,T,…",
+            panel=Panel.TIME,
+        ),
+    ] = None
+    start: Annotated[
+        str | None,
+        Option("Plan for a stimulus. `designs` has the other starts.", panel=Panel.TIME, choices=(BASAL,)),
+    ] = None
+    stimulus: Shape = None
+    acts_on: ActsOn = None
+    best_times: Annotated[
+        int | None,
+        Option(
+            "With `start` basal: sample only the N most informative times, of `times` if those are given.",
+            "N",
+            Panel.TIME,
+            check=between(2, 20),
+        ),
     ] = None
     prior: shared.Priors = None
     draws: shared.Draws = shared.DEFAULT_DRAWS
@@ -101,7 +128,14 @@ class DesignSettings(RateSettings, ClusterSettings):
             raise UsageError(
                 f"{option('gene')} and {option('group')} choose from a saved run; give that with {option('from_run')}."
             )
-        if self.times is None and (self.time_unit != "lifetimes" or self.half_life is not None):
+        require_basal(self.start, self.stimulus, self.acts_on)
+        if self.best_times is not None and self.start is None:
+            raise UsageError(f"{option('best_times')} chooses times after a stimulus. Add {option('start', BASAL)}.")
+        if (
+            self.times is None
+            and self.best_times is None
+            and (self.time_unit != "lifetimes" or self.half_life is not None)
+        ):
             raise UsageError(
                 f"{option('time_unit')} and {option('half_life')} describe {option('times')}; give those too."
             )

@@ -1,6 +1,7 @@
 """`fit` from its settings to its result."""
 
 from burstfit.commands.copies import check_copies, model_copies, with_compensation
+from burstfit.commands.courses import split_priors
 from burstfit.commands.fit.gene import GeneFit, sensitivity_priors
 from burstfit.commands.fit.nascent import has_nascent, noise_of_layers, refuse_beside_nascent
 from burstfit.commands.fit.observations import for_observations
@@ -14,7 +15,8 @@ from burstfit.messages import keeping_notes, option
 from burstfit.models import make_model, model_class
 from burstfit.models.base import Model
 from burstfit.models.nascent import NascentModel, with_nascent
-from burstfit.models.priors import parse_priors
+from burstfit.models.priors import PriorChanges, parse_priors
+from burstfit.models.stimulus import Stimulus
 from burstfit.noise.learn import learn_noise
 from burstfit.runs.record import new_record
 from burstfit.runs.result import Result
@@ -33,11 +35,13 @@ def run_fit(settings: FitSettings) -> Result:
         kind = model_class(settings.model or DEFAULT_MODEL)
     # The model comes first where it can, so that a mistake in it is refused before a large table is read.
     dataset = dataset_from(settings) if settings.compensation else None
-    model = _chosen_model(kind if dataset is None else with_compensation(kind, dataset), settings)
+    priors, course_priors = split_priors(kind, parse_priors(settings.prior))
+    stimulus = Stimulus.of(settings.stimulus, settings.acts_on)
+    model = _chosen_model(kind if dataset is None else with_compensation(kind, dataset), priors, settings)
     sampler = choose_sampler(settings.sampler, model)
     dataset = dataset or dataset_from(settings)
     check_copies(dataset, settings.copies)
-    model = for_observations(model, sampler, dataset, settings.start)
+    model = for_observations(model, sampler, dataset, settings.start, stimulus, course_priors)
 
     if dataset.nascent is None:
         noise = learn_noise(dataset, settings)
@@ -67,9 +71,8 @@ def run_fit(settings: FitSettings) -> Result:
 fit = python_function("fit", FitSettings, run_fit)
 
 
-def _chosen_model(kind: type[Model], settings: FitSettings) -> Model:
+def _chosen_model(kind: type[Model], priors: PriorChanges, settings: FitSettings) -> Model:
     """The steady-state model under the user's prior."""
-    priors = parse_priors(settings.prior)
     model = make_model(
         kind, priors, model_copies(settings.copies), settings.backend, settings.flat_prior, settings.r_max
     )

@@ -6,10 +6,11 @@ from typing import Annotated
 
 from burstfit.errors import UsageError
 from burstfit.messages import option
-from burstfit.settings import Option, Panel, Role
+from burstfit.models.stimulus import require_basal
+from burstfit.settings import Option, Role
 from burstfit.settings import sampling as shared
+from burstfit.settings.course import ObservedActsOn, ObservedShape, ObservedStart
 from burstfit.settings.noise import NoiseSettings
-from burstfit.settings.rates import STARTS
 from burstfit.settings.reading import ReadSettings
 from burstfit.settings.running import SavedRun, ShardSettings
 
@@ -48,10 +49,9 @@ class FitSettings(ReadSettings, NoiseSettings, ShardSettings):
     sensitivity: Annotated[bool, Option("Add estimates under a short-burst and a long-burst prior.")] = False
     draws: shared.Draws = shared.DEFAULT_DRAWS
     backend: shared.Backend = "numba"
-    start: Annotated[
-        str | None,
-        Option("The promoter at time 0, with no mRNA yet.", panel=Panel.OBSERVATIONS, choices=STARTS),
-    ] = None
+    start: ObservedStart = None
+    stimulus: ObservedShape = None
+    acts_on: ObservedActsOn = None
     min_cells: shared.MinCells = shared.DEFAULT_MIN_CELLS
     seed: shared.Seed = shared.DEFAULT_SEED
     ci: shared.Ci = shared.DEFAULT_CI
@@ -60,6 +60,7 @@ class FitSettings(ReadSettings, NoiseSettings, ShardSettings):
 
     def check(self) -> None:
         super().check()
+        require_basal(self.start, self.stimulus, self.acts_on)
         self.require_apart_from(self.prior_from)
         for keyword in ("prior_from", "flat_prior"):
             if self.compensation and getattr(self, keyword):

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from burstfit.arrays import Floats
+from burstfit.commands.courses import started
 from burstfit.commands.pmf.nascent import pair_pmf
 from burstfit.commands.pmf.settings import PmfSettings
 from burstfit.commands.rates import check_rates, checked_start, complete_rates, given_rates, in_lifetimes
@@ -16,6 +17,7 @@ from burstfit.messages import note, option
 from burstfit.models import make_model, model_class
 from burstfit.models.base import Model, RateValues
 from burstfit.models.nascent import NascentModel, model_for_rates
+from burstfit.models.stimulus import BASAL, Stimulus
 from burstfit.settings import python_function
 
 TAIL = 1e-12
@@ -45,7 +47,9 @@ def run_pmf(settings: PmfSettings) -> pd.DataFrame:
     if settings.vs_nb:
         no_molecules = np.eye(1, top + 1)[0]
         table["nb_probability"] = (
-            no_molecules if time == 0 else nb_probabilities(*model.matched_nb(rates, time), top, model.copies)
+            no_molecules
+            if time == 0 and model.start != BASAL
+            else nb_probabilities(*model.matched_nb(rates, time), top, model.copies)
         )
     if settings.max_count is None:
         # The bound left out up to a tenth of TAIL, and the rows that are dropped here hold the rest.
@@ -62,13 +66,14 @@ def model_and_rates(settings: PmfSettings) -> tuple[Model, RateValues]:
     given = given_rates(settings)
     kind = model_for_rates(model_class(settings.model), given)
     model = make_model(kind, copies=settings.copies, backend="jax" if settings.is_tridiagonal else "numba")
-    check_rates(model, given)
-    rates = complete_rates(model, given)
     for keyword in ("time", "start", "method", "backend"):
         if getattr(settings, keyword) is not None:
             model.require_promoter(option(keyword))
     start = checked_start("time", settings.time is not None, settings.start)
-    return (model if settings.time is None else model.starting(start)), rates
+    if settings.time is not None:
+        model = started(model, start, Stimulus.of(settings.stimulus, settings.acts_on))
+    check_rates(model, given)
+    return model, complete_rates(model, given)
 
 
 def nb_probabilities(shape: float, burst_size: float, top: int, copies: int = 1) -> Floats:

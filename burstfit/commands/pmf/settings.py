@@ -7,8 +7,10 @@ from typing import Annotated
 from burstfit.errors import UsageError
 from burstfit.messages import option
 from burstfit.models import BACKENDS
+from burstfit.models.stimulus import BASAL, require_basal
 from burstfit.settings import Option, Panel, Settings, between
-from burstfit.settings.rates import DEFAULT_MODEL, RateSettings, Start, require_rate
+from burstfit.settings.course import ActsOn, Shape, Start
+from burstfit.settings.rates import DEFAULT_MODEL, RateSettings, require_rate
 from burstfit.settings.sampling import ModelName
 
 METHODS = ("recurrence", "tridiagonal", "fsp")
@@ -38,6 +40,8 @@ class PmfSettings(RateSettings):
     vs_nb: Annotated[bool, _distribution("Add the negative binomial of the same mean and variance.")] = False
     time: Annotated[float | None, Option("The time since `start`. Default: the steady state.", "T", Panel.TIME)] = None
     start: Start = None
+    stimulus: Shape = None
+    acts_on: ActsOn = None
 
     @property
     def is_tridiagonal(self) -> bool:
@@ -46,6 +50,9 @@ class PmfSettings(RateSettings):
 
     def check(self) -> None:
         super().check()
+        require_basal(self.start, self.stimulus, self.acts_on)
+        if self.start == BASAL and self.method == "fsp":
+            raise UsageError(f"{option('method', 'fsp')} takes rates that never change. With a stimulus, leave it out.")
         implied = "tridiagonal" if self.backend == "jax" else "recurrence"
         if self.method and self.backend and self.method != implied:
             raise UsageError(

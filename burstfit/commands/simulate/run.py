@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from burstfit.commands.courses import started
 from burstfit.commands.rates import (
     check_rates,
     checked_start,
@@ -29,6 +30,7 @@ from burstfit.models import make_model, model_class
 from burstfit.models.base import Model, RateValues
 from burstfit.models.nascent import NascentModel, model_for_rates
 from burstfit.models.quantities import MEAN
+from burstfit.models.stimulus import Stimulus
 from burstfit.settings import python_function
 
 MOST_TRAJECTORY_EVENTS = 2_000_000
@@ -67,7 +69,9 @@ def simulated_model(settings: SimulateSettings) -> Model:
         model.require_promoter(option("method", "ssa"))
     if settings.trajectory is None:
         checked_start("times", settings.times is not None, settings.start)
-    return model if settings.start is None else model.starting(settings.start)
+    if settings.start is None:
+        return model
+    return started(model, settings.start, Stimulus.of(settings.stimulus, settings.acts_on))
 
 
 def true_rates(model: Model, settings: SimulateSettings) -> dict[str, RateValues]:

@@ -7,10 +7,12 @@ from typing import Annotated
 
 from burstfit.errors import UsageError, require_positive
 from burstfit.messages import option
+from burstfit.models.stimulus import BASAL, require_basal
 from burstfit.settings import FilePath, Option, Panel, Role, between
 from burstfit.settings import sampling as shared
+from burstfit.settings.course import ActsOn, Shape, Start
 from burstfit.settings.noise import MOST_FACTORS
-from burstfit.settings.rates import DEFAULT_MODEL, Numbers, RateSettings, SizeCv, Start
+from burstfit.settings.rates import DEFAULT_MODEL, Numbers, RateSettings, SizeCv
 from burstfit.settings.sampling import check_capture
 
 DEFAULT_CELLS = 1000
@@ -99,6 +101,8 @@ class SimulateSettings(RateSettings):
         Option("Times since `start`. Default: the steady state.", "T,T,…", Panel.TIME, parsed_as=list[str]),
     ] = None
     start: Start = None
+    stimulus: Shape = None
+    acts_on: ActsOn = None
     trajectory: Annotated[
         float | None,
         Option("Give one cell's every event up to this time instead.", "T", Panel.TIME, check=require_positive),
@@ -107,6 +111,12 @@ class SimulateSettings(RateSettings):
 
     def check(self) -> None:
         super().check()
+        require_basal(self.start, self.stimulus, self.acts_on)
+        if self.start == BASAL and (self.method == "ssa" or self.trajectory is not None):
+            raise UsageError(
+                f"{option('method', 'ssa')} and {option('trajectory')} follow each event at rates that never change. "
+                f"With a stimulus, give {option('times')} and leave them out."
+            )
         if self.trajectory is not None and (self.genes is not None or self.times is not None or self.size_cv):
             raise UsageError(
                 f"{option('trajectory')} follows one gene in one cell; "

@@ -1,0 +1,83 @@
+"""The master equation's resolvent: where a cell is after an exponential wait, for sixteen draws at a time.
+
+A is the generator of the count and the promoter's state together, with no molecule made past a count N, the *cut*.
+For a wait of rate σ, the distribution v becomes y = σ (σ - A)⁻¹ v. That system is block tridiagonal in the count. With
+the switching rates W and the diagonal matrix K of synthesis rates, eliminating from the cut downward gives
+
+    U(n) = (n + 1) G(n + 1) K                 what leaves the count n upward, by the state in which it comes back
+    ℓ(n) = σ + ℓ(n + 1) G(n + 1) K            by state, the rate at which the wait ends at n or during a stay above it
+    G(n) = (diag(n + ℓ(n) + column sums of W + U(n)) - W - U(n))⁻¹
+
+    g(n) = G(n) (σ v(n) + (n + 1) g(n + 1))        y(n) = g(n) + G(n) K y(n - 1)
+
+Nothing is subtracted, so small probabilities keep their relative accuracy however fast the rates are.
+
+A distribution is an array ((N + 1) × states, WIDTH), whose row `count × states + state` is one probability.
+"""
+
+import numpy as np
+
+from burstfit.arrays import Floats
+from burstfit.kinetics.elimination import States, factorise, set_system, solve
+from burstfit.simd.compiler import kernel
+from burstfit.simd.lanes import WIDTH, fma, load, splat, store
+
+_TINY = 1e-200
+"""Added to every source, which keeps far tails clear of slow, subnormal numbers."""
+
+
+@kernel
+def fill_inverses(switching: Floats, synthesis: Floats, wait_rate: Floats, inverses: Floats, states: States) -> None:
+    """Fill `inverses`, (N + 1, from, to, WIDTH), with each G(n) transposed.
+
+    `switching` is (to, from, WIDTH), `synthesis` is (states, WIDTH), and `wait_rate` is σ, (WIDTH,).
+    """
+    flows = np.empty((len(states), len(states), WIDTH))
+    losses = np.empty((len(states), WIDTH))
+    inverse_pivots = np.empty((len(states), WIDTH))
+    ending = np.zeros((len(states), WIDTH))
+    for count in range(len(inverses) - 1, -1, -1):
+        set_system(switching, 0, 0.0, flows, losses, states)
+        for source in range(len(states)):
+            loss = load(wait_rate, 0, 0)
+            if count < len(inverses) - 1:
+                for target in range(len(states)):
+                    stay = load(inverses[count + 1, source], target, 0) * load(synthesis, source, 0)
+                    store(flows[target], source, 0, fma(stay, count + 1.0, load(flows[target], source, 0)))
+                    loss = fma(stay, load(ending, target, 0), loss)
+            store(losses, source, 0, loss)
+        for state in range(len(states)):
+            store(ending, state, 0, load(losses, state, 0))
+            store(losses, state, 0, load(losses, state, 0) + count)
+        factorise(flows, losses, inverse_pivots, states)
+        for source in range(len(states)):
+            column = inverses[count, source]
+            for state in range(len(states)):
+                store(column, state, 0, 1.0 if state == source else 0.0)
+            solve(flows, inverse_pivots, column, states)
+
+
+@kernel
+def resolve(
+    inverses: Floats, synthesis: Floats, wait_rate: Floats, before: Floats, after: Floats, states: States
+) -> None:
+    """Fill `after` with y, where `before` is v. `after` needs the rows of one more count, which must hold zeros."""
+    size = len(states)
+    rate = load(wait_rate, 0, 0)
+    for count in range(len(inverses) - 1, -1, -1):
+        first = count * size
+        for target in range(size):
+            total = splat(0.0)
+            for source in range(size):
+                waiting = fma(load(before, first + source, 0), rate, _TINY)
+                arriving = fma(load(after, first + size + source, 0), count + 1.0, waiting)
+                total = fma(load(inverses, (first + source) * size + target, 0), arriving, total)
+            store(after, first + target, 0, total)
+    for count in range(1, len(inverses)):
+        first = count * size
+        for target in range(size):
+            total = load(after, first + target, 0)
+            for source in range(size):
+                stay = load(inverses, (first + source) * size + target, 0) * load(synthesis, source, 0)
+                total = fma(stay, load(after, first - size + source, 0), total)
+            store(after, first + target, 0, total)
