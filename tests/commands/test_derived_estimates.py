@@ -11,8 +11,8 @@ ENDINGS = ("", "_lower", "_upper")
 @pytest.mark.parametrize(
     ("name", "x", "expected"),
     [
-        ("telegraph", [3, 7, 1], {"on_fraction": 0.75, "burst_rate": 0.75}),
-        ("leaky", [1, 7, 4, 2], {"on_fraction": 0.2, "burst_rate": 0.8}),
+        ("telegraph", [3, 7, 1], {"on_fraction": 0.75, "burst_rate": 0.75, "burst_duration": 1}),
+        ("leaky", [1, 7, 4, 2], {"on_fraction": 0.2, "burst_rate": 0.8, "burst_duration": 0.25}),
         ("nb", [3, 7], {"burst_rate": 3}),
         ("nb-mixture", [1, 7, 5, 9, 3], {"burst_rate": 2}),
         ("poisson", [3], {}),

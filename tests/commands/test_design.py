@@ -144,6 +144,7 @@ def test_a_run_is_recognised_by_its_model_and_rates_however_they_were_given():
     ],
 )
 def test_refusals(cli, tmp_path, arguments, words):
-    ran = cli("design", *FLAGS, *arguments)
+    rates = FLAGS[:-2] if "--burst-size" in arguments else FLAGS
+    ran = cli("design", *rates, *arguments)
     assert (ran.status, ran.out, list(tmp_path.iterdir())) == (2, "", [])
     assert words in ran.err

@@ -42,8 +42,9 @@ def test_a_spike_in_keeps_a_row(command):
 
 def test_spike_ins_are_not_in_the_population_of_hier():
     from burstfit.commands.hier.selection import select_genes
+    from burstfit.noise import Noise
 
-    selection = select_genes(burstfit.read_counts(table()), pd.DataFrame(index=GENES + SPIKE_INS), 10, 1000)
+    selection = select_genes(burstfit.read_counts(table()), Noise(), pd.DataFrame(index=GENES + SPIKE_INS), 10, 1000)
     assert selection.statuses[-2:] == ["spike_in", "spike_in"]
     assert selection.pooled.tolist() == list(range(12))
 
