@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from functools import cache
 
 import numpy as np
 
@@ -48,8 +49,12 @@ def interval_probabilities(ci: float) -> Floats:
 def intervals(names: Sequence[str], logs: Floats, weights: Floats, ci: float) -> Row:
     """`X`, `X_lower` and `X_upper` for each name, from weighted draws of its logarithm, (names, draws)."""
     values = np.exp(quantiles(np.ascontiguousarray(logs), weights, interval_probabilities(ci)))
-    columns = [name + ending for name in names for ending in ESTIMATE_ENDINGS]
-    return dict(zip(columns, values.ravel().tolist(), strict=True))
+    return dict(zip(_interval_columns(*names), values.ravel().tolist(), strict=True))
+
+
+@cache
+def _interval_columns(*names: str) -> tuple[str, ...]:
+    return tuple(estimate_columns(*names))
 
 
 def estimate_intervals(model: Model, x: Floats, weights: Floats, ci: float) -> Row:

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
+from functools import cache
 from typing import Protocol
 
 import numpy as np
@@ -40,6 +41,7 @@ def choose_sampler(name: str, model: Model) -> str:
     return "importance" if name == "auto" else name
 
 
+@cache
 def sampler_named(name: str) -> Sampler:
     """`importance`, `tempering` or `nuts`. Each is imported only when it is used, to keep start-up short."""
     if name == "nuts":
@@ -66,4 +68,6 @@ def sample_posterior(name: str, likelihood: Likelihood, draws: int, rng: np.rand
 
 def named_rng(seed: int, name: str) -> np.random.Generator:
     """A random stream that depends on the seed and the name alone, so that no gene's result depends on another gene."""
-    return np.random.default_rng(int.from_bytes(hashlib.sha256(f"{seed}:{name}".encode()).digest()[:16]))
+    digest = hashlib.sha256(f"{seed}:{name}".encode()).digest()
+    words = np.frombuffer(digest, ">u4", 4)[::-1].astype(np.uint32)  # its first 128 bits, the least significant first
+    return np.random.Generator(np.random.PCG64(words))

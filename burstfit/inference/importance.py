@@ -69,6 +69,7 @@ _LEARNING_BLOCKS = 3
 _LEAST_BLOCKS = 2
 """The fewest in any round. The error of the evidence comes from the spread between a round's blocks."""
 _CLOSE_ESS_PER_DRAW = 0.6
+"""Once this share of the draws is effective, the next round is trusted to finish."""
 _EARLY_CHECK_INTERVAL = 4
 """Rounds between quick checks of the likelihood's accuracy. The sooner it is refined, the fewer draws are redone."""
 _EARLY_CHECK_DRAWS = 16

@@ -41,7 +41,10 @@ def pareto_k(weights: Floats) -> float:
     True
     """
     tail_and_threshold = tail_length(len(weights)) + 1
-    largest = np.sort(np.partition(weights, -tail_and_threshold)[-tail_and_threshold:])
+    reordered = weights.copy()
+    reordered.partition(len(weights) - tail_and_threshold)
+    largest = reordered[-tail_and_threshold:]
+    largest.sort()
     shape, _ = fit_pareto(largest[1:] - largest[0])
     return shape
 

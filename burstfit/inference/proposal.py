@@ -139,10 +139,13 @@ def _draw(
         for row in range(dimensions + 2):
             first_stratum, step = divmod(int(shifts[block, row] * _QUANTILES), _STEPS)
             table = normal_quantiles[step] if row < dimensions else stretch_quantiles[step]
+            stride = generator[row]
             for point in range(BLOCK):
-                stratum = (first_stratum + point * generator[row]) % BLOCK
-                uniform = (stratum * _STEPS + step + 0.5) / _QUANTILES
-                variates[row, point] = uniform if row == choice_row else table[stratum]
+                stratum = (first_stratum + point * stride) & (BLOCK - 1)  # the remainder, as BLOCK is a power of two
+                if row == choice_row:
+                    variates[row, point] = (stratum * _STEPS + step + 0.5) / _QUANTILES
+                else:
+                    variates[row, point] = table[stratum]
         for point in range(0, BLOCK, WIDTH):
             choice = load(variates, choice_row, point)
             stretch = load(variates, stretch_row, point)

@@ -122,13 +122,17 @@ class TelegraphModel(Model[LogNormal]):
         return [never_switching(self.parameter_names, fit, self.copies), self.instant_bursts(fit)]
 
     def instant_bursts(self, fit: BestFit) -> Null:
-        """The null of an infinite koff. Its search sets out from the bursts that have the fit's mean and variance."""
+        """The null of an infinite koff."""
+        return Null((KOFF.name,), lambda: self._best_with_instant_bursts(fit))
+
+    def _best_with_instant_bursts(self, fit: BestFit) -> float:
+        """The search sets out from the bursts that have the fit's mean and variance."""
         log_kon, log_size, log_koff = fit.x[:3]
         log_switching = np.logaddexp(log_kon, log_koff)
         log_mean = log_kon + log_size + log_koff - log_switching
         log_shape = log_kon + np.logaddexp(0, log_switching) - log_koff
         matched = fit._replace(x=np.array([log_shape, log_mean - log_shape, *fit.x[2:]]))
-        return Null((KOFF.name,), lambda: matched.highest_with(self.solver, {2: _LOG_INSTANT_KOFF}))
+        return matched.highest_with(self.solver, {2: _LOG_INSTANT_KOFF})
 
     def promoter(self, rates: RateValues) -> Promoter:
         return TelegraphPromoter(rates[BURST_FREQUENCY.name], rates[KOFF.name], rates[KSYN.name])

@@ -33,7 +33,8 @@ class Noise:
         if self.extrinsic is not None:
             unit = self.extrinsic.applied(unit)
         measurement = Measurement(outlier_share=self.outlier_share)
-        unit = unit._replace(cells=replace(unit.cells, measurement=measurement))
+        if unit.cells.measurement != measurement:
+            unit = unit._replace(cells=replace(unit.cells, measurement=measurement))
         return unit if self.technical is None else self.technical.applied(unit)
 
     def applied_together(self, units: Sequence[Unit]) -> list[Unit]:
