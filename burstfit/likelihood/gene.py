@@ -29,7 +29,7 @@ from burstfit.simd.lanes import padded
 TOLERANCE = 0.007
 """The largest estimated error in the total log-likelihood that `refine` accepts."""
 _WELL_WITHIN_TOLERANCE = 0.7 * TOLERANCE
-"""Once it must refine, it goes on to this, since each refinement makes the caller evaluate all its draws again."""
+"""What a new resolution must reach, since each refinement makes the caller evaluate all its draws again."""
 _FAR_OFF = 6 * TOLERANCE
 """An error that the next resolution would not mend."""
 _FINEST = 44
@@ -75,6 +75,7 @@ class Likelihood:
         self.cells = cells
         self.resolution = likely_resolution(cells)
         """How fine the size nodes are, from 0."""
+        self._resolution_is_a_guess = self.resolution > 0
         self.reach = _FIRST_REACH[0] * int(cells.counts.max(initial=0)) + _FIRST_REACH[1]
         """The count to which the model's tail is followed, if its solver takes time in proportion to that."""
         self.outliers: Outliers | None = None
@@ -192,7 +193,8 @@ class Likelihood:
             return False
         first_resolution = self.resolution
         totals: dict[int, Floats] = {}
-        allowed_error = TOLERANCE
+        allowed_error = _WELL_WITHIN_TOLERANCE if self._resolution_is_a_guess else TOLERANCE
+        self._resolution_is_a_guess = False
         while self.resolution < _FINEST:
             compared = (self.resolution, finer(self.resolution))
             for resolution in compared:
