@@ -41,12 +41,9 @@ def test_a_spike_in_keeps_a_row(command):
 
 
 def test_spike_ins_are_not_in_the_population_of_hier():
-    from burstfit.commands.hier.selection import select_genes
-    from burstfit.noise import Noise
-
-    selection = select_genes(burstfit.read_counts(table()), Noise(), pd.DataFrame(index=GENES + SPIKE_INS), 10, 1000)
-    assert selection.statuses[-2:] == ["spike_in", "spike_in"]
-    assert selection.pooled.tolist() == list(range(12))
+    result = burstfit.hier(table(), model="nb", draws=100)
+    assert result.table.status.tolist()[-2:] == ["spike_in", "spike_in"]
+    assert result.tables["overall.tsv"].frame().genes.item() == len(GENES)
 
 
 def test_in_the_textbook_model_spike_ins_are_genes_unless_they_are_named():
