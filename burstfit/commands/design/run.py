@@ -28,6 +28,7 @@ from burstfit.errors import UsageError, require_between, require_choice
 from burstfit.inference import named_rng
 from burstfit.messages import counted, keeping_notes, note, option
 from burstfit.models import make_model, model_class
+from burstfit.models.any_promoter import SchemeModel
 from burstfit.models.base import Model, RateValues
 from burstfit.models.course_parameters import COURSE_NAMES, DELAY
 from burstfit.models.nascent import NascentModel, model_for_rates
@@ -123,6 +124,8 @@ def _designs(settings: DesignSettings, model: Model) -> list[str]:
     else:
         names = [name for name, own in DESIGNS.items() if model.has_promoter or not own.needs_promoter]
         names = [name for name in names if (DESIGNS[name].start == BASAL) == (settings.start == BASAL)]
+        if isinstance(model, SchemeModel):  # whose time courses take seconds a fit, and so must be asked for
+            names = [name for name in names if not DESIGNS[name].start]
     for name in names:
         require_choice(option("designs"), name, DESIGNS)
         if (DESIGNS[name].start == BASAL) != (settings.start == BASAL):
