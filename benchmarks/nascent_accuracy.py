@@ -16,7 +16,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.oracles import master_equation_pairs
 
 TOP = 40
-CUT = 320
+CUT = 260
 """The most molecules in the master equation."""
 BURSTS = [(0.05, 2.0, 1.0), (1.0, 1.0, 0.5), (10.0, 0.3, 3.0)]
 """Frequency, size and capture ratio."""

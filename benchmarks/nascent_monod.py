@@ -4,7 +4,8 @@ MONOD_PYTHON is that of an environment with `monod==0.2.9.0`, `numpy<2` and `num
 
 - `accuracy`: error and coverage on simulated genes, in equal and in unequal cells. The capture ratio is 1, as Monod's
   model without technical noise takes it to be; burstfit is not told so.
-- `speed`: CPU time on genes of the GABA neurons that are evenly spaced by the size of their joint histogram.
+- `speed`: CPU time on the GABA neurons, with compiled code cached. Monod's is estimated from genes that are evenly
+  spaced by the size of their joint histogram, and leaves out its start-up and reading.
 """
 
 import os
@@ -23,8 +24,10 @@ import burstfit
 
 GABA = DATA / "allen_gaba.h5ad"
 CELLS = 500
-_GRID_EVERY = 3
-"""The noise grid is timed on one in so many of the genes."""
+_LARGEST = 4
+"""So many genes with the largest histograms take much of either tool's time, and are not left to the sample."""
+_GRID_GENES = 10
+"""The noise grid is timed on so few, which miss the largest and so flatter Monod."""
 
 
 def monod(python: str, layers: np.ndarray, lengths: np.ndarray, mode: str) -> dict[str, np.ndarray]:
@@ -71,17 +74,24 @@ def speed(python: str, genes: int) -> None:
     layers = np.array([data.to_df(name).to_numpy(int).T for name in ("unspliced", "spliced")])
     lengths = data.var["length"].to_numpy(float)
     by_size = np.argsort((layers.max(axis=2) + 1).prod(axis=0), kind="stable")
-    chosen = by_size[((np.arange(genes) + 0.5) * len(by_size) / genes).astype(int)]
     command = [*BURSTFIT, "fit", GABA, "--layer", "spliced", "--nascent", "unspliced", "--jobs", 1, "--no-save"]
-    cpu_seconds([*command, "--gene", data.var_names[0]])
     ours = cpu_seconds(command) / data.n_vars
     print(f"burstfit, the whole command on all {data.n_vars} genes: {ours:.4f} CPU s a gene", flush=True)
-    for mode, own in {"point": chosen, "grid": chosen[_GRID_EVERY // 2 :: _GRID_EVERY]}.items():
-        theirs = monod(python, layers[:, own], lengths[own], mode)["seconds"] / len(own)
-        print(f"Monod's {mode}, fitting alone, on {len(own)} genes: {theirs:.3f}, or {theirs / ours:.1f} times as long")
+
+    def seconds_a_gene(among: np.ndarray, number: int, mode: str) -> float:
+        chosen = among[((np.arange(number) + 0.5) * len(among) / number).astype(int)]
+        return float(monod(python, layers[:, chosen], lengths[chosen], mode)["seconds"]) / number
+
+    def report(what: str, theirs: float) -> None:
+        print(f"Monod's {what}: {theirs:.3f}, or {theirs / ours:.1f} times as long", flush=True)
+
+    usual, largest = np.split(by_size, [-_LARGEST])
+    by_stratum = [seconds_a_gene(usual, genes, "point"), seconds_a_gene(largest, _LARGEST, "point")]
+    report("fit with standard errors", np.average(by_stratum, weights=[len(usual), _LARGEST]))
+    report("noise grid", seconds_a_gene(by_size, _GRID_GENES, "grid"))
 
 
 if __name__ == "__main__":
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    benchmark, default_genes = {"accuracy": (accuracy, 100), "speed": (speed, 60)}[sys.argv[2]]
+    benchmark, default_genes = {"accuracy": (accuracy, 50), "speed": (speed, 24)}[sys.argv[2]]
     benchmark(str(Path(sys.argv[1]).absolute()), int(sys.argv[3]) if sys.argv[3:] else default_genes)

@@ -1,6 +1,6 @@
 """How many real genes fail the joint check, and their frequency from both counts beside that from the mature one.
 
-python benchmarks/nascent_real.py [EVERY]: with a number, only every so-many-th gene is fitted.
+python benchmarks/nascent_real.py gaba|u2os [EVERY]: with a number, only every so-many-th gene is fitted.
 """
 
 import sys
@@ -11,7 +11,7 @@ from peers import DATA
 
 import burstfit
 
-LAYERS = {"allen_gaba.h5ad": ("unspliced", "spliced"), "u2os_merfish.h5ad": ("nuclear", "cytoplasmic")}
+FILES = {"gaba": ("allen_gaba.h5ad", "unspliced", "spliced"), "u2os": ("u2os_merfish.h5ad", "nuclear", "cytoplasmic")}
 
 
 def quartiles(values: pd.Series) -> str:
@@ -44,12 +44,10 @@ def report(both: pd.DataFrame, alone: pd.DataFrame) -> None:
 
 
 if __name__ == "__main__":
-    every = int(sys.argv[1]) if sys.argv[1:] else 1
-    for name, (nascent, mature) in LAYERS.items():
-        genes = burstfit.read_counts(DATA / name, layer=mature).genes[::every]
-        for plain in (True, False):
-            options = {"layer": mature, "gene": genes, "plain": plain, "model": "nb", "jobs": 1}
-            print(name, "with --plain" if plain else "by default")
-            report(
-                burstfit.fit(DATA / name, nascent=nascent, **options).table, burstfit.fit(DATA / name, **options).table
-            )
+    name, nascent, mature = FILES[sys.argv[1]]
+    every = int(sys.argv[2]) if sys.argv[2:] else 1
+    genes = burstfit.read_counts(DATA / name, layer=mature).genes[::every]
+    for plain in (True, False):
+        options = {"layer": mature, "gene": genes, "plain": plain, "model": "nb", "jobs": 1}
+        print("With --plain" if plain else "By default")
+        report(burstfit.fit(DATA / name, nascent=nascent, **options).table, burstfit.fit(DATA / name, **options).table)

@@ -180,9 +180,13 @@ def master_equation_pairs(frequency, size, maturation, ratio, shape, cut):
             terms.append((here, place[n, m + 1], m + 1.0))
     rows, columns, values = zip(*terms, strict=True)
     matrix = -sparse.csc_array((values, (rows, columns)))
-    # With P(0, 0) = 1 the rest is an M-matrix, whose elimination without pivoting keeps small values accurate.
-    factors = splu(matrix[1:, 1:], "MMD_AT_PLUS_A", diag_pivot_thresh=0.0, options={"SymmetricMode": True})
-    solved = np.append(1.0, factors.solve(-matrix[1:, [0]].toarray().ravel())[: count - 1])
+    # With a typical state's P set to 1 the rest is an M-matrix, whose elimination without pivoting keeps the tails.
+    typical = place[int(frequency * burst / maturation), int(frequency * burst)]
+    others = np.delete(np.arange(2 * count), typical)
+    factors = splu(
+        matrix[others][:, others].tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0.0, options={"SymmetricMode": True}
+    )
+    solved = np.insert(factors.solve(-matrix[:, [typical]].toarray().ravel()[others]), typical, 1.0)[:count]
     real = np.zeros((cut + 1, cut + 1))
     real[*np.transpose(states)] = solved / solved.sum()
     captures = min(ratio, 1), min(1 / ratio, 1)
