@@ -25,9 +25,9 @@ import burstfit
 GABA = DATA / "allen_gaba.h5ad"
 CELLS = 500
 _LARGEST = 4
-"""So many genes with the largest histograms take much of either tool's time, and are not left to the sample."""
+"""So many genes with the largest histograms are all timed, since a sample would miss them."""
 _GRID_GENES = 10
-"""The noise grid is timed on so few, which miss the largest and so flatter Monod."""
+"""The noise grid is timed on so few genes, since it is slow."""
 
 
 def monod(python: str, layers: np.ndarray, lengths: np.ndarray, mode: str) -> dict[str, np.ndarray]:
