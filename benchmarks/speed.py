@@ -139,8 +139,7 @@ def txburst(given: argparse.Namespace) -> Cost:
 
 
 def mesc(builds: Builds) -> None:
-    builds.warm_up("fit", earlier_too=False)
-    builds.now("fit", MESC, "--gene", "Txnrd1")
+    builds.now("fit", MESC)
     peak_gb = builds.now("fit", MESC, "--plain", watch_memory=True).peak_gb
     print(f"Peak memory {peak_gb:.2f} GB; posterior.nc {Path('now/posterior.nc').stat().st_size / 1e6:.0f} MB")
     plain = median([builds.now("fit", MESC, "--plain") for _ in range(builds.given.repeats)])
@@ -188,6 +187,7 @@ def atlas(builds: Builds) -> None:
     table[:10_000].copy().write_h5ad("tenth.h5ad")
     del table
     tenth = builds.now("fit", "tenth.h5ad", watch_memory=True)
+    print(f"A tenth of the cells: {tenth}", flush=True)
     whole = builds.now("fit", "atlas.h5ad", watch_memory=True)
     report("10,000 × 20,000, defaults", tenth, "100,000 × 20,000", whole, "the whole in under 6 GB")
 
