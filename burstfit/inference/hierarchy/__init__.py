@@ -42,6 +42,7 @@ to 3 only now and then if it does their work. With few genes, every second sweep
     gene_block      step 1, and the density that step 2 samples
     membership      silent genes and freaks
     hamiltonian     the Hamiltonian update of `theta`, and its tuning
+    coordinates     those in which that update moves
     centred         step 3
     ensemble        the ensemble move
     noncentred      the map between x and `u`

@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from burstfit.arrays import Floats
+from burstfit.inference.hierarchy.coordinates import Coordinates
 from burstfit.models.population import Population
 
 _TRAJECTORY_ANGLE = 2.9
@@ -68,7 +69,7 @@ class LogDensity(NamedTuple):
 class _Point(NamedTuple):
     """Where each chain is on its trajectory, with the whole log density there, prior included, and its gradient."""
 
-    theta: Floats
+    position: Floats
     log_density: Floats
     gradient: Floats
 
@@ -82,7 +83,7 @@ class _History:
     information: list[Floats] = field(default_factory=list)
     """For each update: `fisher_information` at its start."""
     displacements: list[Floats] = field(default_factory=list)
-    """For each leapfrog step: the change in `theta`, (valid chains, dimension)."""
+    """For each leapfrog step: the change in position, (valid chains, dimension)."""
     gradient_changes: list[Floats] = field(default_factory=list)
     """For each leapfrog step: the change in the gradient, likewise."""
 
@@ -95,7 +96,8 @@ class HamiltonianMove:
     target_acceptance: float
     """The share of trajectories that the step size is tuned to have accepted."""
     scale: Floats
-    """(dimension, dimension): `scale @ scale.T` estimates the target's covariance, and is the inverse mass matrix."""
+    """(dimension, dimension): `scale @ scale.T` estimates the position's covariance: the inverse mass matrix."""
+    coordinates: Coordinates
     step_angle: float = 1.0
     """The largest angle of one leapfrog step."""
     _history: _History = field(default_factory=_History)
@@ -120,7 +122,7 @@ class HamiltonianMove:
         Returns:
             The new `theta`, and whether each chain accepted, (chains,).
         """
-        start = self._point(theta, current)
+        start = self._point(self.coordinates.position(theta), current)
         momentum = rng.standard_normal(theta.shape)
         steps = 1 if phase is Phase.CLIMBING else min(math.ceil(_TRAJECTORY_ANGLE / self.step_angle - 0.5), _MOST_STEPS)
         jitter = 1 - _JITTER * rng.random((len(theta), 1)) ** _JITTER_POWER
@@ -134,18 +136,18 @@ class HamiltonianMove:
         log_ratio = np.where(valid & np.isfinite(log_ratio), log_ratio, -np.inf)
         if phase is not Phase.SAMPLING:
             self._history.gradients.append(start.gradient)
-            self._history.information.append(fisher_information(current))
+            self._history.information.append(fisher_information(current, self.coordinates.jacobian(start.position)))
             self._adapt_step(log_ratio)
         accepted = log_ratio > np.log(rng.random(len(theta)))
-        return np.where(accepted[:, None], end.theta, theta), accepted
+        return np.where(accepted[:, None], self.coordinates.theta(end.position), theta), accepted
 
-    def _point(self, theta: Floats, blocks: Sequence[LogDensity]) -> _Point:
-        """Add the prior at `theta` to the blocks' log densities there, and likewise for the gradients."""
-        log_density, gradient = self.population.log_prior(theta)
+    def _point(self, position: Floats, blocks: Sequence[LogDensity]) -> _Point:
+        """Add the prior at `position` to the blocks' log densities there, and change to the move's coordinates."""
+        log_density, gradient = self.population.log_prior(self.coordinates.theta(position))
         for block in blocks:
             log_density = log_density + block.value
             gradient = gradient + block.scores.sum(axis=2)
-        return _Point(theta, log_density, gradient)
+        return _Point(position, log_density, np.einsum("ci,cij->cj", gradient, self.coordinates.jacobian(position)))
 
     def _leapfrog(
         self,
@@ -168,26 +170,27 @@ class HamiltonianMove:
         for _ in range(steps):
             previous = point
             momentum = momentum + (kick * previous.gradient) @ self.scale
-            theta, momentum = self._drift(previous.theta, momentum, np.sin(angles))
-            valid &= self.population.allows(theta)
-            valid &= abs(theta - previous.theta).max(axis=1) < _LONGEST_DRIFT
-            theta = np.where(valid[:, None], theta, start.theta)
-            point = self._point(theta, evaluate(theta))
+            position, momentum = self._drift(previous.position, momentum, np.sin(angles))
+            valid &= self.population.allows(position)
+            valid &= self.population.allows(self.coordinates.theta(position))
+            valid &= abs(position - previous.position).max(axis=1) < _LONGEST_DRIFT
+            position = np.where(valid[:, None], position, start.position)
+            point = self._point(position, evaluate(self.coordinates.theta(position)))
             momentum = momentum + (kick * point.gradient) @ self.scale
             if phase is not Phase.SAMPLING:
                 usable = valid & np.isfinite(point.log_density)
-                self._history.displacements.append((point.theta - previous.theta)[usable])
+                self._history.displacements.append((point.position - previous.position)[usable])
                 self._history.gradient_changes.append((point.gradient - previous.gradient)[usable])
         return point, momentum, valid
 
-    def _drift(self, theta: Floats, momentum: Floats, times: Floats) -> tuple[Floats, Floats]:
+    def _drift(self, position: Floats, momentum: Floats, times: Floats) -> tuple[Floats, Floats]:
         """Move in a straight line for `times` (chains, 1), but bounce wherever a positive parameter reaches zero.
 
-        A bounce reflects the momentum in that wall, as a mirror would. Returns the new `theta` and momentum.
+        A bounce reflects the momentum in that wall, as a mirror would. Returns the new position and momentum.
         """
         positive_indices = self.population.positive_indices
         normals = self.scale[positive_indices]  # of the walls, in the coordinates of the momentum
-        moved = theta + (times * momentum) @ self.scale.T
+        moved = position + (times * momentum) @ self.scale.T
         for _ in range(_MOST_BOUNCES):
             heights = moved[:, positive_indices]
             if not (heights < 0).any():
@@ -247,13 +250,13 @@ class HamiltonianMove:
         return bool(largest_ratio > _CLEARLY_FURTHER)
 
 
-def fisher_information(blocks: Sequence[LogDensity]) -> Floats:
-    """The empirical Fisher information about `theta`, (dimension, dimension).
+def fisher_information(blocks: Sequence[LogDensity], jacobian: Floats) -> Floats:
+    """The empirical Fisher information about the position, (dimension, dimension).
 
-    It is the sum over genes of score × scoreᵀ, averaged over the chains.
+    It is the sum over genes of score × scoreᵀ, averaged over the chains. `jacobian` is that of `Coordinates`.
     """
     by_chain = sum(block.scores @ block.scores.mT for block in blocks)
-    return np.nan_to_num(np.mean(by_chain, axis=0))
+    return np.nan_to_num(np.mean(jacobian.mT @ by_chain @ jacobian, axis=0))
 
 
 def scale_from_curvature(population: Population, curvature: Floats) -> Floats:

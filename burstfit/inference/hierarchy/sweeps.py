@@ -12,6 +12,7 @@ from burstfit.arrays import Floats
 from burstfit.inference import named_rng
 from burstfit.inference.hierarchy import CHAINS, Checkpoint, PooledGenes
 from burstfit.inference.hierarchy.centred import CentredMove, Statistics
+from burstfit.inference.hierarchy.coordinates import Coordinates, MeanAndSize
 from burstfit.inference.hierarchy.ensemble import Ensemble
 from burstfit.inference.hierarchy.gene_block import GeneBlock, GeneState
 from burstfit.inference.hierarchy.hamiltonian import (
@@ -72,6 +73,9 @@ class Sweeper:
         self._map = mapper
         self._ensembles = {block: Ensemble(block) for block in self.blocks}
         self._centred_move = CentredMove(self.population)
+        # Few genes allow a spread of almost zero in log kon, which `MeanAndSize` would squeeze into a corner.
+        has_ridge = not self.population.has_koff and self._telling_genes > FEW_GENES
+        self._coordinates = MeanAndSize() if has_ridge else Coordinates()
         self._moves: dict[str, HamiltonianMove] = {}
         self._interweaving_period = 1
 
@@ -204,8 +208,9 @@ class Sweeper:
 
     def _add_move(self, name: str, current: list[LogDensity]) -> None:
         """Put the named move in use, with a first scale from the blocks' `current` log densities under that move."""
-        scale = scale_from_curvature(self.population, fisher_information(current))
-        self._moves[name] = HamiltonianMove(self.population, _TARGET_ACCEPTANCE[name], scale)
+        jacobian = self._coordinates.jacobian(self._coordinates.position(self.theta))
+        scale = scale_from_curvature(self.population, fisher_information(current, jacobian))
+        self._moves[name] = HamiltonianMove(self.population, _TARGET_ACCEPTANCE[name], scale, self._coordinates)
 
     def checkpoint(self) -> Checkpoint:
         """The chains' state and tuning, for `restore`. It is complete only between two rounds."""
@@ -231,7 +236,8 @@ class Sweeper:
         for name, acceptance in _TARGET_ACCEPTANCE.items():
             if f"{name}_scale" in saved:
                 step_angle = float(saved[f"{name}_step_angle"])
-                self._moves[name] = HamiltonianMove(self.population, acceptance, saved[f"{name}_scale"], step_angle)
+                scale = saved[f"{name}_scale"]
+                self._moves[name] = HamiltonianMove(self.population, acceptance, scale, self._coordinates, step_angle)
         for index, block in enumerate(self.blocks):
             block.set_resolutions(saved[f"resolutions{index}"])
             block.classes = saved[f"classes{index}"]
