@@ -1,8 +1,10 @@
 """What `hier` does with one gene: a fit by itself before the chains run, and a summary of its draws after."""
 
 import math
+import pickle
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +33,7 @@ from burstfit.inference.diagnostics.identified import identified
 from burstfit.inference.diagnostics.loo import good_k, loo
 from burstfit.inference.diagnostics.predictive import CHECK_DRAWS, ROUGH_DRAWS, check_fit
 from burstfit.inference.hierarchy import CHAINS
+from burstfit.inference.posterior import Posterior
 from burstfit.likelihood.gene import Likelihood
 from burstfit.models.base import Model
 from burstfit.runs.table import Columns, Row, estimate_columns
@@ -75,8 +78,11 @@ class FitAlone(GeneAnalysis[str]):
             return Outcome([{}])
         (unit,) = units
         rng = named_rng(self.settings.seed, unit.gene)
-        likelihood = Likelihood(self.model, unit.cells)
-        posterior = importance.sample(likelihood, DEFAULT_DRAWS if status == OK else _FEWEST_DRAWS, rng)
+        if status == OK:
+            likelihood = Likelihood(self.model, unit.cells)
+            posterior = importance.sample(likelihood, DEFAULT_DRAWS, rng)
+        else:
+            likelihood, posterior = _fit_of_zeros(self.model, pickle.dumps(unit.cells), self.settings.seed)
         rates = identified(likelihood, posterior) if posterior.converged and status == OK else []
         excess_z = excess_variance_z(unit.cells)
         if unit.noise.cautions and excess_z > 0:  # That variance may be no bursting.
@@ -84,6 +90,13 @@ class FitAlone(GeneAnalysis[str]):
         row = {"identified": ",".join(rates), "resolution": likelihood.resolution}
         row |= {"log_evidence": posterior.log_evidence, "excess_z": excess_z}
         return Outcome([row], {STARTS: posterior.resample(_STARTING_DRAWS, rng)})
+
+
+@lru_cache(maxsize=1)
+def _fit_of_zeros(model: Model, pickled_cells: bytes, seed: int) -> tuple[Likelihood, Posterior]:
+    """The fit of a gene with no molecule. Most such genes have the very same cells, and so share one fit."""
+    likelihood = Likelihood(model, pickle.loads(pickled_cells))
+    return likelihood, importance.sample(likelihood, _FEWEST_DRAWS, named_rng(seed, ""))
 
 
 class SampledGene(NamedTuple):

@@ -40,6 +40,7 @@ to 3 only now and then if it does their work. With few genes, every second sweep
     gibbs           warm-up, the rule for stopping, checkpoints
     sweeps          one sweep of all chains
     gene_block      step 1, and the density that step 2 samples
+    held            genes in step 2, and the spare draws of those that would slow it
     membership      silent genes and freaks
     hamiltonian     the Hamiltonian update of `theta`, and its tuning
     coordinates     those in which that update moves
@@ -98,10 +99,13 @@ class PooledGenes(NamedTuple):
 
     def likelihoods(self, span: slice, resolutions: Ints) -> list[Likelihood]:
         """Those of a span of the genes, each at its own of `resolutions`."""
-        likelihoods = [Likelihood(self.population.model, cells) for cells in self.cells(span)]
-        for likelihood, resolution in zip(likelihoods, resolutions.tolist(), strict=True):
-            likelihood.resolution = resolution
-        return likelihoods
+        return [self.likelihood(*gene) for gene in zip(self.cells(span), resolutions.tolist(), strict=True)]
+
+    def likelihood(self, cells: Cells, resolution: int) -> Likelihood:
+        """That of one gene's cells, at this resolution."""
+        likelihood = Likelihood(self.population.model, cells)
+        likelihood.resolution = resolution
+        return likelihood
 
     @property
     def telling_genes(self) -> int:

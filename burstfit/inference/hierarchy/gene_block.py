@@ -4,8 +4,6 @@ Genes are independent given the population, so each block can be worked on by it
 a multiple of `WIDTH` genes. The padding genes have no counts, and no sum over genes includes them.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,6 +11,7 @@ from burstfit.arrays import Floats, Ints
 from burstfit.inference.hierarchy import CHAINS, PooledGenes
 from burstfit.inference.hierarchy.centred import Statistics
 from burstfit.inference.hierarchy.hamiltonian import LogDensity
+from burstfit.inference.hierarchy.held import GeneState, Held, SpareDraws, Trial, state_at
 from burstfit.inference.hierarchy.membership import MEMBER, Classes, Membership
 from burstfit.inference.hierarchy.noncentred import draw_proposal, log_proposal_density, to_noncentred, to_rates
 from burstfit.inference.hierarchy.surrogate import Surrogate
@@ -21,21 +20,8 @@ from burstfit.likelihood.gene_set import GeneSet
 from burstfit.models.population import PAIR
 from burstfit.simd.lanes import WIDTH, padded
 
-_DIFFERENCE = 1e-6
-"""The step of the finite differences. An error in a gradient only lowers the acceptance rate, and biases nothing."""
 _RANDOM_WALK_SHARE = 0.1
 """The share of a gene's updates that are local steps, which can leave a place that independent proposals seldom do."""
-
-
-class GeneState(NamedTuple):
-    """The log rates of a block's genes in every chain, with their exact likelihood."""
-
-    x: Floats
-    """(rates, CHAINS, genes)."""
-    log_likelihood: Floats
-    """(CHAINS, genes)."""
-    gradient: Floats
-    """Of the log-likelihood with respect to `x`, and shaped like it."""
 
 
 class GeneBlock:
@@ -54,17 +40,16 @@ class GeneBlock:
     resolutions: Ints
     """(genes,): the resolution of the size nodes at which each likelihood is evaluated (see `size_grid`)."""
 
-    _held_u: Floats
-    """The non-centred coordinates that stay fixed while the population moves, (rates, CHAINS, genes)."""
-    _held_surrogate: Surrogate
-    """The surrogate that defines those coordinates."""
-    _tried: GeneState
-    """The state that those coordinates gave in the population that was tried last."""
-    _held_log_q: Floats
-    """The log density of proposals at `_held_u`, (CHAINS, genes)."""
-    _log_member_evidence: Floats
-    """That of `membership`, at `_held_u` in the population that was held, (CHAINS, genes)."""
-    _tried_log_member_evidence: Floats
+    _spare_draws: SpareDraws | None = None
+    _held: Held
+    """The non-centred coordinates that stay fixed while the population moves."""
+    _held_spare: Held
+    _choice_uniform: Floats
+    """Chooses among a gene's own and spare draws, (CHAINS, genes with spare draws)."""
+    _current: Trial
+    """What those coordinates give in the population in which they were held."""
+    _tried: Trial
+    """What they give in the population that was tried last."""
 
     def __init__(self, pooled: PooledGenes, span: slice) -> None:
         self._pooled = pooled
@@ -75,11 +60,6 @@ class GeneBlock:
         spare = (0, self.features.shape[1] - self.genes)
         log_evidence = np.pad(pooled.log_evidence[span], spare, constant_values=-np.inf)
         self._membership = Membership(self.population, log_evidence, np.pad(pooled.all_zero[span], spare))
-
-        # Offsets for finite differences: first none, and then a step in each rate, or in each shared hyperparameter.
-        rate_offsets = _DIFFERENCE * np.eye(self.population.rates, WIDTH // CHAINS, k=1)
-        self._rate_offsets = rate_offsets[:, None, :, None]
-        self._theta_offsets = _DIFFERENCE * np.eye(1 + self.population.shared, self.population.dimension, k=-1)
 
     def start(self) -> None:
         """Start each chain at a draw from each gene's posterior when fitted alone."""
@@ -110,7 +90,19 @@ class GeneBlock:
             likelihood.refine(x[:, :, gene])
         self.resolutions = np.array([likelihood.resolution for likelihood in likelihoods])
         self._gene_set = GeneSet(likelihoods)
-        self.state = self._evaluate(self.state.x)
+        self.state = state_at(self._gene_set, self.state.x)
+
+    @property
+    def spared_genes(self) -> Ints:
+        """The positions of the genes that have spare draws."""
+        return np.zeros(0, np.int64) if self._spare_draws is None else self._spare_draws.genes
+
+    def give_spare_draws(self, genes: Ints) -> None:
+        """Give spare draws to the genes at these positions. The surrogate and the resolutions must be final."""
+        if len(genes):
+            cells = self._pooled.cells(self._span)
+            likelihoods = [self._pooled.likelihood(cells[gene], int(self.resolutions[gene])) for gene in genes]
+            self._spare_draws = SpareDraws(genes, likelihoods, self.surrogate, self.features)
 
     def update_genes(self, theta: Floats, fully_noncentred: bool = False) -> LogDensity:
         """Give each gene's rates one Metropolis-Hastings update given `theta`, and hold their coordinates `u`.
@@ -136,7 +128,7 @@ class GeneBlock:
         stepped = u + drawn * kind_uniform / _RANDOM_WALK_SHARE
         proposed_u = np.where(independent, drawn, stepped)
         proposed_x, proposed_log_prior = to_rates(surrogate, theta, self.features, proposed_u)
-        proposed = self._evaluate(proposed_x)
+        proposed = state_at(self._gene_set, proposed_x)
 
         # A weight is the posterior density over the proposal's. That of a symmetric step cancels, and is left out.
         log_weight = log_prior + self.state.log_likelihood
@@ -145,34 +137,30 @@ class GeneBlock:
         proposed_log_weight = proposed_log_prior + proposed.log_likelihood
         proposed_log_weight -= np.where(independent, log_proposal_density(drawn), 0)
         accepted = (proposed_log_weight - np.log(acceptance_uniform) > log_weight) | is_outside
-        self._accept(proposed, accepted)
+        self.state = self.state.replaced(proposed, accepted)
 
-        self._held_surrogate = surrogate
-        self._held_u = np.where(accepted, proposed_u, u)
-        self._held_log_q = log_proposal_density(self._held_u)
-        nearby_x, nearby_log_prior = self._rates_near(theta)
-        self._log_member_evidence, scores = self._member_evidence(nearby_x, nearby_log_prior, self.state)
-        return self.sum_over_genes(theta, self._log_member_evidence, scores)
+        self._held = Held(self._gene_set, surrogate, self.features, np.where(accepted, proposed_u, u))
+        if self._spare_draws is not None:
+            self._held_spare = self._spare_draws.hold(self.population.rates, self.rng)
+            self._choice_uniform = self.rng.random((CHAINS, len(self._spare_draws.genes)))
+        self._current = self._trial(theta, self.state)
+        return self.sum_over_genes(theta, self._current.log_evidence, self._current.scores)
 
     def try_population(self, theta: Floats) -> LogDensity:
         """log p(counts, u | theta), up to a constant, and its gradient in `theta`, at the held `u`.
 
         Another `theta` gives that `u` other rates. They are remembered, but take effect only by `accept_population`.
         """
-        nearby_x, nearby_log_prior = self._rates_near(theta)
-        self._tried = self._evaluate(nearby_x[:, :, 0])
-        self._tried_log_member_evidence, scores = self._member_evidence(nearby_x, nearby_log_prior, self._tried)
-        return self.sum_over_genes(theta, self._tried_log_member_evidence, scores)
+        self._tried = self._trial(theta)
+        return self.sum_over_genes(theta, self._tried.log_evidence, self._tried.scores)
 
     def accept_population(self, theta: Floats, accepted: NDArray[np.bool_]) -> Statistics:
         """Adopt the rates of the last `try_population` in the `accepted` chains, and draw the genes' classes.
 
         `theta` is where that leaves each chain. Returns the new `statistics`.
         """
-        self._accept(self._tried, accepted[:, None])
-        self.draw_classes(
-            theta, np.where(accepted[:, None], self._tried_log_member_evidence, self._log_member_evidence)
-        )
+        self.state = self._current.state.replaced(self._tried.state, accepted[:, None])
+        self.draw_classes(theta, np.where(accepted[:, None], self._tried.log_evidence, self._current.log_evidence))
         return self.statistics()
 
     def draw_classes(self, theta: Floats, log_member_evidence: Floats) -> None:
@@ -190,7 +178,7 @@ class GeneBlock:
 
     def move_to(self, x: Floats) -> None:
         """Make `x` (rates, CHAINS, genes) the current log rates."""
-        self.state = self._evaluate(x)
+        self.state = state_at(self._gene_set, x)
 
     def draw_u(self, rows: int) -> Floats:
         """Independent proposals for the genes' non-centred coordinates, (rates, rows, genes)."""
@@ -231,44 +219,9 @@ class GeneBlock:
         rates, draws, _ = starts.shape
         return padded(starts.reshape(-1, self.genes)).reshape(rates, draws, -1)
 
-    def _accept(self, proposed: GeneState, accepted: NDArray[np.bool_]) -> None:
-        """Replace the state by `proposed` wherever `accepted`, which broadcasts to (CHAINS, genes)."""
-        self.state = GeneState(
-            x=np.where(accepted, proposed.x, self.state.x),
-            log_likelihood=np.where(accepted, proposed.log_likelihood, self.state.log_likelihood),
-            gradient=np.where(accepted, proposed.gradient, self.state.gradient),
-        )
-
-    def _evaluate(self, x: Floats) -> GeneState:
-        """The exact log-likelihood at `x` (rates, CHAINS, genes), and its gradient by forward differences.
-
-        One call of the likelihood takes sixteen draws of a gene: for each of the four chains its rates, and a step in
-        each of up to three of them. So the gradient costs nothing more.
-        """
-        rates, _, genes = x.shape
-        draws = (x[:, :, None] + self._rate_offsets).reshape(rates, WIDTH, genes)
-        log_likelihoods = self._gene_set.log_likelihoods(np.ascontiguousarray(draws)).reshape(CHAINS, -1, genes)
-        gradient = (log_likelihoods[:, 1 : rates + 1] - log_likelihoods[:, :1]) / _DIFFERENCE
-        return GeneState(np.ascontiguousarray(x), log_likelihoods[:, 0], gradient.transpose(1, 0, 2))
-
-    def _rates_near(self, theta: Floats) -> tuple[Floats, Floats]:
-        """Map the held `u` to rates: at `theta` (offset 0), and then a small step away in each shared hyperparameter.
-
-        Returns:
-            The log rates, (rates, CHAINS, offsets, genes), and the log prior density of `u`, (CHAINS, offsets, genes).
-        """
-        offsets = len(self._theta_offsets)
-        thetas = (theta[:, None] + self._theta_offsets).reshape(CHAINS * offsets, -1)
-        u = np.repeat(self._held_u, offsets, axis=1)
-        x, log_prior = to_rates(self._held_surrogate, thetas, self.features, u)
-        return x.reshape(len(x), CHAINS, offsets, -1), log_prior.reshape(CHAINS, offsets, -1)
-
-    def _member_evidence(self, nearby_x: Floats, nearby_log_prior: Floats, state: GeneState) -> tuple[Floats, Floats]:
-        """log(p(counts, u | theta) / q(u)) and its gradient, from `_rates_near(theta)` and the `state` at `theta`.
-
-        The gradient is by forward differences in `theta`. Over so small a step the log-likelihood is linear in x, so
-        its known gradient stands in for further evaluations.
-        """
-        linearised = nearby_log_prior + np.einsum("rcog,rcg->cog", nearby_x, state.gradient)
-        scores = (linearised[:, 1:] - linearised[:, :1]) / _DIFFERENCE
-        return nearby_log_prior[:, 0] + state.log_likelihood - self._held_log_q, scores
+    def _trial(self, theta: Floats, state: GeneState | None = None) -> Trial:
+        """`Held.trial`, averaged over any spare draws."""
+        own = self._held.trial(theta, state)
+        if self._spare_draws is None:
+            return own
+        return self._spare_draws.averaged(own, self._held_spare.trial(theta), self._choice_uniform)

@@ -33,7 +33,7 @@ class _Window(NamedTuple):
     adds_koff_move: bool = False
     """Whether `Sweeper.add_second_move` follows."""
     repeats_until_stable: bool = False
-    """Whether it is repeated until the chains stay at the reference population. The resolutions are then chosen."""
+    """Whether it is repeated until the chains stay at the reference population. Resolutions and spare draws follow."""
     stationary: bool = False
     """Whether the chains can be taken to sample their target by now, when the moves' scales are adapted."""
     final: bool = False
@@ -154,6 +154,8 @@ class _Schedule:
             sweeper.choose_resolutions(thetas)
         if window.refits_surrogates:
             sweeper.fit_surrogates(thetas)
+        if window.repeats_until_stable and not repeat:
+            sweeper.give_spare_draws()
         if window.final:
             sweeper.choose_moves()
         else:

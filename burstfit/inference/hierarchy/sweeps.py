@@ -14,7 +14,7 @@ from burstfit.inference.hierarchy import CHAINS, Checkpoint, PooledGenes
 from burstfit.inference.hierarchy.centred import CentredMove, Statistics
 from burstfit.inference.hierarchy.coordinates import Coordinates, MeanAndSize
 from burstfit.inference.hierarchy.ensemble import Ensemble
-from burstfit.inference.hierarchy.gene_block import GeneBlock, GeneState
+from burstfit.inference.hierarchy.gene_block import GeneBlock
 from burstfit.inference.hierarchy.hamiltonian import (
     HamiltonianMove,
     LogDensity,
@@ -22,6 +22,7 @@ from burstfit.inference.hierarchy.hamiltonian import (
     fisher_information,
     scale_from_curvature,
 )
+from burstfit.inference.hierarchy.held import GeneState
 from burstfit.inference.hierarchy.surrogate import Surrogate
 from burstfit.models.population import MU_KOFF, SD_KOFF
 from burstfit.simd.lanes import WIDTH
@@ -46,6 +47,10 @@ _STARTING_UPDATES = 10
 """The number of centred updates that take `theta` from its prior to the genes' starting rates."""
 _RESOLUTION_DRAWS = 2 * WIDTH
 """The number of populations in which the resolution of each gene's size factors is tested."""
+_SPARED_SHARE = 0.05
+"""The share of the genes that get spare draws."""
+_SCORE_DRAWS = 12
+"""The number of updates over which the variance of each gene's score is measured."""
 
 
 class Sweeper:
@@ -74,8 +79,8 @@ class Sweeper:
         self._ensembles = {block: Ensemble(block) for block in self.blocks}
         self._centred_move = CentredMove(self.population)
         # Few genes allow a spread of almost zero in log kon, which `MeanAndSize` would squeeze into a corner.
-        has_ridge = not self.population.has_koff and self._telling_genes > FEW_GENES
-        self._coordinates = MeanAndSize() if has_ridge else Coordinates()
+        self._has_ridge = not self.population.has_koff and self._telling_genes > FEW_GENES
+        self._coordinates = MeanAndSize() if self._has_ridge else Coordinates()
         self._moves: dict[str, HamiltonianMove] = {}
         self._interweaving_period = 1
 
@@ -173,6 +178,25 @@ class Sweeper:
         sample = self._rng.choice(thetas, _RESOLUTION_DRAWS)
         self._each_block(lambda block: block.choose_resolutions(sample))
 
+    def give_spare_draws(self) -> None:
+        """Among many `nb` genes, give spare draws to those whose scores vary most with their `u`.
+
+        That variance, in units of the move's scale, is the gene's part in holding the population back.
+        """
+        if not self._has_ridge:
+            return
+        jacobian = self._coordinates.jacobian(self._coordinates.position(self.theta))
+        to_scaled = (jacobian @ self._moves[_PARTIALLY_NONCENTRED].scale).mT
+
+        def score_variances(block: GeneBlock) -> Floats:
+            scores = [to_scaled @ block.update_genes(self.theta).scores for _ in range(_SCORE_DRAWS)]
+            return np.nan_to_num(np.var(scores, axis=0).sum(axis=(0, 1)))
+
+        variances = self._each_block(score_variances)
+        threshold = np.quantile(np.concatenate(variances), 1 - _SPARED_SHARE)
+        for block, own in zip(self.blocks, variances, strict=True):
+            block.give_spare_draws(np.flatnonzero(own > threshold))
+
     def adapt_scales(self, stationary: bool) -> None:
         """Fit each Hamiltonian move's scale to its latest updates, in which the chains may have been `stationary`."""
         for move in self._moves.values():
@@ -224,7 +248,7 @@ class Sweeper:
             saved[f"{name}_step_angle"] = np.array(move.step_angle)
         for index, block in enumerate(self.blocks):
             arrays = block.state._asdict() | block.surrogate._asdict()
-            arrays |= {"resolutions": block.resolutions, "classes": block.classes}
+            arrays |= {"resolutions": block.resolutions, "classes": block.classes, "spared": block.spared_genes}
             saved |= {f"{name}{index}": values for name, values in arrays.items()}
         return saved
 
@@ -243,6 +267,7 @@ class Sweeper:
             block.classes = saved[f"classes{index}"]
             block.state = GeneState._make(saved[f"{name}{index}"] for name in GeneState._fields)
             block.surrogate = Surrogate._make(saved[f"{name}{index}"] for name in Surrogate._fields)
+            block.give_spare_draws(saved[f"spared{index}"])
 
 
 def _block_spans(genes: int) -> list[slice]:
