@@ -9,6 +9,7 @@ from burstfit.inference import importance
 from burstfit.inference.diagnostics.convergence import plain_ess
 from burstfit.inference.hierarchy import CHAINS, PooledGenes, gibbs, needed_length_ratio, sweeps
 from burstfit.inference.hierarchy.centred import CentredMove, Statistics
+from burstfit.inference.hierarchy.coordinates import MeanAndSize
 from burstfit.inference.hierarchy.ensemble import Ensemble
 from burstfit.inference.hierarchy.hamiltonian import HamiltonianMove
 from burstfit.inference.hierarchy.noncentred import to_noncentred, to_rates
@@ -49,6 +50,12 @@ def keep_ensembles(monkeypatch):
     )
 
 
+def treat_as_many_genes(monkeypatch):
+    """So that `nb` genes move by `MeanAndSize`, and half of them get spare draws."""
+    monkeypatch.setattr(sweeps, "FEW_GENES", 0)
+    monkeypatch.setattr(sweeps, "_SPARED_SHARE", 0.5)
+
+
 def assert_same_distribution(chains, draws, weights):
     """Chains (parameters, chains, draws) have the quantiles of weighted draws (draws, parameters)."""
     for own, values in zip(chains, draws.T, strict=True):
@@ -78,6 +85,41 @@ def test_the_noncentred_map_is_a_bijection_with_the_jacobian_that_it_states(name
     jacobian = np.transpose([(up - down) / 2e-5 for up, down in moved], (2, 3, 0, 1))
     log_jacobian = density - log_density(thetas, block.features, x)
     np.testing.assert_allclose(log_jacobian, np.linalg.slogdet(jacobian)[1], atol=1e-3)
+
+
+def test_mean_and_size_are_a_change_of_coordinates_that_keeps_volume():
+    theta = Population(make_model("nb"), np.zeros((1, 3))).draw_prior(20, np.random.default_rng(0))
+    coordinates = MeanAndSize()
+    position = coordinates.position(theta)
+    sd_kon, sd_size, rho = theta[:, 2], theta[:, 3], np.tanh(theta[:, 4])
+    np.testing.assert_allclose(position[:, 2] ** 2, sd_kon**2 + 2 * rho * sd_kon * sd_size + sd_size**2)
+    np.testing.assert_allclose(coordinates.theta(position), theta)
+    slopes = [coordinates.theta(position + step) - coordinates.theta(position - step) for step in 1e-6 * np.eye(7)]
+    np.testing.assert_allclose(coordinates.jacobian(position), np.transpose(slopes, (1, 2, 0)) / 2e-6, atol=1e-4)
+    np.testing.assert_allclose(np.linalg.det(coordinates.jacobian(position)), 1)
+
+
+def test_spare_draws_leave_each_gene_its_posterior_and_state_their_gradient():
+    genes = [Cells(counts=np.array(own), sizes=np.ones(6)) for own in ([0] * 6, [0, 3, 1, 0, 7, 2], [4, 2, 9, 3, 1, 5])]
+    sweeper = sweeps.Sweeper(pool("nb", genes), 1, map)
+    sweeper.start()
+    sweeper.fit_surrogates(np.array([[1.5, -1.0, 0.5, 0.5, 0.0]]))  # far off, so that the draws' weights differ
+    (block,), theta = sweeper.blocks, np.tile([-0.5, 0.5, 1.4, 0.9, 0.0], (CHAINS, 1))
+    block.give_spare_draws(np.array([0, 2]))
+    chains = []
+    for _ in range(600):
+        gradient = block.update_genes(theta).scores.sum(axis=2)
+        block.try_population(theta)
+        block.accept_population(theta, np.arange(CHAINS) < 2)
+        chains.append(block.rates())
+    for step, expected in zip(1e-5 * np.eye(5), gradient.T, strict=True):
+        slope = (block.try_population(theta + step).value - block.try_population(theta - step).value) / 2e-5
+        np.testing.assert_allclose(slope, expected, rtol=1e-3, atol=1e-3)
+
+    plain = np.random.default_rng(0).normal([-0.5, 0.5], [1.4, 0.9], (60_000, 2))
+    for cells, own in zip(genes, np.transpose(chains[20:], (3, 1, 2, 0)), strict=True):
+        log_weights = Likelihood(sweeper.population.model, cells).log_likelihood(plain.T.copy())
+        assert_same_distribution(own, plain, np.exp(log_weights - log_weights.max()))
 
 
 def test_the_centred_update_draws_from_the_posterior_given_the_rates():
@@ -149,10 +191,12 @@ def test_the_posterior_is_that_of_plain_draws_from_the_prior_weighed_by_scipy():
     assert_same_distribution(sample(pooled, 800).theta, prior, np.exp(log_weights - log_weights.max()))
 
 
-@pytest.mark.parametrize(("name", "ensembles"), [("nb", False), ("telegraph", False), ("telegraph", True)])
-def test_with_silent_genes_and_freaks_it_is_that_of_weighed_draws_from_the_prior(monkeypatch, name, ensembles):
-    if ensembles:
-        keep_ensembles(monkeypatch)
+@pytest.mark.parametrize(
+    ("name", "moves"), [("nb", None), ("nb", treat_as_many_genes), ("telegraph", None), ("telegraph", keep_ensembles)]
+)
+def test_with_silent_genes_and_freaks_it_is_that_of_weighed_draws_from_the_prior(monkeypatch, name, moves):
+    if moves:
+        moves(monkeypatch)
     counts = [[0] * 6, [0] * 6, [0, 3, 1, 0, 7, 2], [4, 2, 9, 3, 1, 5], [0, 0, 1, 0, 0, 0]]
     genes = [Cells(counts=np.array(own), sizes=np.ones(6)) for own in counts]
     pooled, rng = pool(name, genes, freak_share=0.3, has_silent=True), np.random.default_rng(0)
@@ -175,16 +219,17 @@ def test_with_silent_genes_and_freaks_it_is_that_of_weighed_draws_from_the_prior
     np.testing.assert_allclose(np.isfinite(found.x[:, 0]).mean(axis=(1, 2)), expected, atol=0.04)
 
 
-def test_neither_threads_nor_a_restart_change_the_draws(monkeypatch):
+@pytest.mark.parametrize(("model", "rates"), [("telegraph", 3), ("nb", 2)])
+def test_neither_threads_nor_a_restart_change_the_draws(monkeypatch, model, rates):
     for name, value in {"CHECKPOINT_SECONDS": 0, "FEW_GENES": 0, "MOST_SWEEPS_PER_DRAW": 1}.items():
         monkeypatch.setattr(gibbs, name, value)
     keep_ensembles(monkeypatch)
     monkeypatch.setattr(sweeps, "_GENES_IN_BLOCK", 16)
     monkeypatch.setattr(PooledGenes, "most_kept", 30)
-    pooled, checkpoints = pool("telegraph", simulated_genes(35, 30), freak_share=0.1, has_silent=True), []
+    pooled, checkpoints = pool(model, simulated_genes(35, 30), freak_share=0.1, has_silent=True), []
     whole = sample(pooled, keep=checkpoints.append)
     assert whole.thinning == 4
-    assert whole.x.shape == (35, 3, CHAINS, 25)
+    assert whole.x.shape == (35, rates, CHAINS, 25)
     for other in (sample(pooled, threads=3), *(sample(pooled, earlier=checkpoints[at]) for at in (0, -5, -2, -1))):
         for found, expected in zip(other, whole, strict=True):
             np.testing.assert_array_equal(found, expected)
