@@ -42,7 +42,7 @@ def known():
     info = pd.DataFrame({"gene": truth.index, "length": terms[0], "promoter": np.where(terms[1], "tata", "cpg")})
     counts = draw_counts(rng, truth, 40)
     covariates = {"gene_info": info[::-1], "covariate": ["length", "promoter"]}
-    return truth, counts, burstfit.hier(counts, model="nb", plain=True, **covariates)
+    return truth, counts, burstfit.hier(counts, model="nb", plain=True, draws=1200, **covariates)
 
 
 @pytest.mark.parametrize("model", FIBROBLASTS)
