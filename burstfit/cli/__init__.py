@@ -63,7 +63,7 @@ def _root(
 def _keep_interrupt(lost: "sys.UnraisableHookArgs") -> None:
     """Python drops a Ctrl-C that lands in a finaliser, and the run would go on."""
     if lost.exc_type is KeyboardInterrupt:
-        threading.Timer(0.01, _thread.interrupt_main).start()
+        threading.Timer(0.25, _thread.interrupt_main).start()  # late enough to land outside this hook
     else:
         sys.__unraisablehook__(lost)
 
