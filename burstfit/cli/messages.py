@@ -2,11 +2,20 @@
 
 import logging
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
+from typing import TYPE_CHECKING
 
 from burstfit import messages
 from burstfit.quoting import printable
+
+if TYPE_CHECKING:
+    from rich.progress import Progress, TaskID
+
+_SECONDS_BEFORE_INNER_BAR = 1.0
+"""Work within a step, such as one gene's sampling, gets a bar of its own only once it has taken this long."""
 
 
 def say(text: str) -> None:
@@ -62,4 +71,29 @@ def _bar(label: str, total: int, done: int) -> Iterator[messages.Advance]:
     )
     with bar:
         task = bar.add_task(label, total=total, completed=done)
-        yield lambda steps: bar.advance(task, steps)
+        token = messages.display.set(partial(_inner_bar, bar))
+        try:
+            yield lambda steps: bar.advance(task, steps)
+        finally:
+            messages.display.reset(token)
+
+
+@contextmanager
+def _inner_bar(bars: "Progress", label: str, total: int, done: int) -> Iterator[messages.Advance]:
+    """A further line under the open `bars`. Quick work never shows one, so that many quick genes do not flicker."""
+    shown_from = time.monotonic() + _SECONDS_BEFORE_INNER_BAR
+    task: TaskID | None = None
+
+    def advance(steps: int) -> None:
+        nonlocal task, done
+        done += steps
+        if task is not None:
+            bars.update(task, completed=done)
+        elif time.monotonic() >= shown_from:
+            task = bars.add_task(label, total=total, completed=done)
+
+    try:
+        yield advance
+    finally:
+        if task is not None:
+            bars.remove_task(task)

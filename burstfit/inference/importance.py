@@ -26,6 +26,7 @@ from burstfit.inference.proposal import BLOCK, CHOLESKY, SHARE, equal_mixture
 from burstfit.inference.proposal_fit import fit_mixture
 from burstfit.inference.target import Target
 from burstfit.inference.weights import UNTEMPERED, normalise, systematic
+from burstfit.messages import Advance, progress
 from burstfit.simd.lanes import WIDTH
 
 if TYPE_CHECKING:
@@ -197,15 +198,17 @@ def sample_multimodal(target: Target, draws: int, rng: np.random.Generator) -> P
     learning_pool = Pool(target, dimensions=first_proposal.shape[2])
     learning_pool.add(first_proposal, _MULTIMODAL_LEAST_BLOCKS, rng)
     for attempt in range(_ATTEMPTS):
-        mixture = _learn_proposal(learning_pool, _FIRST_LEARNING_ESS * 2**attempt, rng)
         budget = _FRESH_EVALUATIONS_PER_DRAW * max(draws * (attempt + 1), _BUDGET_FLOOR)
-        posterior = _sample_fixed_proposal(target, mixture, draws, budget, rng)
+        # The last step on the bar is that of the fresh draws.
+        with progress(f"sampling, attempt {attempt + 1}", _MOST_LEARNING_ROUNDS + 1) as advance:
+            mixture = _learn_proposal(learning_pool, _FIRST_LEARNING_ESS * 2**attempt, rng, advance)
+            posterior = _sample_fixed_proposal(target, mixture, draws, budget, rng)
         if posterior.converged:
             break
     return posterior
 
 
-def _learn_proposal(pool: Pool, wanted_ess: float, rng: np.random.Generator) -> Floats:
+def _learn_proposal(pool: Pool, wanted_ess: float, rng: np.random.Generator, advance: Advance) -> Floats:
     """Add rounds to `pool` until it has `wanted_ess` effective draws or the rounds run out. Returns the last fit."""
     for rounds_added in range(_MOST_LEARNING_ROUNDS + 1):
         pool.refine(_ACCURACY_DRAWS)
@@ -221,6 +224,8 @@ def _learn_proposal(pool: Pool, wanted_ess: float, rng: np.random.Generator) -> 
             break
         blocks = math.ceil(1.5 * wanted_ess / BLOCK)  # Enough to finish, if two draws in three are effective.
         pool.add(mixture, max(blocks, _MULTIMODAL_LEAST_BLOCKS), rng)
+        advance(1)
+    advance(_MOST_LEARNING_ROUNDS - rounds_added)  # The rounds that were not needed.
     return mixture
 
 
