@@ -77,24 +77,31 @@ def _sorted_cells(counts: Ints, sites: Ints, rows: Ints, labels: Ints) -> Ints:
     order = np.empty(len(counts), np.int64)
     for cell in range(len(order)):
         order[cell] = cell
-    for keys in (rows, sites, counts, labels):
-        least = most = keys[0]
-        for cell in range(len(keys)):
-            least = min(least, keys[cell])
-            most = max(most, keys[cell])
-        if least == most:
-            continue
-        places = np.zeros(most - least + 2, np.int64)  # where the next cell with each key goes
-        for key in keys:
-            places[key - least + 1] += 1
-        for index in range(1, len(places)):
-            places[index] += places[index - 1]
-        reordered = np.empty(len(order), np.int64)
-        for member in order:
-            reordered[places[keys[member] - least]] = member
-            places[keys[member] - least] += 1
-        order = reordered
-    return order
+    order = _sorted_by(rows, order)
+    order = _sorted_by(sites, order)
+    order = _sorted_by(counts, order)
+    return _sorted_by(labels, order)
+
+
+@kernel
+def _sorted_by(keys: Ints, order: Ints) -> Ints:
+    """The cells' positions, sorted by their `keys`. Cells with equal keys stay as they are in `order`."""
+    least = most = keys[0]
+    for key in keys:
+        least = min(least, key)
+        most = max(most, key)
+    if least == most:
+        return order
+    places = np.zeros(most - least + 2, np.int64)  # where the next cell with each key goes
+    for key in keys:
+        places[key - least + 1] += 1
+    for index in range(1, len(places)):
+        places[index] += places[index - 1]
+    reordered = np.empty(len(order), np.int64)
+    for member in order:
+        reordered[places[keys[member] - least]] = member
+        places[keys[member] - least] += 1
+    return reordered
 
 
 @kernel

@@ -32,7 +32,7 @@ def simulated_genes(genes, cells):
     rng = np.random.default_rng(1)
     table = draw_counts(rng, draw_genes(rng, TYPICAL, genes), cells)
     return [
-        Cells(counts=rows["count"].to_numpy(copy=True), sizes=rows["size_factor"].to_numpy())
+        Cells(counts=rows["count"].to_numpy(), sizes=rows["size_factor"].to_numpy())
         for _, rows in table.groupby("gene")
     ]
 

@@ -81,3 +81,12 @@ def test_the_prior_is_the_stated_one():
 def test_bad_priors_are_refused(text):
     with pytest.raises(UsageError, match="`prior`"):
         make_model("telegraph", parse_priors(text))
+
+
+def test_counts_may_be_read_only_as_pandas_gives_them():
+    model, cells = make_model("telegraph"), simulated_cells(1, 50, 1.2, 1.9, 18, size_sd=0.45)
+    counts = cells.counts.copy()
+    counts.flags.writeable = False
+    x = np.log([[2.0], [4.0], [3.0]])
+    read_only = Likelihood(model, Cells(counts=counts, sizes=cells.sizes))
+    assert read_only.log_likelihood(x) == Likelihood(model, cells).log_likelihood(x)
