@@ -86,7 +86,7 @@ def exact_promoter_log_pmf(switching, synthesis, top):
 def apportioned(outlier_share):
     """A measurement of allelic counts, with up to 11 molecules of the other allele, all equally likely."""
     chances, blanks = apportioning_chances(np.full((12, 12), 1 / 12), 0.6)
-    return Measurement(0.5, outlier_share, Apportioning(0.6, chances, blanks))
+    return Measurement(0.5, outlier_share, Apportioning(0.6, chances, blanks, power=0.75))
 
 
 def eliminated_promoter_log_pmf(switching, synthesis, top):

@@ -17,6 +17,7 @@ from burstfit.likelihood.gene import Likelihood
 from burstfit.models import make_model
 from burstfit.models.priors import LogNormal
 from burstfit.models.telegraph import TelegraphModel
+from burstfit.simd.machine_code import machine_stamp
 from tests.oracles import apportioned, simulated_cells
 
 MODELS = {
@@ -112,4 +113,4 @@ def test_pytensor_keeps_its_cache_with_ours_and_jax_is_not_loaded(tmp_path):
     environment = {name: value for name, value in os.environ.items() if name != "PYTENSOR_FLAGS"}
     environment |= {"BURSTFIT_CACHE_DIR": str(folder), "PYTHONPATH": os.pathsep.join(sys.path)}
     ran = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True, check=True)
-    assert (ran.stdout, ran.stderr) == (f"{folder / 'pytensor'} False False\n", "")
+    assert (ran.stdout, ran.stderr) == (f"{folder / 'pytensor' / machine_stamp()} False False\n", "")
