@@ -179,11 +179,22 @@ class Likelihood:
         return self._add_size_nodes(x) or lengthened
 
     def _lengthen_tails(self, x: Floats) -> bool:
+        """Raise `reach` until a longer one no longer moves the draws `x` that still matter.
+
+        A short tail can flatter rates whose counts would lie far past those seen. Longer tails take their weight away,
+        and the error of each draw counts by the weight that it has left. Otherwise tails would grow a thousandfold only
+        to say exactly how unlikely such rates are.
+        """
         first_reach = self.reach
+        first_totals = None
         while self.model.cut_short(self.reach) is not None:
             # The coarsest size nodes show a tail's effect as well as any.
             totals = np.fmax([self._total(self.model.solver, x, 0, step) for step in (1, _REACH_STEP)], -1e300)
-            if np.ptp(totals, axis=0).max() <= TOLERANCE:
+            if first_totals is None:
+                first_totals = totals[0]
+            gains = totals.max(axis=0) - first_totals
+            weights_left = np.exp(np.minimum(gains - np.median(gains), 0))
+            if (weights_left * np.ptp(totals, axis=0)).max() <= TOLERANCE:
                 break
             self.reach *= _REACH_STEP
         return self.reach > first_reach
