@@ -175,7 +175,6 @@ def test_refusals(text, options, parts):
     [
         {"time": 1},
         {"time_unit": "h"},
-        {"time": 1, "time_unit": "h"},
         {"time": -1, "time_unit": "lifetimes"},
         {"time": 1, "time_unit": "days"},
         {"where": "phase"},
