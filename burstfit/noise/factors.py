@@ -131,7 +131,10 @@ def _weigh_genes(values: Floats, most: int, free_cells: int, rng: np.random.Gene
     weights = 1 / _norms(values)
     standard = values * weights
     (largest_by_chance,), _ = _components(standard * rng.choice([-1.0, 1.0], values.shape), 1)
-    threshold = _MARGIN * largest_by_chance
+    # The table's noise is crowded into the free cells, while random signs spread it over all of them.
+    # The largest variance of noise is (1 + √γ)², for γ genes per cell.
+    crowding = ((1 + np.sqrt(genes_per_cell)) / (1 + np.sqrt(len(values) / values.shape[1]))) ** 2
+    threshold = _MARGIN * crowding * largest_by_chance
 
     variances, directions = _components(standard, most)
     shared = np.where(variances > threshold, variances - 1 - genes_per_cell, 0.0).clip(min=0)

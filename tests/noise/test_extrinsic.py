@@ -89,6 +89,14 @@ def test_factors_that_are_not_there_take_little_of_the_bursts():
     assert abs((with_ten - without).mean()) < standard_error / 3
 
 
+def test_twenty_cells_show_a_real_factor_and_seldom_a_false_one():
+    def tables_with_a_factor(effect):
+        return sum(bool(applied(read(simulated(effect, 300, 20, seed)[0]))[0]) for seed in range(25))
+
+    assert tables_with_a_factor(effect=1.0) == 25
+    assert tables_with_a_factor(effect=0.0) <= 5
+
+
 def test_a_row_does_not_depend_on_the_genes_chosen(mixed):
     table = mixed[0].rename(columns={"Gene50": "CD3-ADT"})  # an antibody tag, which is read only if it is asked for
     alone = fit(table, gene="Gene7")
