@@ -16,10 +16,12 @@ A distribution is an array ((N + 1) × states, WIDTH), whose row `count × state
 """
 
 import numpy as np
+from numba.cpython.unsafe.tuple import tuple_setitem
 
 from burstfit.arrays import Floats
 from burstfit.kinetics.elimination import States, factorise, set_system, solve
-from burstfit.simd.compiler import kernel
+from burstfit.kinetics.time_course.storage import ByState, in_every_state
+from burstfit.simd.compiler import kernel, part
 from burstfit.simd.lanes import WIDTH, fma, load, splat, store
 
 _TINY = 1e-200
@@ -58,26 +60,52 @@ def fill_inverses(switching: Floats, synthesis: Floats, wait_rate: Floats, inver
 
 
 @kernel
-def resolve(
-    inverses: Floats, synthesis: Floats, wait_rate: Floats, before: Floats, after: Floats, states: States
-) -> None:
-    """Fill `after` with y, where `before` is v. `after` needs the rows of one more count, which must hold zeros."""
-    size = len(states)
+def resolve(inverses: Floats, synthesis: Floats, wait_rate: Floats, distribution: Floats, states: States) -> None:
+    """Replace the `distribution` v by y."""
+    sweep_down(inverses, wait_rate, distribution, distribution, states)
+    y = in_every_state(splat(0.0), states)
+    for count in range(len(inverses)):
+        y = resolved_at(count, y, inverses, synthesis, distribution)
+        for state in range(len(states)):
+            store(distribution, count * len(states) + state, 0, y[state])
+
+
+@part
+def sweep_down(inverses: Floats, wait_rate: Floats, before: Floats, swept: Floats, states: States) -> None:
+    """Fill `swept` with g, where `before` is v. They may be one array."""
     rate = load(wait_rate, 0, 0)
+    g = in_every_state(splat(0.0), states)
     for count in range(len(inverses) - 1, -1, -1):
-        first = count * size
-        for target in range(size):
-            total = splat(0.0)
-            for source in range(size):
-                waiting = fma(load(before, first + source, 0), rate, _TINY)
-                arriving = fma(load(after, first + size + source, 0), count + 1.0, waiting)
-                total = fma(load(inverses, (first + source) * size + target, 0), arriving, total)
-            store(after, first + target, 0, total)
-    for count in range(1, len(inverses)):
-        first = count * size
-        for target in range(size):
-            total = load(after, first + target, 0)
-            for source in range(size):
-                stay = load(inverses, (first + source) * size + target, 0) * load(synthesis, source, 0)
-                total = fma(stay, load(after, first - size + source, 0), total)
-            store(after, first + target, 0, total)
+        for state in range(len(states)):
+            waiting = fma(load(before, count * len(states) + state, 0), rate, _TINY)
+            g = tuple_setitem(g, state, fma(g[state], count + 1.0, waiting))
+        g = _times_inverse(inverses, count, g)
+        for state in range(len(states)):
+            store(swept, count * len(states) + state, 0, g[state])
+
+
+@part
+def resolved_at(count: int, below: ByState, inverses: Floats, synthesis: Floats, swept: Floats) -> ByState:
+    """y at this count, from y at the count `below`, and g as `sweep_down` left it."""
+    size = len(below)
+    made = below
+    for state in range(size):
+        made = tuple_setitem(made, state, below[state] * load(synthesis, state, 0))
+    y = _times_inverse(inverses, count, made)
+    for state in range(size):
+        y = tuple_setitem(y, state, y[state] + load(swept, count * size + state, 0))
+    return y
+
+
+@part
+def _times_inverse(inverses: Floats, count: int, vector: ByState) -> ByState:
+    """G(count) times the vector."""
+    size = len(vector)
+    first = count * size * size
+    product = vector
+    for target in range(size):
+        total = load(inverses, first + target, 0) * vector[0]
+        for source in range(1, size):
+            total = fma(load(inverses, first + source * size + target, 0), vector[source], total)
+        product = tuple_setitem(product, target, total)
+    return product

@@ -18,7 +18,8 @@ import numpy as np
 from burstfit.arrays import Floats, Mask
 from burstfit.kinetics.copies import OFF, ON
 from burstfit.kinetics.elimination import States
-from burstfit.kinetics.time_course.resolvent import fill_inverses, resolve
+from burstfit.kinetics.time_course.resolvent import fill_inverses, resolve, resolved_at, sweep_down
+from burstfit.kinetics.time_course.storage import aligned_zeros, in_every_state
 from burstfit.simd.compiler import kernel, part
 from burstfit.simd.lanes import WIDTH, absolute, fma, load, maximum, splat, store
 
@@ -56,7 +57,7 @@ class _Work(NamedTuple):
     inverses: Floats
     wait_rate: Floats
     term: Floats
-    resolved: Floats
+    swept: Floats
     stepped: Floats
 
 
@@ -91,10 +92,9 @@ def evolve(
         turn molecules away. Each would have lived for one lifetime, so that is about the error which the cut causes.
     """
     rows = (cut + 1) * len(states)
-    inverses = np.empty((cut + 1, len(states), len(states), WIDTH))
-    resolved = np.zeros((rows + len(states), WIDTH))
-    work = _Work(inverses, np.empty(WIDTH), np.empty((rows, WIDTH)), resolved, np.empty((rows, WIDTH)))
-    now = np.zeros((rows, WIDTH))
+    inverses = aligned_zeros(rows * len(states)).reshape((cut + 1, len(states), len(states), WIDTH))
+    work = _Work(inverses, np.empty(WIDTH), aligned_zeros(rows), aligned_zeros(rows), aligned_zeros(rows))
+    now = aligned_zeros(rows)
     turned_away = 0.0
     # The steady state is approached from the cut, since the probability of no molecule may underflow.
     for state in range(len(states)):
@@ -102,8 +102,7 @@ def evolve(
     if from_steady_state:
         store(work.wait_rate, 0, 0, _ENDLESS_WAIT)
         fill_inverses(switching[BASAL], synthesis[BASAL], work.wait_rate, inverses, states)
-        resolve(inverses, synthesis[BASAL], work.wait_rate, now, resolved, states)
-        _copy(resolved, now, rows)
+        resolve(inverses, synthesis[BASAL], work.wait_rate, now, states)
         turned_away = _flow_at_cut(now, synthesis[BASAL])
 
     tables = np.zeros((len(lengths), 2, cut + 1, WIDTH))
@@ -160,25 +159,34 @@ def _advance(
 @kernel
 def _try_step(now: Floats, synthesis: Floats, work: _Work, states: States) -> float:
     """Fill `work.stepped` with the series applied to `now`. Returns the largest estimate of a relative error."""
-    inverses, wait_rate, term, resolved, stepped = work
+    inverses, wait_rate, term, _, stepped = work
     _copy(now, term, len(now))
     for _ in range(_DAMPINGS):
-        resolve(inverses, synthesis, wait_rate, term, resolved, states)
-        _copy(resolved, term, len(now))
+        resolve(inverses, synthesis, wait_rate, term, states)
     _copy(term, stepped, len(now))
     for k in range(1, _LAST_TERM + 1):
-        resolve(inverses, synthesis, wait_rate, term, resolved, states)
-        coefficient = _COEFFICIENTS[k]
-        for row in range(len(now)):
-            following = load(term, row, 0) - load(resolved, row, 0)
-            store(term, row, 0, following)
-            store(stepped, row, 0, fma(following, coefficient, load(stepped, row, 0)))
+        _add_next_term(_COEFFICIENTS[k], synthesis, work, states)
     errors = splat(0.0)
     for row in range(len(now)):
         scale = absolute(load(stepped, row, 0)) + SMALL_PROBABILITY
         errors = maximum(absolute(load(term, row, 0)) / scale, errors)
     store(term, 0, 0, errors)
     return _ERROR_COEFFICIENT * _largest(term[0])
+
+
+@part
+def _add_next_term(coefficient: float, synthesis: Floats, work: _Work, states: States) -> None:
+    """Multiply `work.term` by 1 - R, and add it to `work.stepped` with this coefficient."""
+    inverses, wait_rate, term, swept, stepped = work
+    sweep_down(inverses, wait_rate, term, swept, states)
+    resolved = in_every_state(splat(0.0), states)
+    for count in range(len(inverses)):
+        resolved = resolved_at(count, resolved, inverses, synthesis, swept)
+        for state in range(len(states)):
+            row = count * len(states) + state
+            following = load(term, row, 0) - resolved[state]
+            store(term, row, 0, following)
+            store(stepped, row, 0, fma(following, coefficient, load(stepped, row, 0)))
 
 
 @part
