@@ -1,7 +1,7 @@
 """A model joined to one gene's cells, which is what the samplers take."""
 
 import math
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ from burstfit.likelihood.outliers import (
     with_outliers,
 )
 from burstfit.likelihood.size_nodes import finer, likely_resolution
+from burstfit.likelihood.tails import with_needed_tails
 from burstfit.models.base import Model
 from burstfit.models.modes import find_modes
 from burstfit.models.nulls import Solver
@@ -73,6 +74,8 @@ class Likelihood:
     def __init__(self, model: Model, cells: Cells) -> None:
         self.model = model
         self.cells = cells
+        self._shorter_reaches: list[int] = []
+        """The earlier values of `reach`, which still serve most draws."""
         self.resolution = likely_resolution(cells)
         """How fine the size nodes are, from 0."""
         self._resolution_is_a_guess = self.resolution > 0
@@ -159,7 +162,8 @@ class Likelihood:
         """
         cells = self.cells if cells is None else cells
         nodes = NodesByCopies(cells, self.model.copies, np.arange(len(cells)))
-        log_pmf = nodes.grids(finer(self.resolution)).sums(self.model.solver, x, self.reach)
+        solve = partial(nodes.grids(finer(self.resolution)).sums, self.model.solver)
+        log_pmf = with_needed_tails(solve, x, [*self._shorter_reaches, self.reach], TOLERANCE)
         share = self.outliers_found(x).measurement.outlier_share
         if not share:
             return log_pmf
@@ -196,6 +200,7 @@ class Likelihood:
             weights_left = np.exp(np.minimum(gains - np.median(gains), 0))
             if (weights_left * np.ptp(totals, axis=0)).max() <= TOLERANCE:
                 break
+            self._shorter_reaches.append(self.reach)
             self.reach *= _REACH_STEP
         return self.reach > first_reach
 
@@ -219,7 +224,11 @@ class Likelihood:
         return self.resolution > first_resolution
 
     def _total(self, solver: Solver, x: Floats, resolution: int, reach_factor: int = 1) -> Floats:
-        reach = self.reach * reach_factor
+        reaches = [*self._shorter_reaches, *sorted({self.reach, self.reach * reach_factor})]
+        solve = partial(self._total_to, solver, resolution)
+        return with_needed_tails(lambda x, reach: solve(x, reach)[None], x, reaches, TOLERANCE)[0]
+
+    def _total_to(self, solver: Solver, resolution: int, x: Floats, reach: int) -> Floats:
         measured = self._grid_at(resolution)
         if self.outliers is None:
             return measured.sums(solver, x, reach)[0]

@@ -23,11 +23,11 @@ def refractory(kon, koff, ksyn):
     return Promoter({"OFF": 0.3, "ON": ksyn, "REST": 0}, switches, ["ON"])
 
 
-def solved(basal, stimulated, onset, end, grid, copies=1, start="basal"):
+def solved(basal, stimulated, onset, end, grid, copies=1, start="basal", reach=None):
     switching = np.array([basal.switching, stimulated.switching])[..., None]
     synthesis = np.array([basal.synthesis, stimulated.synthesis])[..., None]
     schedule = Schedule(switching, synthesis, np.array([onset]), np.array([end]), np.ones(1))
-    return np.exp(log_pmf(schedule, basal.shows_site, start, grid, copies)).reshape(len(grid.sizes), -1)
+    return np.exp(log_pmf(schedule, basal.shows_site, start, grid, copies, reach)).reshape(len(grid.sizes), -1)
 
 
 def assert_close(found, exact):
@@ -58,6 +58,16 @@ def test_sizes_scale_synthesis_and_copies_add_up():
         exact = dense_course(telegraph(0.5, 2, 12 * size), telegraph(4, 2, 12 * size), 0.2, 1.0, [1.5], cut=70)
         one_copy = exact[0].sum(axis=1)
         assert_close(own, np.convolve(one_copy, one_copy)[:41])
+
+
+@pytest.mark.parametrize("sizes", [[1.0], [0.1, 0.5, 1.0]])
+def test_wide_bins_stand_for_counts_far_past_those_wanted(sizes):
+    """Bursts of 150 take many cells far past 20 during the pulse, and most are back by the last time."""
+    course = telegraph(1, 4, 6), telegraph(1, 4, 600), 0.2, 1.0
+    grid = table_grid(20, np.tile(sizes, 2), np.repeat([1.0, 3.0], len(sizes)), tolerance=1e-8)
+    exact = solved(*course, grid)
+    errors = [abs(solved(*course, grid, reach=reach) - exact).max() for reach in (400, 3600, 32_400)]
+    assert errors[0] < 0.003 and errors[1] < 3e-4 and errors[2] < 1e-6
 
 
 @pytest.mark.parametrize("start", ["off", "on", "stationary"])

@@ -8,6 +8,7 @@ import numpy as np
 from burstfit.arrays import Floats, Mask
 from burstfit.kinetics.elimination import stationary_moments
 from burstfit.kinetics.grid import Grid
+from burstfit.kinetics.time_course.bins import count_bins
 from burstfit.kinetics.time_course.stepping import BASAL, evolve
 from burstfit.kinetics.time_course.thinning import thinned_sums
 from burstfit.simd.lanes import WIDTH, padded
@@ -16,9 +17,10 @@ MAX_COUNT = 3_000
 MOST_TIMES = 100
 """Each time costs at least one step, and a table in memory."""
 _LARGEST_CUT = 40_000
+_CUT_OVER_SEEN = 1.25
 _LARGEST_RATE = math.exp(30)
 _GRID_TOLERANCES = (1e-13, 1e-8)
-_STEP_TOLERANCES = (1e-8, 1e-2)
+_STEP_TOLERANCES = (1e-8, 3e-3)
 _LEAST_PROBABILITIES = (1e-17, 1e-12)
 """What goes with each of `_GRID_TOLERANCES`. A step's estimated error may be far above the grid's tolerance. It is that
 of the worst probability, by a series with one term fewer, and mostly lies in fast modes that the next step damps.
@@ -67,8 +69,9 @@ def log_pmf(
         start: `basal` is the steady state of the basal rates. `off`, `on` and `stationary` have no mRNA.
         grid: The request, whose times are finite.
         copies: The number of independent copies of the promoter in a cell.
-        reach: If given, the cut grows with it, whatever error that causes. The caller must then check that a
-            larger one gives the same. Otherwise the cut is raised until its error is within the grid's tolerance.
+        reach: If given, the counts past the grid's are followed in wide bins, whose number grows with it. The caller
+            must then check that a larger one gives the same. Otherwise they are followed one by one, to a cut that is
+            raised until its error is within the grid's tolerance.
 
     Example:
         P(0), half a lifetime after induction, for kon = 1, koff = 1 and ksyn = 2:
@@ -98,9 +101,10 @@ def log_pmf(
         synthesis = schedule.synthesis.take(lanes, axis=-1) * largest_size
         course = (switching, synthesis, shows_site, first_states.take(lanes, axis=-1), start == "basal")
         while cut <= _LARGEST_CUT:
-            tables, turned_away = evolve(*course, lengths.take(lanes, axis=-1), cut, tolerance, states)
+            bins = count_bins(cut if reach is None else _largest_seen(grid), cut)
+            tables, turned_away = evolve(*course, lengths.take(lanes, axis=-1), bins, tolerance, states)
             if reach is not None or turned_away <= grid.tolerance / 10:
-                solved = thinned_sums(tables, time_of_level, shares, grid, copies, least)
+                solved = thinned_sums(tables, bins.firsts, time_of_level, shares, grid, copies, least)
                 sums[:, draws] = solved[:, : len(draws)]
                 break
             cut += cut // 2
@@ -114,14 +118,19 @@ def _for_tolerance(grid: Grid, values: tuple[float, float]) -> float:
     return math.exp(np.interp(math.log(grid.tolerance), np.log(_GRID_TOLERANCES), np.log(values)))
 
 
+def _largest_seen(grid: Grid) -> int:
+    """The grid's largest count, taken from its typical size to its largest."""
+    return min(int(grid.counts.max() * grid.sizes.max() / grid.sizes.mean()), int(_LARGEST_CUT / _CUT_OVER_SEEN))
+
+
 def _first_cut(grid: Grid, reach: int | None) -> int:
-    """The cut at the grid's largest size, for counts that are those of its typical size.
+    """The number of the last bin at the grid's largest size, for counts that are those of its typical size.
 
     A likelihood's reach starts far out and grows fast, since a tail costs little at steady state. Here every step pays
     for it, so the cut grows as its square root.
     """
     top = int(grid.counts.max())
-    least = 1.25 * top + 32
+    least = _CUT_OVER_SEEN * top + 32
     cut = max(least, math.sqrt(least * (reach or 0)) / 2)
     return min(int(cut * grid.sizes.max() / grid.sizes.mean()), _LARGEST_CUT)
 

@@ -18,8 +18,10 @@ import numpy as np
 from burstfit.arrays import Floats, Mask
 from burstfit.kinetics.copies import OFF, ON
 from burstfit.kinetics.elimination import States
+from burstfit.kinetics.time_course.bins import CountBins
+from burstfit.kinetics.time_course.by_state import in_every_state
 from burstfit.kinetics.time_course.resolvent import fill_inverses, resolve, resolved_at, sweep_down
-from burstfit.kinetics.time_course.storage import aligned_zeros, in_every_state
+from burstfit.simd.aligned import aligned_zeros
 from burstfit.simd.compiler import kernel, part
 from burstfit.simd.lanes import WIDTH, absolute, fma, load, maximum, splat, store
 
@@ -52,8 +54,9 @@ _ERROR_COEFFICIENT = float(np.abs(_COEFFICIENTS[-4:]).max())
 
 
 class _Work(NamedTuple):
-    """Scratch space. All but the first two are distributions; see `resolvent`."""
+    """The bins, and scratch space. The last three are distributions; see `resolvent`."""
 
+    bins: CountBins
     inverses: Floats
     wait_rate: Floats
     term: Floats
@@ -69,7 +72,7 @@ def evolve(
     first_states: Floats,
     from_steady_state: bool,
     lengths: Floats,
-    cut: int,
+    bins: CountBins,
     tolerance: float,
     states: States,
 ) -> tuple[Floats, float]:
@@ -83,17 +86,18 @@ def evolve(
         from_steady_state: Whether to start from the basal steady state instead.
         lengths: (times, 2, WIDTH): the lifetimes spent at each set of rates since the time before. The stimulated
             stretch comes first.
-        cut: The count past which no molecule is made.
+        bins: The counts to follow. No molecule is made past the last bin, the cut.
         tolerance: Of each step; see `SMALL_PROBABILITY`.
         states: The tuple (0, 1, …).
 
     Returns:
-        The probabilities (times, `OFF` and `ON`, cut + 1, WIDTH), and the highest rate at which the cut was seen to
+        The probabilities (times, `OFF` and `ON`, bins, WIDTH), and the highest rate at which the cut was seen to
         turn molecules away. Each would have lived for one lifetime, so that is about the error which the cut causes.
     """
+    cut = len(bins.rises) - 1
     rows = (cut + 1) * len(states)
     inverses = aligned_zeros(rows * len(states)).reshape((cut + 1, len(states), len(states), WIDTH))
-    work = _Work(inverses, np.empty(WIDTH), aligned_zeros(rows), aligned_zeros(rows), aligned_zeros(rows))
+    work = _Work(bins, inverses, np.empty(WIDTH), aligned_zeros(rows), aligned_zeros(rows), aligned_zeros(rows))
     now = aligned_zeros(rows)
     turned_away = 0.0
     # The steady state is approached from the cut, since the probability of no molecule may underflow.
@@ -101,8 +105,8 @@ def evolve(
         store(now, state + (rows - len(states) if from_steady_state else 0), 0, load(first_states, state, 0))
     if from_steady_state:
         store(work.wait_rate, 0, 0, _ENDLESS_WAIT)
-        fill_inverses(switching[BASAL], synthesis[BASAL], work.wait_rate, inverses, states)
-        resolve(inverses, synthesis[BASAL], work.wait_rate, now, states)
+        fill_inverses(switching[BASAL], synthesis[BASAL], work.wait_rate, bins, inverses, states)
+        resolve(inverses, synthesis[BASAL], work.wait_rate, bins, now, states)
         turned_away = _flow_at_cut(now, synthesis[BASAL])
 
     tables = np.zeros((len(lengths), 2, cut + 1, WIDTH))
@@ -142,7 +146,7 @@ def _advance(
     while share_left > 0:
         share = share_left / max(np.ceil(share_left * longest / step), 1.0)
         store(work.wait_rate, 0, 0, _POLE / maximum(load(length, 0, 0) * share, _SHORTEST_STEP))
-        fill_inverses(switching, synthesis, work.wait_rate, work.inverses, states)
+        fill_inverses(switching, synthesis, work.wait_rate, work.bins, work.inverses, states)
         error = _try_step(now, synthesis, work, states) / tolerance
         tried = share * longest
         if error > 1 and tried > safe_step:
@@ -159,10 +163,10 @@ def _advance(
 @kernel
 def _try_step(now: Floats, synthesis: Floats, work: _Work, states: States) -> float:
     """Fill `work.stepped` with the series applied to `now`. Returns the largest estimate of a relative error."""
-    inverses, wait_rate, term, _, stepped = work
+    bins, inverses, wait_rate, term, _, stepped = work
     _copy(now, term, len(now))
     for _ in range(_DAMPINGS):
-        resolve(inverses, synthesis, wait_rate, term, states)
+        resolve(inverses, synthesis, wait_rate, bins, term, states)
     _copy(term, stepped, len(now))
     for k in range(1, _LAST_TERM + 1):
         _add_next_term(_COEFFICIENTS[k], synthesis, work, states)
@@ -177,11 +181,11 @@ def _try_step(now: Floats, synthesis: Floats, work: _Work, states: States) -> fl
 @part
 def _add_next_term(coefficient: float, synthesis: Floats, work: _Work, states: States) -> None:
     """Multiply `work.term` by 1 - R, and add it to `work.stepped` with this coefficient."""
-    inverses, wait_rate, term, swept, stepped = work
-    sweep_down(inverses, wait_rate, term, swept, states)
+    bins, inverses, wait_rate, term, swept, stepped = work
+    sweep_down(inverses, wait_rate, bins, term, swept, states)
     resolved = in_every_state(splat(0.0), states)
     for count in range(len(inverses)):
-        resolved = resolved_at(count, resolved, inverses, synthesis, swept)
+        resolved = resolved_at(count, resolved, inverses, synthesis, bins, swept)
         for state in range(len(states)):
             row = count * len(states) + state
             following = load(term, row, 0) - resolved[state]
