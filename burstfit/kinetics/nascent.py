@@ -14,8 +14,8 @@ The integral becomes a sum over some ages with weights w. For each age, let H an
 once and twice by 1 - x u - y v. Differentiating G then gives a recursion in which every term is positive:
 
     log P(0, 0) = -a Σ w (X + Y) / D
-    H(n, m) = P(n, m) + x H(n - 1, m) + y H(n, m - 1)        (n + 1) P(n + 1, 0) = a Σ w x J(n, 0) / D
-    J(n, m) = H(n, m) + x J(n - 1, m) + y J(n, m - 1)        (m + 1) P(n, m + 1) = a Σ w y J(n, m) / D
+    H(n, m) = P(n, m) + x H(n - 1, m) + y H(n, m - 1)        (n + 1) P(n + 1, m) = a Σ w x J(n, m) / D
+    J(n, m) = H(n, m) + x J(n - 1, m) + y J(n, m - 1)        (m + 1) P(0, m + 1) = a Σ w y J(0, m) / D
 """
 
 import math
@@ -25,6 +25,7 @@ from typing import NamedTuple
 import numpy as np
 
 from burstfit.arrays import Floats, Ints
+from burstfit.simd.aligned import aligned_zeros
 from burstfit.simd.compiler import kernel, part
 from burstfit.simd.elementary import LN2, exp, log, log1p
 from burstfit.simd.lanes import (
@@ -79,6 +80,17 @@ class PairGrid(NamedTuple):
     n_rows: int
 
 
+class _Rows(NamedTuple):
+    """Scratch space for the recursion at one nascent count n. Each array has `WIDTH` columns."""
+
+    present: Floats
+    """P(n, m), by m."""
+    following: Floats
+    """The sum over ages that becomes P(n + 1, m)."""
+    divided: Floats
+    """H and J at n - 1. The ages go in twos, and for each two there are four rows for each m."""
+
+
 def pair_table(
     shape: tuple[int, int], nascent_exposures: Floats, mature_exposures: Floats, weights: Floats
 ) -> PairGrid:
@@ -97,7 +109,7 @@ def pair_sums(log_rates: Floats, grid: PairGrid, copies: int = 1, ages: int = EX
         log_rates: (4, draws): the logs of a, B, β and c. The rates a and β are per lifetime of a mature molecule.
         grid: Which log probabilities to sum.
         copies: The gene's independent copies in a cell, each of which bursts at the rate a.
-        ages: How many stand for the integral. The time taken is in proportion.
+        ages: How many stand for the integral, an even number. The time taken is in proportion.
         logs: If false, the probabilities themselves are summed.
 
     Example:
@@ -106,6 +118,8 @@ def pair_sums(log_rates: Floats, grid: PairGrid, copies: int = 1, ages: int = EX
         array([[0.278, 0.139],
                [0.099, 0.079]])
     """
+    if ages % 2:
+        raise ValueError(f"the number of ages must be even, not {ages}")
     sums = _pair_sums(padded(log_rates), grid, copies, *_gauss_legendre(ages), logs)
     return np.where(np.isfinite(sums), sums, -np.inf)[:, : log_rates.shape[1]]
 
@@ -121,9 +135,10 @@ def _gauss_legendre(ages: int) -> tuple[Floats, Floats]:
 def _pair_sums(log_rates: Floats, grid: PairGrid, copies: int, nodes: Floats, weights: Floats, logs: bool) -> Floats:
     """`pair_sums` for padded draws."""
     ages = len(nodes)
-    bursts = np.empty((ages, 3, WIDTH))
-    shares = np.empty((ages, 4, WIDTH))
-    last_row = np.empty((grid.mature.max() + 2, ages, 2, WIDTH))
+    width = int(grid.mature.max()) + 1
+    bursts = aligned_zeros(ages * 3).reshape((ages, 3, WIDTH))
+    shares = aligned_zeros(ages * 4).reshape((ages, 4, WIDTH))
+    rows = _Rows(aligned_zeros(width), aligned_zeros(width), aligned_zeros(2 * ages * width))
     widths = np.empty(grid.nascent.max() + 1, np.int64)
     sums = np.zeros((grid.n_rows, log_rates.shape[1]))
     for column in range(0, log_rates.shape[1], WIDTH):
@@ -131,7 +146,7 @@ def _pair_sums(log_rates: Floats, grid: PairGrid, copies: int, nodes: Floats, we
         for level in range(len(grid.starts) - 1):
             height = _fill_widths(grid, level, widths)
             log_p0, log_tilt = _fill_shares(bursts, grid, level, height, widths[0], shares)
-            _add_level(grid, level, shares, height, widths, last_row, log_p0, log_tilt, logs, sums, column)
+            _add_level(grid, level, shares, height, widths, rows, log_p0, log_tilt, logs, sums, column)
     return sums
 
 
@@ -218,7 +233,7 @@ def _add_level(
     shares: Floats,
     height: int,
     widths: Ints,
-    last_row: Floats,
+    rows: _Rows,
     log_p0: Lanes,
     log_tilt: Lanes,
     logs: bool,
@@ -227,56 +242,106 @@ def _add_level(
 ) -> None:
     """Run the recursion, a row for each nascent count, and add the level's entries to `sums`.
 
-    `last_row[m + 1]` holds each age's H and J at the mature count m, and `last_row[0]` stays zero. They and P are kept
-    in units of exp(`log_unit`).
+    The `rows` are kept in units of exp(`log_unit`).
     """
-    ages = len(shares)
-    for place in range(2 * ages * (widths[0] + 1)):
-        store(last_row, place, 0, 0.0)
+    _fill_first_row(shares, widths[0], rows)
+    if height > 1:
+        for place in range(2 * len(shares) * widths[1]):
+            store(rows.divided, place, 0, 0.0)
     entry = grid.starts[level]
     log_unit = log_p0
-    first_in_row = splat(1.0)
     for nascent in range(height):
-        if any_lane((first_in_row > _RESCALE_BEYOND) + (first_in_row < 1 / _RESCALE_BEYOND)):
-            power = exponent(first_in_row)
-            scale = power_of_two(-power)
-            first_in_row *= scale
-            log_unit = fma(power, LN2, log_unit)
-            for place in range(2 * ages * (widths[nascent] + 1)):
-                store(last_row, place, 0, load(last_row, place, 0) * scale)
-        probability = first_in_row
-        for mature in range(widths[nascent]):
-            while entry < grid.starts[level + 1] and grid.nascent[entry] == nascent and grid.mature[entry] == mature:
-                in_range = (probability < _LARGEST) * (probability > 1 / _LARGEST)
-                value = where(in_range, log(probability) + fma(log_tilt, -mature, log_unit), -math.inf)
-                if not logs:
-                    value = exp(value)
-                row = grid.rows[entry]
-                store(sums, row, column, fma(value, grid.weights[entry], load(sums, row, column)))
-                entry += 1
-            if entry == grid.starts[level + 1]:
-                return
-            probability = _step(probability, shares, last_row, mature) * (1 / (mature + 1))
-        first_in_row = splat(0.0)
-        for age in range(ages):
-            twice = load(last_row, 2 * (ages + age) + 1, 0)
-            first_in_row = fma(load(shares, 4 * age + _X_WEIGHT, 0), twice, first_in_row)
-        first_in_row *= 1 / (nascent + 1)
+        while entry < grid.starts[level + 1] and grid.nascent[entry] == nascent:
+            mature = grid.mature[entry]
+            probability = load(rows.present, mature, 0)
+            in_range = (probability < _LARGEST) * (probability > 1 / _LARGEST)
+            value = where(in_range, log(probability) + fma(log_tilt, -mature, log_unit), -math.inf)
+            add_pair(value if logs else exp(value), grid, entry, sums, column)
+            entry += 1
+        if nascent + 1 < height:
+            _next_row(shares, nascent, widths[nascent + 1], widths[1], rows)
+            log_unit += _rescale(len(shares), widths[nascent + 1], widths[1], rows)
 
 
 @part
-def _step(probability: Lanes, shares: Floats, last_row: Floats, mature: int) -> Lanes:
-    """From P(n, m), put H(n, m) and J(n, m) in place of those at n - 1. Returns (m + 1) P(n, m + 1)."""
-    ages = len(shares)
-    total = splat(0.0)
-    for age in range(ages):
-        left = 2 * (mature * ages + age)
-        here = left + 2 * ages
+def add_pair(value: Lanes, grid: PairGrid, entry: int, sums: Floats, column: int) -> None:
+    """Add an entry's value, times its weight, to its row of the `sums` of the sixteen draws from `column` on."""
+    row = grid.rows[entry]
+    store(sums, row, column, fma(value, grid.weights[entry], load(sums, row, column)))
+
+
+@part
+def _fill_first_row(shares: Floats, width: int, rows: _Rows) -> None:
+    """Fill `rows.present` with P(0, m) / P(0, 0). `rows.divided` serves for each age's H and J at the last m."""
+    divided = rows.divided
+    for place in range(2 * len(shares)):
+        store(divided, place, 0, 0.0)
+    probability = splat(1.0)
+    store(rows.present, 0, 0, probability)
+    for mature in range(1, width):
+        total = splat(0.0)
+        for age in range(len(shares)):
+            y = load(shares, 4 * age + _Y, 0)
+            once = fma(y, load(divided, 2 * age, 0), probability)
+            twice = fma(y, load(divided, 2 * age + 1, 0), once)
+            store(divided, 2 * age, 0, once)
+            store(divided, 2 * age + 1, 0, twice)
+            total = fma(load(shares, 4 * age + _Y_WEIGHT, 0), twice, total)
+        probability = total * (1 / mature)
+        store(rows.present, mature, 0, probability)
+
+
+@part
+def _next_row(shares: Floats, nascent: int, width: int, stride: int, rows: _Rows) -> None:
+    """Take the `rows` from this nascent count to the next, for `width` mature counts of the `stride` that they hold.
+
+    Two ages at a time is as many as the processor's registers hold.
+    """
+    present, following, divided = rows
+    for age in range(0, len(shares), 2):
         x = load(shares, 4 * age + _X, 0)
         y = load(shares, 4 * age + _Y, 0)
-        once = fma(x, load(last_row, here, 0), fma(y, load(last_row, left, 0), probability))
-        twice = fma(x, load(last_row, here + 1, 0), fma(y, load(last_row, left + 1, 0), once))
-        store(last_row, here, 0, once)
-        store(last_row, here + 1, 0, twice)
-        total = fma(load(shares, 4 * age + _Y_WEIGHT, 0), twice, total)
-    return total
+        weight = load(shares, 4 * age + _X_WEIGHT, 0)
+        older_x = load(shares, 4 * (age + 1) + _X, 0)
+        older_y = load(shares, 4 * (age + 1) + _Y, 0)
+        older_weight = load(shares, 4 * (age + 1) + _X_WEIGHT, 0)
+        once = twice = older_once = older_twice = splat(0.0)
+        for mature in range(width):
+            place = 2 * age * stride + 4 * mature
+            probability = load(present, mature, 0)
+            once, twice = _divide(probability, x, y, once, twice, divided, place)
+            older_once, older_twice = _divide(
+                probability, older_x, older_y, older_once, older_twice, divided, place + 2
+            )
+            store(following, mature, 0, fma(weight, twice, fma(older_weight, older_twice, load(following, mature, 0))))
+    for mature in range(width):
+        store(present, mature, 0, load(following, mature, 0) * (1 / (nascent + 1)))
+        store(following, mature, 0, 0.0)
+
+
+@part
+def _divide(
+    probability: Lanes, x: Lanes, y: Lanes, once: Lanes, twice: Lanes, divided: Floats, place: int
+) -> tuple[Lanes, Lanes]:
+    """One age's H and J at (n, m), from those at m - 1. They replace those at n - 1, in `divided` from `place` on."""
+    once = fma(y, once, fma(x, load(divided, place, 0), probability))
+    twice = fma(y, twice, fma(x, load(divided, place + 1, 0), once))
+    store(divided, place, 0, once)
+    store(divided, place + 1, 0, twice)
+    return once, twice
+
+
+@part
+def _rescale(ages: int, width: int, stride: int, rows: _Rows) -> Lanes:
+    """If P(n, 0) has strayed far from 1, divide the `rows` by about that. Returns the log of the divisor."""
+    first = load(rows.present, 0, 0)
+    if not any_lane((first > _RESCALE_BEYOND) + (first < 1 / _RESCALE_BEYOND)):
+        return splat(0.0)
+    power = exponent(first)
+    scale = power_of_two(-power)
+    for mature in range(width):
+        store(rows.present, mature, 0, load(rows.present, mature, 0) * scale)
+    for age in range(0, ages, 2):
+        for place in range(2 * age * stride, 2 * age * stride + 4 * width):
+            store(rows.divided, place, 0, load(rows.divided, place, 0) * scale)
+    return power * LN2

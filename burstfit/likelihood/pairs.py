@@ -28,7 +28,7 @@ TOLERANCE = 0.04
 """The largest error in the total log-likelihood that `refine` accepts of the size nodes, and again of the ages."""
 _WELL_WITHIN = 0.6
 """Once it must refine, it goes on to this share of the tolerance, since the caller then evaluates all draws again."""
-_AGES = (16, 20, 24, 32, 48, 64, 96, 128, 192)
+_AGES = (12, 16, 20, 24, 32, 48, 64, 96, 128, 192)
 _AGES_AHEAD = 3
 """An error is estimated from the number of ages that is this many places on."""
 _MODE_WIDENING = 1.5
