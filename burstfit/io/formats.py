@@ -1,6 +1,7 @@
 """From any source to a `CountTable`. Each format's library is imported only when that format comes."""
 
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,7 +15,7 @@ from burstfit.io.files import IN_MEMORY, is_hdf5, is_parquet_folder, is_stdin, i
 from burstfit.io.genomes import choose_genome
 from burstfit.io.layout import Kind, infer_layout
 from burstfit.io.long import read_long
-from burstfit.io.nascent import with_both_columns
+from burstfit.io.nascent import with_both_columns, with_nascent_counts
 from burstfit.io.ragged import read_ragged
 from burstfit.io.request import Request
 from burstfit.io.sheet import frame_sheet
@@ -33,7 +34,12 @@ _SHEET_OPTIONS = ("count", "weight", "histogram", "sheet", "genes_in")
 
 
 def open_table(table: Source, request: Request) -> CountTable:
-    """All genes and cells of a file, a folder, stdin, a DataFrame or an AnnData, by the reader of its format."""
+    """All genes and cells of a file, a folder, stdin, a DataFrame or an AnnData, with any nascent counts."""
+    return with_nascent_counts(partial(_open_by_format, table), request)
+
+
+def _open_by_format(table: Source, request: Request) -> CountTable:
+    """As `open_table`, but only one layer of a matrix."""
     if isinstance(table, pd.DataFrame):
         return _open_sheet(table, request)
     if not isinstance(table, str | PathLike):
@@ -89,7 +95,7 @@ def _open_folder(folder: Path, source: str, request: Request) -> CountTable:
     def open_found(path: Path, name: str) -> CountTable:
         """One sample, which messages call `name` if its files lie in the folder itself."""
         if plain_name(path).lower().endswith(".mtx"):
-            return _open_matrix_market(path, name, request, was_chosen=False)
+            return with_nascent_counts(partial(_open_matrix_market, path, name, was_chosen=False), request)
         return open_table(path, request)
 
     found = counts_in(folder)

@@ -33,15 +33,22 @@ def with_both_columns(sheet: Sheet, request: Request) -> Request:
     return replace(request, count=[mature.name, nascent.name])
 
 
-def with_nascent_counts(table: CountTable, request: Request, open_again: Callable[[Request], CountTable]) -> CountTable:
-    """The table with two `counts`, the mature and then the nascent. A sheet has both already; else a layer is read."""
+def with_nascent_counts(open_layer: Callable[[Request], CountTable], request: Request) -> CountTable:
+    """What `open_layer` gives, with two `counts` if nascent ones are asked for: the mature and then the nascent.
+
+    A sheet has both already, and otherwise a second layer is read. Samples get theirs before they are joined, since
+    their cells may have the same names.
+    """
+    table = open_layer(request)
+    if request.nascent is None:
+        return table
     if len(table.counts) == 2:
         named = str(request.nascent)
         nascent_last = sorted(table.counts, key=lambda name: (name == named, key(name) == key(named)))
         return replace(table, counts={name: table.counts[name] for name in nascent_last})
     wanted = option("nascent", request.nascent)
     try:
-        other = open_again(replace(request, layer=request.nascent, nascent=None))
+        other = open_layer(replace(request, layer=request.nascent, nascent=None))
     except UsageError:
         raise UsageError(f"{wanted} needs a second layer or column of counts, which {table.source} lacks.") from None
     except InputError as error:

@@ -19,7 +19,7 @@ from burstfit.io.formats import open_table
 from burstfit.io.gene_info import half_lives, own_gene_info
 from burstfit.io.gene_names import select_genes, unique_names
 from burstfit.io.genomes import one_genome
-from burstfit.io.nascent import apart, nascent_dataset, sizes_of_both, with_nascent_counts
+from burstfit.io.nascent import apart, nascent_dataset, sizes_of_both
 from burstfit.io.other_features import without_other_features
 from burstfit.io.reading_notes import describe
 from burstfit.io.request import Request, make_request
@@ -48,8 +48,6 @@ def read_dataset(settings: ReadSettings, every_gene: bool = False, design: tuple
         return settings.table
     request = replace(make_request(settings), design=design)
     whole = _open(settings, request)
-    if request.nascent is not None:
-        whole = with_nascent_counts(whole, request, partial(_open, settings))
     whole = without_other_features(one_genome(whole, request.genome), request.genes)
     names = unique_names(whole, request.genes)
     genes = select_genes(whole, names, [] if every_gene else request.genes)

@@ -10,6 +10,8 @@ from scipy import sparse, stats
 from scipy.io import mmwrite
 
 import burstfit
+from burstfit.commands.fit.gene import GeneFit
+from tests.runs.test_cluster import local_cluster
 
 RATES = {"model": "nb", "kon": 1, "burst_size": 4, "rate": {"maturation": 1.5, "capture_ratio": 0.6}}
 FLAGS = "--model nb --kon 1 --burst-size 4 --rate maturation=1.5"
@@ -205,3 +207,108 @@ def test_other_commands_and_options_take_two_counts(long, cli, lines):
 def test_what_two_counts_cannot_serve_is_refused_with_the_reason(long, layered, cli, line, reason):
     ran = cli(*line.split())
     assert ran.status in (1, 2) and reason in " ".join(ran.err.replace("'", "").split()) and not ran.out
+
+
+def assert_same_counts(found, expected):
+    """In both layers: the genes, each cell's count and its size factor."""
+    for own, other in (found, expected), (found.nascent, expected.nascent):
+        assert own.genes == other.genes
+        np.testing.assert_array_equal(own.block(slice(None)).entries.counts, other.block(slice(None)).entries.counts)
+        np.testing.assert_allclose(own.cells["size"], other.cells["size"])
+
+
+def sample_sheet(*files):
+    pd.DataFrame({"file": files, "dish": ["a", "b"]}).to_csv("sheet.csv", index=False)
+    return "sheet.csv"
+
+
+def test_samples_with_two_layers_are_read_as_one_table(layered):
+    layered.obs["dish"] = ["a"] * 25 + ["b"] * 35
+    anndata.AnnData(layers=layered[:25].layers, obs=layered.obs[:25][[]], var=layered.var).write_h5ad("a.h5ad")
+    second = layered[25:, ::-1].copy()
+    second.obs = second.obs[[]].set_axis(layered.obs_names[:35])  # barcodes recur between samples
+    second.write_h5ad("b.h5ad")
+    sheet = sample_sheet("a.h5ad", "b.h5ad")
+    assert_same_counts(burstfit.read_counts(samples=sheet, **LAYERS), burstfit.read_counts(layered, **LAYERS))
+    options = {"gene": "g3", "draws": 100, "by": "dish", **LAYERS}
+    pd.testing.assert_frame_equal(burstfit.fit(samples=sheet, **options).table, burstfit.fit(layered, **options).table)
+
+
+@pytest.mark.parametrize("listed", [True, False], ids=["sample sheet", "folder of samples"])
+def test_samples_whose_layers_list_their_own_cells_are_matched_within_each(layered, listed):
+    """Both samples have the same barcodes, and the second one's nascent layer lacks a cell."""
+    for folder, first in ("all/a", 0), ("all/b", 30):
+        Path(folder).mkdir(parents=True)
+        for name, cells in {"spliced": np.arange(30), "unspliced": np.arange(29, first // 30 - 1, -1)}.items():
+            mmwrite(f"{folder}/{name}.mtx", sparse.coo_array(layered.layers[name][first + cells]))
+            Path(f"{folder}/{name}.barcodes.txt").write_text("\n".join(layered.obs_names[cells]))
+            Path(f"{folder}/{name}.genes.txt").write_text("\n".join(layered.var_names))
+    source = {"samples": sample_sheet("all/a", "all/b")} if listed else {"table": "all"}
+    expected = burstfit.read_counts(layered[np.arange(60) != 30].copy(), **LAYERS)
+    assert_same_counts(burstfit.read_counts(**source, **LAYERS), expected)
+
+
+def test_samples_of_two_layers_may_differ_in_format(layered):
+    Path("kb").mkdir()
+    for name in LAYERS.values():
+        mmwrite(f"kb/{name}.mtx", sparse.coo_array(layered.layers[name][30:]))
+        Path(f"kb/{name}.barcodes.txt").write_text("\n".join(layered.obs_names[30:]))
+        Path(f"kb/{name}.genes.txt").write_text("\n".join(layered.var_names))
+    del layered.obs["volume"]
+    layered[:30].copy().write_h5ad("a.h5ad")
+    found = burstfit.read_counts(samples=sample_sheet("a.h5ad", "kb"), **LAYERS)
+    assert_same_counts(found, burstfit.read_counts(layered, **LAYERS))
+
+
+def test_samples_with_two_columns_may_have_them_in_either_order(long):
+    long = long.rename(columns={"count": "cytoplasm", "nascent": "nucleus"}).sort_values(
+        ["dish", "gene"], kind="stable"
+    )
+    long[long.dish == "a"].drop(columns="dish").to_csv("a.csv", index=False)
+    long[long.dish == "b"].drop(columns="dish").iloc[:, ::-1].to_csv("b.csv", index=False)
+    options = {"count": "cytoplasm", "nascent": "nucleus", "by": "dish"}
+    found = burstfit.read_counts(samples=sample_sheet("a.csv", "b.csv"), **options)
+    assert_same_counts(found, burstfit.read_counts(long, **options))
+
+
+def test_a_sample_that_lacks_the_nascent_layer_is_named(layered):
+    del layered.layers["unspliced"]
+    layered.write_h5ad("lacking.h5ad")
+    with pytest.raises(burstfit.InputError, match=r"lacking\.h5ad.* no layer"):
+        burstfit.read_counts(samples=sample_sheet("layers.h5ad", "lacking.h5ad"), **LAYERS)
+
+
+def test_a_sample_whose_main_matrix_includes_the_nascent_counts_is_named(layered):
+    layered.X = layered.layers["spliced"]
+    layered.write_h5ad("mature.h5ad")
+    with pytest.raises(burstfit.InputError, match=r"layers\.h5ad: the main matrix is nowhere below"):
+        burstfit.read_counts(samples=sample_sheet("mature.h5ad", "layers.h5ad"), nascent="unspliced")
+
+
+def test_a_resumed_run_and_a_cluster_give_the_same_bytes(long, monkeypatch, caplog):
+    options = {"table": "long.csv", "nascent": "nascent", "adjust": "dish", "draws": 100}
+    burstfit.fit(**options, jobs=1, out="whole")
+    work = GeneFit.__call__
+
+    def interrupted(self, task):
+        if "gene3" in task.block.genes:
+            raise KeyboardInterrupt
+        return work(self, task)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(GeneFit, "__call__", interrupted)
+        burstfit.fit(**options, jobs=1, out="resumed")
+    with caplog.at_level("INFO", "burstfit"):
+        burstfit.fit(**options, jobs=1, out="resumed")
+    assert "Resuming: 2 of 3" in caplog.text
+    with local_cluster(2) as cluster:
+        burstfit.fit(**options, scheduler=cluster.scheduler_address, out="cluster")
+    for name in ("summary.tsv", "posterior.nc"):
+        assert len({Path(folder, name).read_bytes() for folder in ("whole", "resumed", "cluster")}) == 1
+
+
+def test_shards_are_not_mixed_with_those_of_other_nascent_counts(long, cli):
+    assert cli(*FIT.split(), "--shard", "1/2", "--out", "parts").status == 0
+    long.loc[0, "nascent"] += 1
+    long.to_csv("long.csv", index=False)
+    assert cli(*FIT.split(), "--shard", "2/2", "--out", "parts").status or cli("merge", "parts").status
