@@ -49,7 +49,10 @@ def b_cells(arguments):
         result = burstfit.hier(table, gene=genes, covariate="elsewhere", jobs=1)
         overall = result.tables["overall.tsv"].frame().iloc[0]
         print(f"{name}: {overall['status']} after {overall['draws']} draws and {time.process_time() - began:.0f} CPU s")
-        print(population_of(result).round(3).to_string(), flush=True)
+        print(population_of(result).round(3).to_string())
+        unconverged = result.table.query("status == 'unconverged'")
+        shown = unconverged[["gene", "observed_mean", "observed_fano", "in_population", "r_hat"]]
+        print(f"Unconverged genes:\n{shown.to_string()}", flush=True)
 
 
 def main():

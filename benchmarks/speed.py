@@ -6,6 +6,7 @@ python benchmarks/speed.py first-run --before PYTHON    Dync1h1 with no compiled
 python benchmarks/speed.py pbmc --before PYTHON         pbmc_types.h5ad, plain
 python benchmarks/speed.py sparse --before PYTHON       50,000 cells × 2,000 genes, plain and with defaults
 python benchmarks/speed.py compare --before PYTHON      three models on the mESC matrix, plain
+python benchmarks/speed.py hier --before PYTHON         the population of the mESC matrix, plain
 python benchmarks/speed.py atlas                        100,000 cells × 20,000 genes, and a tenth of the cells
 
 PYTHON is that of an environment with the earlier build, which has no --plain since it is always so. CHECKOUT is one of
@@ -179,6 +180,15 @@ def compare(builds: Builds) -> None:
     report("compare, plain", builds.now("compare", MESC, "--plain"), "before", builds.before("compare", MESC), "2")
 
 
+def hier(builds: Builds) -> None:
+    pd.read_csv(MESC, index_col=0).iloc[::50].to_csv("some.csv", float_format="%g")  # enough genes for every move
+    builds.now("hier", "some.csv", "--plain")
+    builds.before("hier", "some.csv")
+    report("hier, plain", builds.now("hier", MESC, "--plain"), "before", builds.before("hier", MESC), "2")
+    for build in ("now", "before"):
+        print(build, Path(build, "overall.tsv").read_text(), Path(build, "population.tsv").read_text(), sep="\n")
+
+
 def atlas(builds: Builds) -> None:
     builds.warm_up("fit", earlier_too=False)
     table = droplets(100_000, 20_000)
@@ -193,7 +203,7 @@ def atlas(builds: Builds) -> None:
 
 
 ROWS = {"mesc": mesc, "one-gene": one_gene, "first-run": first_run, "pbmc": pbmc}
-ROWS |= {"sparse": sparse_table, "compare": compare, "atlas": atlas}
+ROWS |= {"sparse": sparse_table, "compare": compare, "hier": hier, "atlas": atlas}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

@@ -16,6 +16,7 @@ from burstfit.data.cells import Cells, Measurement
 from burstfit.errors import InputError, UsageError
 from burstfit.inference.diagnostics.excess_variance import excess_variance_z
 from burstfit.inference.hierarchy import gibbs
+from burstfit.inference.hierarchy.sweeps import FEW_GENES
 from burstfit.models import make_model
 from burstfit.models.population import Population
 
@@ -89,6 +90,23 @@ def test_an_effect_on_a_rate_needs_bursting_on_both_its_sides(bursty_levels):
     assert claimed["mu_log_size"] == (bursty_levels == "ab")
     assert claimed["beta_log_mean[level=b]"]
     assert found.loc["beta_log_mean[level=b]", "estimate"] == pytest.approx(1, abs=0.2)
+
+
+def test_droplet_counts_without_bursting_converge_soon_and_give_only_the_effect_on_the_mean():
+    rng = np.random.default_rng(0)
+    covariate = rng.normal(size=560)
+    means = np.exp(-4.4 + 1.5 * covariate + rng.normal(0, 0.8, 560)) * (rng.random(560) > 0.2)
+    counts = rng.poisson(means, (CELLS, 560))
+    assert np.count_nonzero(counts.any(axis=0)) > FEW_GENES
+    assert np.mean(~counts.any(axis=0)) > 0.5
+    result = burstfit.hier(annotated(counts, level=covariate), covariate="level", size_factor="none", **QUICK)
+    overall = result.tables["overall.tsv"].frame().iloc[0]
+    assert overall["status"] == "ok"
+    assert overall["draws"] <= 2000
+    found = population_of(result)
+    assert found.query("identified == 'yes'").index.tolist() == ["silent_share", "beta_log_mean[level]"]
+    assert found.loc["beta_log_mean[level]", "estimate"] == pytest.approx(1.5, abs=0.15)
+    assert found.loc["silent_share", "estimate"] == pytest.approx(0.2, abs=0.1)
 
 
 @pytest.mark.parametrize(("bursty", "with_koff", "expected"), [(3, 0, 0), (40, 3, 5), (40, 4, 7)])

@@ -9,11 +9,11 @@ from burstfit.inference import importance
 from burstfit.inference.diagnostics.convergence import plain_ess
 from burstfit.inference.hierarchy import CHAINS, PooledGenes, gibbs, needed_length_ratio, sweeps
 from burstfit.inference.hierarchy.centred import CentredMove, Statistics
-from burstfit.inference.hierarchy.coordinates import MeanAndSize
+from burstfit.inference.hierarchy.coordinates import MeanAndFrequency, MeanAndSize
 from burstfit.inference.hierarchy.ensemble import Ensemble
-from burstfit.inference.hierarchy.hamiltonian import HamiltonianMove
 from burstfit.inference.hierarchy.noncentred import to_noncentred, to_rates
 from burstfit.likelihood.gene import Likelihood
+from burstfit.likelihood.gene_set import GeneSet, distinct
 from burstfit.models import make_model
 from burstfit.models.population import Population, log_density
 
@@ -42,18 +42,15 @@ def sample(pooled, draws=100, threads=1, earlier=None, keep=None):
 
 
 def keep_ensembles(monkeypatch):
-    """As with many genes in a wide population of koff."""
+    """As with many genes whose counts pin the population down."""
     monkeypatch.setattr(sweeps, "FEW_GENES", 0)
     monkeypatch.setattr(sweeps, "_RARE_INTERWEAVING_PERIOD", 3)
-    monkeypatch.setattr(
-        HamiltonianMove, "goes_further_than", lambda move, other: move.target_acceptance > other.target_acceptance
-    )
+    monkeypatch.setattr(sweeps, "largest_ratio", lambda scale, other: 1.0)
 
 
-def treat_as_many_genes(monkeypatch):
-    """So that `nb` genes move by `MeanAndSize`, and half of them get spare draws."""
+def follow_the_ridge(monkeypatch):
+    """As with many `nb` genes."""
     monkeypatch.setattr(sweeps, "FEW_GENES", 0)
-    monkeypatch.setattr(sweeps, "_SPARED_SHARE", 0.5)
 
 
 def assert_same_distribution(chains, draws, weights):
@@ -87,39 +84,41 @@ def test_the_noncentred_map_is_a_bijection_with_the_jacobian_that_it_states(name
     np.testing.assert_allclose(log_jacobian, np.linalg.slogdet(jacobian)[1], atol=1e-3)
 
 
-def test_mean_and_size_are_a_change_of_coordinates_that_keeps_volume():
+@pytest.mark.parametrize("coordinates", [MeanAndSize(), MeanAndFrequency()])
+def test_the_spread_of_the_mean_is_a_change_of_coordinates_that_keeps_volume(coordinates):
     theta = Population(make_model("nb"), np.zeros((1, 3))).draw_prior(20, np.random.default_rng(0))
-    coordinates = MeanAndSize()
     position = coordinates.position(theta)
     sd_kon, sd_size, rho = theta[:, 2], theta[:, 3], np.tanh(theta[:, 4])
     np.testing.assert_allclose(position[:, 2] ** 2, sd_kon**2 + 2 * rho * sd_kon * sd_size + sd_size**2)
     np.testing.assert_allclose(coordinates.theta(position), theta)
     slopes = [coordinates.theta(position + step) - coordinates.theta(position - step) for step in 1e-6 * np.eye(7)]
     np.testing.assert_allclose(coordinates.jacobian(position), np.transpose(slopes, (1, 2, 0)) / 2e-6, atol=1e-4)
-    np.testing.assert_allclose(np.linalg.det(coordinates.jacobian(position)), 1)
+    np.testing.assert_allclose(abs(np.linalg.det(coordinates.jacobian(position))), 1)
 
 
-def test_spare_draws_leave_each_gene_its_posterior_and_state_their_gradient():
-    genes = [Cells(counts=np.array(own), sizes=np.ones(6)) for own in ([0] * 6, [0, 3, 1, 0, 7, 2], [4, 2, 9, 3, 1, 5])]
-    sweeper = sweeps.Sweeper(pool("nb", genes), 1, map)
+def test_the_noncentred_move_states_the_gradient_of_its_log_density():
+    genes = [*simulated_genes(6, 30), *[Cells(counts=np.zeros(2, int), sizes=np.ones(2))] * 2]
+    sweeper = sweeps.Sweeper(pool("nb", genes, features=2, freak_share=0.2, has_silent=True), 1, map)
     sweeper.start()
-    sweeper.fit_surrogates(np.array([[1.5, -1.0, 0.5, 0.5, 0.0]]))  # far off, so that the draws' weights differ
-    (block,), theta = sweeper.blocks, np.tile([-0.5, 0.5, 1.4, 0.9, 0.0], (CHAINS, 1))
-    block.give_spare_draws(np.array([0, 2]))
-    chains = []
-    for _ in range(600):
-        gradient = block.update_genes(theta).scores.sum(axis=2)
-        block.try_population(theta)
-        block.accept_population(theta, np.arange(CHAINS) < 2)
-        chains.append(block.rates())
-    for step, expected in zip(1e-5 * np.eye(5), gradient.T, strict=True):
+    (block,), theta = sweeper.blocks, sweeper.theta
+    gradient = block.update_genes(theta).scores.sum(axis=2)
+    for step, expected in zip(1e-5 * np.eye(theta.shape[1]), gradient.T, strict=True):
         slope = (block.try_population(theta + step).value - block.try_population(theta - step).value) / 2e-5
         np.testing.assert_allclose(slope, expected, rtol=1e-3, atol=1e-3)
 
-    plain = np.random.default_rng(0).normal([-0.5, 0.5], [1.4, 0.9], (60_000, 2))
-    for cells, own in zip(genes, np.transpose(chains[20:], (3, 1, 2, 0)), strict=True):
-        log_weights = Likelihood(sweeper.population.model, cells).log_likelihood(plain.T.copy())
-        assert_same_distribution(own, plain, np.exp(log_weights - log_weights.max()))
+
+@pytest.mark.parametrize("name", ["telegraph", "nb"])
+def test_only_genes_with_no_molecule_in_the_same_cells_share_a_likelihood(name):
+    zeros = [Cells(counts=np.zeros(cells, int), sizes=np.ones(cells)) for cells in (30, 20, 30)]
+    genes = [zeros[0], *simulated_genes(2, 30), *zeros[1:]]
+    pooled = pool(name, genes)
+    likelihoods = pooled.likelihoods(slice(0, 5), pooled.resolutions)
+    assert [positions.tolist() for _, positions in distinct(likelihoods)] == [[0, 4], [1], [2], [3]]
+    gene_set = GeneSet(likelihoods)
+    del likelihoods  # The set must not depend on them for its arrays.
+    x = np.random.default_rng(0).normal(size=(pooled.population.rates, 32, 5))
+    expected = [pooled.likelihood(cells, 0).log_likelihood(x[:, :, gene]) for gene, cells in enumerate(genes)]
+    np.testing.assert_allclose(gene_set.log_likelihoods(x), np.transpose(expected), rtol=1e-9)
 
 
 def test_the_centred_update_draws_from_the_posterior_given_the_rates():
@@ -144,12 +143,14 @@ def test_ensembles_draw_each_gene_from_its_posterior_in_a_population_other_than_
     sweeper = sweeps.Sweeper(pool("telegraph", genes), 1, map)
     sweeper.start()
     sweeper.fit_surrogates(np.array([[-0.2, 0.8, 1.3, 1.0, -0.2, 1.5, 2.6]]))
-    ensemble, theta = Ensemble(*sweeper.blocks), np.tile([-0.5, 0.5, 1.4, 0.9, 0.0, 1.0, 3.0], (CHAINS, 1))
+    (block,), theta = sweeper.blocks, np.tile([-0.5, 0.5, 1.4, 0.9, 0.0, 1.0, 3.0], (CHAINS, 1))
     chains = []
-    for _ in range(1500):
-        ensemble.draw_candidates(sweeper.reference, theta)
-        ensemble.choose_candidates(theta)
-        chains.append(sweeper.rates())
+    for _ in range(500):
+        block.update_genes(theta)
+        ensemble = Ensemble(block, sweeper.reference)
+        for _ in range(3):
+            ensemble.choose_candidates(theta)
+            chains.append(sweeper.rates())
 
     plain = np.random.default_rng(0).normal([-0.5, 0.5, 1.0], [1.4, 0.9, 3.0], (60_000, 3))
     for cells, own in zip(genes, np.transpose(chains[20:], (3, 1, 2, 0)), strict=True):
@@ -157,12 +158,23 @@ def test_ensembles_draw_each_gene_from_its_posterior_in_a_population_other_than_
         assert_same_distribution(own, plain, np.exp(log_weights - log_weights.max()))
 
 
+def test_every_candidate_gives_the_same_ensemble_again():
+    sweeper = sweeps.Sweeper(pool("telegraph", simulated_genes(16, 30)), 1, map)
+    sweeper.start()
+    (block,), theta = sweeper.blocks, sweeper.theta
+    first, first_x = Ensemble(block, sweeper.reference), block.x
+    first.choose_candidates(theta)
+    assert np.mean(abs(block.x - first_x) > 1e-4) > 0.8
+    again = Ensemble(block, sweeper.reference)
+    np.testing.assert_allclose(again.log_density(theta).value, first.log_density(theta).value, atol=1e-3)
+
+
 def test_an_ensemble_states_the_gradient_of_its_log_density():
     genes = [*simulated_genes(18, 30), *[Cells(counts=np.zeros(2, int), sizes=np.ones(2))] * 2]
     sweeper = sweeps.Sweeper(pool("telegraph", genes, features=2, freak_share=0.2, has_silent=True), 1, map)
     sweeper.start()
-    ensemble, theta = Ensemble(*sweeper.blocks), sweeper.theta
-    gradient = ensemble.draw_candidates(sweeper.reference, theta).scores.sum(axis=2)
+    ensemble, theta = Ensemble(*sweeper.blocks, sweeper.reference), sweeper.theta
+    gradient = ensemble.log_density(theta).scores.sum(axis=2)
     for step, expected in zip(1e-5 * np.eye(theta.shape[1]), gradient.T, strict=True):
         slope = (ensemble.log_density(theta + step).value - ensemble.log_density(theta - step).value) / 2e-5
         np.testing.assert_allclose(slope, expected, rtol=1e-5, atol=1e-5)
@@ -192,7 +204,7 @@ def test_the_posterior_is_that_of_plain_draws_from_the_prior_weighed_by_scipy():
 
 
 @pytest.mark.parametrize(
-    ("name", "moves"), [("nb", None), ("nb", treat_as_many_genes), ("telegraph", None), ("telegraph", keep_ensembles)]
+    ("name", "moves"), [("nb", None), ("nb", follow_the_ridge), ("telegraph", None), ("telegraph", keep_ensembles)]
 )
 def test_with_silent_genes_and_freaks_it_is_that_of_weighed_draws_from_the_prior(monkeypatch, name, moves):
     if moves:
@@ -221,7 +233,7 @@ def test_with_silent_genes_and_freaks_it_is_that_of_weighed_draws_from_the_prior
 
 @pytest.mark.parametrize(("model", "rates"), [("telegraph", 3), ("nb", 2)])
 def test_neither_threads_nor_a_restart_change_the_draws(monkeypatch, model, rates):
-    for name, value in {"CHECKPOINT_SECONDS": 0, "FEW_GENES": 0, "MOST_SWEEPS_PER_DRAW": 1}.items():
+    for name, value in {"CHECKPOINT_SECONDS": 0, "FEW_GENES": 0, "MOST_SWEEPS_PER_DRAW": 1, "_CHEAP_SWEEPS": 1}.items():
         monkeypatch.setattr(gibbs, name, value)
     keep_ensembles(monkeypatch)
     monkeypatch.setattr(sweeps, "_GENES_IN_BLOCK", 16)

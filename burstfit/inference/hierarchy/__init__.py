@@ -30,9 +30,9 @@ surrogate decides only how quickly the chains mix: every proposal is accepted or
 3. **Centred move.** `theta` is updated with every class and every member's x held. Alternating 2 and 3 is
    *interweaving* (Yu and Meng 2011).
 
-For `telegraph`, a sweep may begin with one more move. With many genes it is the **ensemble move**, which updates
-`theta` while averaging over several candidates for each gene. Warm-up drops it if it gains nothing, and runs steps 1
-to 3 only now and then if it does their work. With few genes, every second sweep begins with steps 1 to 3 in the
+For `telegraph`, a sweep may have one more move. With many genes it is the **ensemble move**, which updates `theta`
+while averaging over many candidates for each gene. It usually does the work, and steps 1 to 3 then run only now and
+then; warm-up drops it if it gains nothing. With few genes, every second sweep begins with steps 1 to 3 in the
 **fully non-centred** parameterisation.
 
 ## The files, from the top down
@@ -40,7 +40,7 @@ to 3 only now and then if it does their work. With few genes, every second sweep
     gibbs           warm-up, the rule for stopping, checkpoints
     sweeps          one sweep of all chains
     gene_block      step 1, and the density that step 2 samples
-    held            genes in step 2, and the spare draws of those that would slow it
+    held            genes in step 2
     membership      silent genes and freaks
     hamiltonian     the Hamiltonian update of `theta`, and its tuning
     coordinates     those in which that update moves
@@ -57,6 +57,7 @@ Within the sampler `theta` is (CHAINS, dimension), and x and `u` are (rates, row
 any other population. Genes come last, since compiled code works on `WIDTH` neighbouring genes at once, as one `Lanes`.
 """
 
+import pickle
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -98,8 +99,21 @@ class PooledGenes(NamedTuple):
     """(genes,): whether the gene has no molecule."""
 
     def likelihoods(self, span: slice, resolutions: Ints) -> list[Likelihood]:
-        """Those of a span of the genes, each at its own of `resolutions`."""
-        return [self.likelihood(*gene) for gene in zip(self.cells(span), resolutions.tolist(), strict=True)]
+        """Those of a span of the genes, each at its own of `resolutions`.
+
+        Most genes with no molecule have the very same cells, and then share one object.
+        """
+        likelihoods = []
+        of_zeros: dict[bytes, Likelihood] = {}
+        for cells, resolution, is_zero in zip(self.cells(span), resolutions.tolist(), self.all_zero[span], strict=True):
+            if not is_zero:
+                likelihoods.append(self.likelihood(cells, resolution))
+                continue
+            key = pickle.dumps((cells, resolution))
+            if key not in of_zeros:
+                of_zeros[key] = self.likelihood(cells, resolution)
+            likelihoods.append(of_zeros[key])
+        return likelihoods
 
     def likelihood(self, cells: Cells, resolution: int) -> Likelihood:
         """That of one gene's cells, at this resolution."""

@@ -7,7 +7,7 @@ places. A change of coordinates must keep volume, so that a position has the den
 import numpy as np
 
 from burstfit.arrays import Floats
-from burstfit.models.population import ATANH_RHO, SD_FREQUENCY
+from burstfit.models.population import ATANH_RHO, SD_FREQUENCY, SD_SIZE
 
 _COVARIANCE = slice(SD_FREQUENCY, ATANH_RHO + 1)
 """The entries of `theta` that make up the covariance of log kon and log burst size."""
@@ -49,7 +49,7 @@ class MeanAndSize(Coordinates):
     def jacobian(self, position: Floats) -> Floats:
         sd_mean, sd_size, atanh_correlation = position[:, _COVARIANCE].T
         correlation = np.tanh(atanh_correlation)
-        sd_kon = self.theta(position)[:, SD_FREQUENCY]
+        sd_kon = _with_size_added(position, -1)[:, SD_FREQUENCY]
         by_sd_mean = sd_mean - correlation * sd_size
         by_correlation = -sd_mean * sd_size * (1 - correlation**2)
         of_sd_kon = np.array([by_sd_mean, sd_size - correlation * sd_mean, by_correlation]) / sd_kon
@@ -58,6 +58,30 @@ class MeanAndSize(Coordinates):
         jacobian[:, SD_FREQUENCY, _COVARIANCE] = of_sd_kon.T
         jacobian[:, ATANH_RHO, _COVARIANCE] = of_atanh_rho.T
         return jacobian
+
+
+class MeanAndFrequency(MeanAndSize):
+    """`MeanAndSize` with the two rates' roles exchanged.
+
+    Each lets its own rate's spread come down to zero, as a wall. But it squeezes the populations in which the other
+    rate has hardly any spread into a funnel, where a chain would stick. So the two take turns.
+    """
+
+    def position(self, theta: Floats) -> Floats:
+        return super().position(_exchanged(theta))
+
+    def theta(self, position: Floats) -> Floats:
+        return _exchanged(super().theta(position))
+
+    def jacobian(self, position: Floats) -> Floats:
+        return _exchanged(super().jacobian(position))
+
+
+def _exchanged(values: Floats) -> Floats:
+    """A copy of `values` (chains, dimension, ...) with the entries of the two rates' spreads exchanged."""
+    exchanged = values.copy()
+    exchanged[:, [SD_FREQUENCY, SD_SIZE]] = values[:, [SD_SIZE, SD_FREQUENCY]]
+    return exchanged
 
 
 def _with_size_added(theta: Floats, times: int) -> Floats:

@@ -1,39 +1,40 @@
-"""The ensemble move: update the population while averaging over several candidates for each gene's rates.
+"""The ensemble move: update the population while averaging over many candidates for each gene's rates.
 
 This is ensemble MCMC (Neal 2011, "MCMC using ensembles of states for problems with fast and slow variables"). In each
-chain, a gene gets `CANDIDATES` sets of rates. One is its current set. The others are drawn from q, its approximate
+chain, a gene gets `CANDIDATES` sets of rates, of which its current set is one. They are spread over q, its approximate
 posterior in a fixed reference population. Candidate x then has, in any population `theta`, the importance weight
 
     weight = p(counts | x) p(x | theta) / q(x)
 
 `theta` is updated on its prior times the product over genes of their total weights, after which each gene moves to one
-candidate, chosen by weight. That leaves the posterior invariant, and comes close to integrating the genes' rates out.
-Only p(x | theta) changes with `theta`, so a trajectory needs no new likelihoods. The mean weight is the
-gene's evidence as a member, and a gene that is no member has all its candidates drawn from q; see `membership`.
+candidate, chosen by weight. That leaves the posterior invariant. The mean weight is the gene's evidence as a member.
 
-The move helps where the population of koff is wide. There, holding `u` drags a gene through very different shapes of
-its likelihood, and so the non-centred move can take only short steps.
+The candidates are not independent draws. In the quantiles of q they form a *lattice* (Sloan and Joe 1994), shifted so
+that it passes through the current rates, or at random for a gene that is no member; see `membership`. Any of its points
+gives the same lattice again, which is all that exactness needs. And a lattice integrates so well that the rates are as
+good as integrated out. So one set of candidates serves for many updates of `theta`, and they need no new likelihoods.
 """
 
 import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit
 
 from burstfit.arrays import Floats
 from burstfit.inference.hierarchy import CHAINS
 from burstfit.inference.hierarchy.gene_block import GeneBlock
 from burstfit.inference.hierarchy.hamiltonian import LogDensity
-from burstfit.inference.hierarchy.membership import MEMBER
-from burstfit.inference.hierarchy.noncentred import log_proposal_density, to_noncentred, to_rates
+from burstfit.inference.hierarchy.membership import IMPOSSIBLE, MEMBER
+from burstfit.inference.hierarchy.noncentred import to_noncentred, to_rates
 from burstfit.models.population import (
     ATANH_RHO,
     HYPERPARAMETERS,
     LOG_KOFF,
     LOG_KON,
     LOG_SIZE,
+    MU_FREQUENCY,
     MU_KOFF,
+    MU_SIZE,
     SD_FREQUENCY,
     SD_KOFF,
     SD_SIZE,
@@ -42,184 +43,255 @@ from burstfit.models.population import (
 )
 from burstfit.simd.compiler import kernel, part
 from burstfit.simd.elementary import exp, log
-from burstfit.simd.lanes import WIDTH, Lanes, fma, load, maximum, splat, store
+from burstfit.simd.lanes import WIDTH, Lanes, fma, load, maximum, splat, store, where
 
-CANDIDATES = 16
+CANDIDATES = 32
 
-_KOFF_WIDENING = 1.4
-"""q is this much wider in `u[LOG_KOFF]` than the posterior, so that the outermost candidates carry little weight."""
-_IMPOSSIBLE = -1e300
-"""A finite log weight for a candidate that cannot have given the counts, so that differences are never NaN."""
-_LOWEST_EXPONENT = -700.0
-"""The exponential of anything much lower would underflow."""
+_LATTICE_STEPS = (9, 7, 1)
+"""From one candidate to the next, each coordinate of `u` goes up by so many `CANDIDATES`-ths of q, cyclically.
+
+Of all odd steps, these have the least worst-case error over smooth periodic functions.
+"""
+_WIDTHS = (0.75, 0.75, 1.4)
+"""Under q, each coordinate of `u` is logistic with this scale. It is wider than the posterior, so that the weights
+fade out towards the ends of the cycle, which is what makes a lattice accurate."""
+_RATES = len(_WIDTHS)
+_LOG_RATIO = _RATES
+"""The row after a candidate's rates, which holds log(p(counts | x) / q(x))."""
 _SHARED = len(HYPERPARAMETERS)
+_LEAST_QUANTILE = 1e-300
 
 
 class Ensemble:
-    """The candidates for one block of `telegraph` genes.
+    """The candidates for one block of `telegraph` genes, laid around each chain's current rates.
 
-    A move calls `draw_candidates`, then `log_density` at each leapfrog step, then `choose_candidates`. Throughout,
-    `theta` is (CHAINS, dimension). Arrays have a row for each candidate of each chain, the chain's current rates first.
+    A move calls `log_density` at each leapfrog step, and then `choose_candidates`. It may be repeated for as long as
+    nothing else moves the genes. Throughout, `theta` is (CHAINS, dimension).
+
+    Args:
+        block: The genes.
+        reference: The fixed population (dimension,) in which their approximate posteriors q are taken.
     """
 
-    _x: Floats
-    """The candidates' log rates, (rates, CHAINS × CANDIDATES, genes)."""
-    _log_likelihood_over_q: Floats
-    """The part of their log weights that does not depend on `theta`, (CHAINS × CANDIDATES, genes)."""
-
-    def __init__(self, block: GeneBlock) -> None:
+    def __init__(self, block: GeneBlock, reference: Floats) -> None:
         self._block = block
-
-    def draw_candidates(self, reference: Floats, theta: Floats) -> LogDensity:
-        """Draw new candidates beside each chain's current rates, and evaluate their exact likelihoods.
-
-        Args:
-            reference: The fixed population (dimension,) in which the genes' approximate posteriors q are taken.
-            theta: Each chain's population.
-
-        Returns:
-            `log_density(theta)` for the new candidates.
-        """
-        block = self._block
         references = np.tile(reference, (CHAINS * CANDIDATES, 1))
-        current_u, _ = to_noncentred(block.surrogate, references[:CHAINS], block.features, block.state.x)
-        u = block.draw_u(len(references))
-        drawn_u = u[:, ::CANDIDATES].copy()
-        drawn_u[LOG_KOFF] *= _KOFF_WIDENING
-        current_u = np.where(block.classes == MEMBER, current_u, drawn_u)
-        u[LOG_KOFF] = _stratified(u[LOG_KOFF], current_u[LOG_KOFF])
-        u[:, ::CANDIDATES] = current_u
-        self._x, log_prior_of_u = to_rates(block.surrogate, references, block.features, u)
+        current_u, _ = to_noncentred(block.surrogate, references[:CHAINS], block.features, block.x)
+        drawn_u = block.rng.logistic(size=current_u.shape) * np.reshape(_WIDTHS, (-1, 1, 1))
+        u, log_q_of_u = _lattice(np.where(block.classes == MEMBER, current_u, drawn_u))
+        x, log_prior_of_u = to_rates(block.surrogate, references, block.features, u)
 
         # q(x) is the density of u over |dx/du|, and |dx/du| is the prior density of u over that of x.
-        u[LOG_KOFF] /= _KOFF_WIDENING
-        log_q = log_proposal_density(u) - math.log(_KOFF_WIDENING)
-        log_q += log_density(references, block.features, self._x) - log_prior_of_u
-        log_ratios = block.log_likelihoods(self._x) - log_q
-        self._log_likelihood_over_q = np.where(np.isfinite(log_ratios), log_ratios, _IMPOSSIBLE)
-        return self.log_density(theta)
+        log_q = log_q_of_u + log_density(references, block.features, x) - log_prior_of_u
+        self._candidates = _in_reading_order(x, block.log_likelihoods(x) - log_q)
 
     def log_density(self, theta: Floats) -> LogDensity:
         """The block's log density in `theta`, with the genes' candidates and classes summed out, and its gradient."""
-        log_totals, scores = _log_total_weights(theta, self._block.features, self._x, self._log_weights(theta))
-        return self._block.sum_over_genes(theta, log_totals - math.log(CANDIDATES), scores)
+        log_mean_weights, scores = _log_mean_weights(theta, self._block.features, self._candidates)
+        return self._block.membership.summed_out(theta, log_mean_weights, scores)
 
     def choose_candidates(self, theta: Floats) -> None:
         """Give each gene in each chain a class, and one of its candidates, by their weights in `theta`."""
-        log_weights = self._log_weights(theta).reshape(CHAINS, CANDIDATES, -1)
-        largest = log_weights.max(axis=1)
-        cumulative = np.exp(log_weights - largest[:, None]).cumsum(axis=1)
-        self._block.draw_classes(theta, largest + np.log(cumulative[:, -1] / CANDIDATES))
-        total = cumulative[:, -1:]
-        threshold = total * self._block.rng.random(total.shape)
-        chosen = (cumulative < threshold).sum(axis=1)
-        rows = chosen + CANDIDATES * np.arange(CHAINS)[:, None]
-        self._block.move_to(np.take_along_axis(self._x, rows[None], axis=1))
-
-    def _log_weights(self, theta: Floats) -> Floats:
-        """Each candidate's log importance weight in its chain's population, (CHAINS × CANDIDATES, genes)."""
-        thetas = np.repeat(theta, CANDIDATES, axis=0)
-        return self._log_likelihood_over_q + log_density(thetas, self._block.features, self._x)
+        block = self._block
+        uniform = block.rng.random(block.classes.shape)
+        log_mean_weights, x = _choose(theta, block.features, self._candidates, uniform)
+        block.draw_classes(theta, log_mean_weights)
+        block.move_to(x)
 
 
-def _stratified(logistic: Floats, current: Floats) -> Floats:
-    """Values of `u[LOG_KOFF]` that put one of a chain's candidates in each of `CANDIDATES` equally likely strata of q.
+@kernel
+def _lattice(first_u: Floats) -> tuple[Floats, Floats]:
+    """The lattices through `first_u` (rates, CHAINS, genes).
 
-    A chain's first candidate gets the stratum of its current value, and the others follow in cyclic order.
+    Returns:
+        Their points `u`, (rates, CHAINS × CANDIDATES, genes), and log q(u), (CHAINS × CANDIDATES, genes).
+    """
+    genes = first_u.shape[2]
+    u = np.empty((_RATES, CHAINS * CANDIDATES, genes))
+    log_q = np.zeros(u.shape[1:])
+    for rate in range(_RATES):
+        width = _WIDTHS[rate]
+        step = _LATTICE_STEPS[rate]
+        for chain in range(CHAINS):
+            for column in range(0, genes, WIDTH):
+                # The masses of q below and above a point are kept apart, so that neither tail loses its digits.
+                odds = exp(load(first_u[rate], chain, column) * (1 / width))
+                first_above = 1.0 / (1.0 + odds)
+                first_below = odds * first_above
+                for candidate in range(CANDIDATES):
+                    shift = candidate * step % CANDIDATES / CANDIDATES
+                    net_shift = where(first_above > shift, shift, shift - 1.0)
+                    log_below = log(maximum(first_below + net_shift, _LEAST_QUANTILE))
+                    log_above = log(maximum(first_above - net_shift, _LEAST_QUANTILE))
+                    row = chain * CANDIDATES + candidate
+                    store(u[rate], row, column, (log_below - log_above) * width)
+                    store(log_q, row, column, load(log_q, row, column) + log_below + log_above - math.log(width))
+    return u, log_q
+
+
+@kernel
+def _in_reading_order(x: Floats, log_ratios: Floats) -> Floats:
+    """The candidates in the order in which each update reads them, since its speed is that of memory.
 
     Args:
-        logistic: Standard logistic draws, which place each candidate within its stratum, (CHAINS × CANDIDATES, genes).
-        current: `u[LOG_KOFF]` of the chains' current rates, (CHAINS, genes).
+        x: Their log rates, (rates, CHAINS × CANDIDATES, genes).
+        log_ratios: log(p(counts | x) / q(x)), (CHAINS × CANDIDATES, genes).
+
+    Returns:
+        (CHAINS, genes / WIDTH, rates + 1, CANDIDATES, WIDTH), with the log ratios at `_LOG_RATIO`.
     """
-    current_quantile = expit(current[:, None] / _KOFF_WIDENING)
-    current_stratum = np.floor(CANDIDATES * current_quantile).clip(max=CANDIDATES - 1)
-    strata = (current_stratum + np.arange(CANDIDATES)[:, None]) % CANDIDATES
-    quantiles = (strata.reshape(logistic.shape) + expit(logistic)) / CANDIDATES
-    return _KOFF_WIDENING * logit(quantiles)
+    genes = x.shape[2]
+    candidates = np.empty((CHAINS, genes // WIDTH, _RATES + 1, CANDIDATES, WIDTH))
+    for row in range(len(log_ratios)):
+        chain, candidate = divmod(row, CANDIDATES)
+        for column in range(0, genes, WIDTH):
+            own = candidates[chain, column // WIDTH]
+            for rate in range(_RATES):
+                store(own[rate], candidate, 0, load(x[rate], row, column))
+            store(own[_LOG_RATIO], candidate, 0, maximum(load(log_ratios, row, column), IMPOSSIBLE))
+    return candidates
 
 
-class _Spread(NamedTuple):
-    """A population's covariance, in the forms that its scores need."""
+class _Normal(NamedTuple):
+    """A population's distribution of the log rates of `WIDTH` genes, in the forms that weights and scores need."""
 
+    mu_kon: Lanes
+    mu_size: Lanes
+    mu_koff: float
     inverse_sd_kon: float
     inverse_sd_size: float
     inverse_sd_koff: float
     rho: float
-    inverse_residual_sd: float
-    """1 / √(1 - ρ²)."""
+    inverse_residual_variance: float
+    """1 / (1 - ρ²)."""
+    log_peak: float
+    """The log density at the mean."""
+
+
+class _Residuals(NamedTuple):
+    """A candidate's z-scores z = (x - mean) / sd, and r = R⁻¹ z, where R is the rates' correlation matrix."""
+
+    z_kon: Lanes
+    z_size: Lanes
+    z_koff: Lanes
+    r_kon: Lanes
+    r_size: Lanes
 
 
 @kernel
-def _log_total_weights(thetas: Floats, features: Floats, x: Floats, log_weights: Floats) -> tuple[Floats, Floats]:
-    """The log of the total weight of each gene's candidates, and its gradient in the shared hyperparameters.
+def _log_mean_weights(thetas: Floats, features: Floats, candidates: Floats) -> tuple[Floats, Floats]:
+    """The log of the mean weight of each gene's candidates, and its gradient in the shared hyperparameters.
 
-    The gradient is the weighted average, over the candidates, of the gradient of log p(x | theta).
-
-    Args:
-        thetas: (CHAINS, dimension).
-        features: (features, genes).
-        x: The candidates' log rates, (rates, CHAINS × CANDIDATES, genes).
-        log_weights: (CHAINS × CANDIDATES, genes).
+    The gradient is the weighted average, over the candidates, of the gradient of log p(x | theta). Its entries are
+    r / sd for a mean, (z r - 1) / sd for a standard deviation, and ρ + (1 - ρ²) r_kon r_size for atanh ρ.
 
     Returns:
         Arrays (CHAINS, genes) and (CHAINS, shared, genes).
     """
-    genes = x.shape[2]
-    log_totals = np.empty((CHAINS, genes))
-    scores = np.zeros((CHAINS, _SHARED, genes))
+    genes = features.shape[1]
+    log_mean_weights = np.empty((CHAINS, genes))
+    scores = np.empty((CHAINS, _SHARED, genes))
+    shares = np.empty((CANDIDATES, WIDTH))
     for chain in range(CHAINS):
-        theta = thetas[chain]
-        candidates = range(chain * CANDIDATES, (chain + 1) * CANDIDATES)
-        spread = _Spread(
-            inverse_sd_kon=1 / theta[SD_FREQUENCY],
-            inverse_sd_size=1 / theta[SD_SIZE],
-            inverse_sd_koff=1 / theta[SD_KOFF],
-            rho=math.tanh(theta[ATANH_RHO]),
-            inverse_residual_sd=math.cosh(theta[ATANH_RHO]),
-        )
         for column in range(0, genes, WIDTH):
-            largest = splat(-np.inf)
-            for row in candidates:
-                largest = maximum(load(log_weights, row, column), largest)
+            own = candidates[chain, column // WIDTH]
+            normal = _normal(thetas[chain], features, column)
+            store(log_mean_weights, chain, column, _weigh(normal, own, shares))
+            _average_scores(normal, own, shares, scores[chain], column)
+    return log_mean_weights, scores
 
-            total = splat(0.0)
-            for row in candidates:
-                kon_residual = load(x[LOG_KON], row, column) - rate_mean(theta, features, LOG_KON, column)
-                size_residual = load(x[LOG_SIZE], row, column) - rate_mean(theta, features, LOG_SIZE, column)
-                koff_residual = load(x[LOG_KOFF], row, column) - theta[MU_KOFF]
-                candidate_scores = _population_scores(spread, kon_residual, size_residual, koff_residual)
-                weight = exp(maximum(load(log_weights, row, column) - largest, _LOWEST_EXPONENT))
-                total += weight
-                for entry in range(_SHARED):
-                    weighted_sum = fma(candidate_scores[entry], weight, load(scores[chain], entry, column))
-                    store(scores[chain], entry, column, weighted_sum)
 
-            store(log_totals, chain, column, largest + log(total))
-            for entry in range(_SHARED):
-                store(scores[chain], entry, column, load(scores[chain], entry, column) / total)
-    return log_totals, scores
+@kernel
+def _choose(thetas: Floats, features: Floats, candidates: Floats, uniform: Floats) -> tuple[Floats, Floats]:
+    """The log mean weights, and the log rates (rates, CHAINS, genes) of the candidates that `uniform` chooses."""
+    genes = features.shape[1]
+    log_mean_weights = np.empty((CHAINS, genes))
+    x = np.empty((_RATES, CHAINS, genes))
+    shares = np.empty((CANDIDATES, WIDTH))
+    for chain in range(CHAINS):
+        for column in range(0, genes, WIDTH):
+            own = candidates[chain, column // WIDTH]
+            normal = _normal(thetas[chain], features, column)
+            store(log_mean_weights, chain, column, _weigh(normal, own, shares))
+            for rate in range(_RATES):
+                chosen = load(own[rate], 0, 0)
+                share_left = load(uniform, chain, column)
+                for candidate in range(1, CANDIDATES):
+                    share_left -= load(shares, candidate - 1, 0)
+                    chosen = where(share_left >= 0.0, load(own[rate], candidate, 0), chosen)
+                store(x[rate], chain, column, chosen)
+    return log_mean_weights, x
 
 
 @part
-def _population_scores(
-    spread: _Spread, kon_residual: Lanes, size_residual: Lanes, koff_residual: Lanes
-) -> tuple[Lanes, ...]:
-    """The gradient of log p(x | theta) in the seven shared hyperparameters, given the residuals x - mean.
-
-    With z a rate's residual over its sd, R the rates' correlation matrix and r = R⁻¹ z, the derivatives are r / sd for
-    a mean, (z r - 1) / sd for a standard deviation, and ρ + (1 - ρ²) r_kon r_size for atanh ρ.
-    """
-    z_kon = kon_residual * spread.inverse_sd_kon
-    z_size = size_residual * spread.inverse_sd_size
-    z_koff = koff_residual * spread.inverse_sd_koff
-    r_kon = fma(z_size, -spread.rho, z_kon) * spread.inverse_residual_sd**2
-    r_size = fma(z_kon, -spread.rho, z_size) * spread.inverse_residual_sd**2
-    return (
-        r_kon * spread.inverse_sd_kon,  # MU_FREQUENCY
-        r_size * spread.inverse_sd_size,  # MU_SIZE
-        fma(z_kon, r_kon, -1.0) * spread.inverse_sd_kon,  # SD_FREQUENCY
-        fma(z_size, r_size, -1.0) * spread.inverse_sd_size,  # SD_SIZE
-        fma(r_kon * r_size, spread.inverse_residual_sd**-2, spread.rho),  # ATANH_RHO
-        z_koff * spread.inverse_sd_koff,  # MU_KOFF
-        fma(z_koff, z_koff, -1.0) * spread.inverse_sd_koff,  # SD_KOFF
+def _normal(theta: Floats, features: Floats, column: int) -> _Normal:
+    """The population `theta`, for the genes from `column` on."""
+    inverse_residual_sd = math.cosh(theta[ATANH_RHO])
+    volume = theta[SD_FREQUENCY] * theta[SD_SIZE] * theta[SD_KOFF] / inverse_residual_sd
+    return _Normal(
+        mu_kon=rate_mean(theta, features, LOG_KON, column),
+        mu_size=rate_mean(theta, features, LOG_SIZE, column),
+        mu_koff=theta[MU_KOFF],
+        inverse_sd_kon=1 / theta[SD_FREQUENCY],
+        inverse_sd_size=1 / theta[SD_SIZE],
+        inverse_sd_koff=1 / theta[SD_KOFF],
+        rho=math.tanh(theta[ATANH_RHO]),
+        inverse_residual_variance=inverse_residual_sd**2,
+        log_peak=-math.log(volume * (2 * math.pi) ** (_RATES / 2)),
     )
+
+
+@part
+def _residuals(normal: _Normal, own: Floats, candidate: int) -> _Residuals:
+    """Those of one of the candidates `own`, (rates + 1, CANDIDATES, WIDTH)."""
+    z_kon = (load(own[LOG_KON], candidate, 0) - normal.mu_kon) * normal.inverse_sd_kon
+    z_size = (load(own[LOG_SIZE], candidate, 0) - normal.mu_size) * normal.inverse_sd_size
+    z_koff = (load(own[LOG_KOFF], candidate, 0) - normal.mu_koff) * normal.inverse_sd_koff
+    r_kon = fma(z_size, -normal.rho, z_kon) * normal.inverse_residual_variance
+    r_size = fma(z_kon, -normal.rho, z_size) * normal.inverse_residual_variance
+    return _Residuals(z_kon, z_size, z_koff, r_kon, r_size)
+
+
+@part
+def _weigh(normal: _Normal, own: Floats, shares: Floats) -> Lanes:
+    """Write each candidate's share of the total weight to `shares` (CANDIDATES, WIDTH). Returns the log mean weight."""
+    largest = splat(-math.inf)
+    for candidate in range(CANDIDATES):
+        z_kon, z_size, z_koff, r_kon, r_size = _residuals(normal, own, candidate)
+        squared_distance = fma(z_kon, r_kon, fma(z_size, r_size, z_koff * z_koff))
+        log_weight = fma(squared_distance, -0.5, load(own[_LOG_RATIO], candidate, 0))
+        store(shares, candidate, 0, log_weight)
+        largest = maximum(log_weight, largest)
+
+    total = splat(0.0)
+    for candidate in range(CANDIDATES):
+        weight = exp(load(shares, candidate, 0) - largest)
+        store(shares, candidate, 0, weight)
+        total += weight
+    inverse_total = 1.0 / total
+    for candidate in range(CANDIDATES):
+        store(shares, candidate, 0, load(shares, candidate, 0) * inverse_total)
+    return largest + log(total * (1 / CANDIDATES)) + normal.log_peak
+
+
+@part
+def _average_scores(normal: _Normal, own: Floats, shares: Floats, scores: Floats, column: int) -> None:
+    """Write the gradient of `_log_mean_weights` to `scores` (shared, genes), for the genes from `column` on."""
+    kon = size = koff = kon_squared = size_squared = koff_squared = kon_by_size = splat(0.0)
+    for candidate in range(CANDIDATES):
+        z_kon, z_size, z_koff, r_kon, r_size = _residuals(normal, own, candidate)
+        share = load(shares, candidate, 0)
+        kon += share * r_kon
+        size += share * r_size
+        koff += share * z_koff
+        kon_squared = fma(share * r_kon, z_kon, kon_squared)
+        size_squared = fma(share * r_size, z_size, size_squared)
+        koff_squared = fma(share * z_koff, z_koff, koff_squared)
+        kon_by_size = fma(share * r_kon, r_size, kon_by_size)
+    store(scores, MU_FREQUENCY, column, kon * normal.inverse_sd_kon)
+    store(scores, MU_SIZE, column, size * normal.inverse_sd_size)
+    store(scores, SD_FREQUENCY, column, (kon_squared - 1.0) * normal.inverse_sd_kon)
+    store(scores, SD_SIZE, column, (size_squared - 1.0) * normal.inverse_sd_size)
+    store(scores, ATANH_RHO, column, fma(kon_by_size, 1 / normal.inverse_residual_variance, normal.rho))
+    store(scores, MU_KOFF, column, koff * normal.inverse_sd_koff)
+    store(scores, SD_KOFF, column, (koff_squared - 1.0) * normal.inverse_sd_koff)

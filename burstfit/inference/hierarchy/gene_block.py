@@ -11,14 +11,13 @@ from burstfit.arrays import Floats, Ints
 from burstfit.inference.hierarchy import CHAINS, PooledGenes
 from burstfit.inference.hierarchy.centred import Statistics
 from burstfit.inference.hierarchy.hamiltonian import LogDensity
-from burstfit.inference.hierarchy.held import GeneState, Held, SpareDraws, Trial, state_at
+from burstfit.inference.hierarchy.held import GeneState, Held, Trial, state_at
 from burstfit.inference.hierarchy.membership import MEMBER, Classes, Membership
 from burstfit.inference.hierarchy.noncentred import draw_proposal, log_proposal_density, to_noncentred, to_rates
 from burstfit.inference.hierarchy.surrogate import Surrogate
 from burstfit.inference.hierarchy.surrogate_fit import fit_surrogate, refit_surrogate
-from burstfit.likelihood.gene_set import GeneSet
-from burstfit.models.population import PAIR
-from burstfit.simd.lanes import WIDTH, padded
+from burstfit.likelihood.gene_set import GeneSet, distinct
+from burstfit.simd.lanes import padded
 
 _RANDOM_WALK_SHARE = 0.1
 """The share of a gene's updates that are local steps, which can leave a place that independent proposals seldom do."""
@@ -33,19 +32,17 @@ class GeneBlock:
 
     rng: np.random.Generator
     """The block's own random stream."""
-    state: GeneState
-    """It means nothing for a gene that is no member."""
+    x: Floats
+    """The current log rates, (rates, CHAINS, genes). They mean nothing for a gene that is no member."""
     classes: Classes
     surrogate: Surrogate
     resolutions: Ints
     """(genes,): the resolution of the size nodes at which each likelihood is evaluated (see `size_grid`)."""
 
-    _spare_draws: SpareDraws | None = None
+    _state: GeneState | None
+    """None until it is needed, since the ensemble move changes `x` many times without needing it."""
     _held: Held
     """The non-centred coordinates that stay fixed while the population moves."""
-    _held_spare: Held
-    _choice_uniform: Floats
-    """Chooses among a gene's own and spare draws, (CHAINS, genes with spare draws)."""
     _current: Trial
     """What those coordinates give in the population in which they were held."""
     _tried: Trial
@@ -57,15 +54,25 @@ class GeneBlock:
         self.population = pooled.population
         self.genes = span.stop - span.start  # without the padding
         self.features = padded(self.population.features[:, span])
-        spare = (0, self.features.shape[1] - self.genes)
-        log_evidence = np.pad(pooled.log_evidence[span], spare, constant_values=-np.inf)
-        self._membership = Membership(self.population, log_evidence, np.pad(pooled.all_zero[span], spare))
+        self.membership = Membership(self.population, self.features, pooled.log_evidence[span], pooled.all_zero[span])
+
+    @property
+    def state(self) -> GeneState:
+        """`x`, with its likelihood."""
+        if self._state is None:
+            self._state = state_at(self._gene_set, self.x)
+        return self._state
+
+    @state.setter
+    def state(self, state: GeneState) -> None:
+        self._state = state
+        self.x = state.x
 
     def start(self) -> None:
         """Start each chain at a draw from each gene's posterior when fitted alone."""
         self.set_resolutions(self._pooled.resolutions[self._span])
         self.move_to(self._starting_draws()[:, :CHAINS])
-        self.classes = self._membership.first_classes(CHAINS)
+        self.classes = self.membership.first_classes(CHAINS)
 
     def fit_surrogate(self, theta: Floats) -> None:
         """Fit the genes' surrogate likelihoods in the one population `theta` (dimension,), from the last fit if any."""
@@ -86,23 +93,11 @@ class GeneBlock:
         """
         x, _ = to_rates(self.surrogate, thetas, self.features, self.draw_u(len(thetas)))
         likelihoods = self._pooled.likelihoods(self._span, np.zeros_like(self.resolutions))
-        for gene, likelihood in enumerate(likelihoods):
-            likelihood.refine(x[:, :, gene])
+        for likelihood, genes in distinct(likelihoods):
+            likelihood.refine(x[:, :, genes].reshape(len(x), -1))
         self.resolutions = np.array([likelihood.resolution for likelihood in likelihoods])
         self._gene_set = GeneSet(likelihoods)
-        self.state = state_at(self._gene_set, self.state.x)
-
-    @property
-    def spared_genes(self) -> Ints:
-        """The positions of the genes that have spare draws."""
-        return np.zeros(0, np.int64) if self._spare_draws is None else self._spare_draws.genes
-
-    def give_spare_draws(self, genes: Ints) -> None:
-        """Give spare draws to the genes at these positions. The surrogate and the resolutions must be final."""
-        if len(genes):
-            cells = self._pooled.cells(self._span)
-            likelihoods = [self._pooled.likelihood(cells[gene], int(self.resolutions[gene])) for gene in genes]
-            self._spare_draws = SpareDraws(genes, likelihoods, self.surrogate, self.features)
+        self._state = None
 
     def update_genes(self, theta: Floats, fully_noncentred: bool = False) -> LogDensity:
         """Give each gene's rates one Metropolis-Hastings update given `theta`, and hold their coordinates `u`.
@@ -119,7 +114,7 @@ class GeneBlock:
             What `try_population(theta)` would now return.
         """
         surrogate = self.surrogate.flattened() if fully_noncentred else self.surrogate
-        u, log_prior = to_noncentred(surrogate, theta, self.features, self.state.x)
+        u, log_prior = to_noncentred(surrogate, theta, self.features, self.x)
 
         kind_uniform, acceptance_uniform = self.rng.random((2, *u.shape[1:]))
         drawn = self.draw_u(CHAINS)
@@ -140,19 +135,16 @@ class GeneBlock:
         self.state = self.state.replaced(proposed, accepted)
 
         self._held = Held(self._gene_set, surrogate, self.features, np.where(accepted, proposed_u, u))
-        if self._spare_draws is not None:
-            self._held_spare = self._spare_draws.hold(self.population.rates, self.rng)
-            self._choice_uniform = self.rng.random((CHAINS, len(self._spare_draws.genes)))
-        self._current = self._trial(theta, self.state)
-        return self.sum_over_genes(theta, self._current.log_evidence, self._current.scores)
+        self._current = self._held.trial(theta, self.state)
+        return self.membership.summed_out(theta, self._current.log_evidence, self._current.scores)
 
     def try_population(self, theta: Floats) -> LogDensity:
         """log p(counts, u | theta), up to a constant, and its gradient in `theta`, at the held `u`.
 
         Another `theta` gives that `u` other rates. They are remembered, but take effect only by `accept_population`.
         """
-        self._tried = self._trial(theta)
-        return self.sum_over_genes(theta, self._tried.log_evidence, self._tried.scores)
+        self._tried = self._held.trial(theta)
+        return self.membership.summed_out(theta, self._tried.log_evidence, self._tried.scores)
 
     def accept_population(self, theta: Floats, accepted: NDArray[np.bool_]) -> Statistics:
         """Adopt the rates of the last `try_population` in the `accepted` chains, and draw the genes' classes.
@@ -165,20 +157,21 @@ class GeneBlock:
 
     def draw_classes(self, theta: Floats, log_member_evidence: Floats) -> None:
         """Give each gene a class in each chain, by its log evidence (CHAINS, genes) as a member of `theta`."""
-        self.classes = self._membership.posterior(theta, log_member_evidence).draw(self.rng)
+        self.classes = self.membership.draw_classes(theta, log_member_evidence, self.rng)
 
     def statistics(self) -> Statistics:
         """Those of the current classes and rates, for the centred move."""
         own = slice(self.genes)
-        return Statistics.of(self.state.x[:, :, own], self.features[:, own], self.classes[:, own])
+        return Statistics.of(self.x[:, :, own], self.features[:, own], self.classes[:, own])
 
     def rates(self) -> Floats:
         """The current log rates, without the padding: (rates, CHAINS, genes). NaN for a gene that is no member."""
-        return np.where(self.classes == MEMBER, self.state.x, np.nan)[:, :, : self.genes]
+        return np.where(self.classes == MEMBER, self.x, np.nan)[:, :, : self.genes]
 
     def move_to(self, x: Floats) -> None:
         """Make `x` (rates, CHAINS, genes) the current log rates."""
-        self.state = state_at(self._gene_set, x)
+        self.x = np.ascontiguousarray(x)
+        self._state = None
 
     def draw_u(self, rows: int) -> Floats:
         """Independent proposals for the genes' non-centred coordinates, (rates, rows, genes)."""
@@ -186,42 +179,10 @@ class GeneBlock:
 
     def log_likelihoods(self, x: Floats) -> Floats:
         """The exact log-likelihoods (rows, genes) at `x` (rates, rows, genes). Rows must be a multiple of `WIDTH`."""
-        batches = np.split(x, x.shape[1] // WIDTH, axis=1)
-        return np.vstack([self._gene_set.log_likelihoods(batch.copy()) for batch in batches])
-
-    def sum_over_genes(self, theta: Floats, log_member_evidence: Floats, member_scores: Floats) -> LogDensity:
-        """The block's `LogDensity` with the classes summed out: the genes' total, and each gene's own scores.
-
-        A member's score counts as far as the gene is one. An effect shifts a gene's mean by its feature, so its score
-        is the feature times the score of that mean.
-
-        Args:
-            theta: Each chain's population.
-            log_member_evidence: That of `membership`, (CHAINS, genes).
-            member_scores: Its gradient with respect to the shared hyperparameters, (CHAINS, shared, genes).
-        """
-        posterior = self._membership.posterior(theta, log_member_evidence)
-        member = posterior.member[:, None]
-        shared_scores = np.where(member > 0, member * member_scores, 0)
-        scores = [shared_scores]
-        if self.population.has_silent:
-            scores.append(self._membership.silent_scores(theta, posterior)[:, None])
-        mean_scores = shared_scores[:, PAIR, None]  # `theta` begins with the means of this pair of rates
-        scores.append((mean_scores * self.features).reshape(CHAINS, -1, self.features.shape[1]))
-        return LogDensity(
-            value=posterior.log_total[:, : self.genes].sum(axis=1),
-            scores=np.concatenate(scores, axis=1)[..., : self.genes],
-        )
+        return self._gene_set.log_likelihoods(x)
 
     def _starting_draws(self) -> Floats:
         """The block's part of `PooledGenes.starts`, padded: (rates, draws, genes)."""
         starts = self._pooled.starts[:, :, self._span]
         rates, draws, _ = starts.shape
         return padded(starts.reshape(-1, self.genes)).reshape(rates, draws, -1)
-
-    def _trial(self, theta: Floats, state: GeneState | None = None) -> Trial:
-        """`Held.trial`, averaged over any spare draws."""
-        own = self._held.trial(theta, state)
-        if self._spare_draws is None:
-            return own
-        return self._spare_draws.averaged(own, self._held_spare.trial(theta), self._choice_uniform)

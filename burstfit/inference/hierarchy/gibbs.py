@@ -21,6 +21,8 @@ CHECKPOINT_SECONDS = 20.0
 """The least time between two checkpoints."""
 MOST_SWEEPS_PER_DRAW = 25
 """After this many sweeps for each effective draw that was asked for, the chains are returned unconverged."""
+_CHEAP_SWEEPS = 3
+"""Where interweaving is rare, this many sweeps take about as long as one otherwise, and count as one."""
 
 
 class _Window(NamedTuple):
@@ -30,20 +32,20 @@ class _Window(NamedTuple):
     phase: Phase
     refits_surrogates: bool = False
     """Whether the surrogates are then fitted afresh, in the population that the chains have reached."""
-    adds_koff_move: bool = False
-    """Whether `Sweeper.add_second_move` follows."""
+    chooses_moves: bool = False
+    """Whether `Sweeper.choose_moves` follows."""
     repeats_until_stable: bool = False
-    """Whether it is repeated until the chains stay at the reference population. Resolutions and spare draws follow."""
+    """Whether it is repeated until the chains stay at the reference population. Resolutions are then chosen."""
     stationary: bool = False
     """Whether the chains can be taken to sample their target by now, when the moves' scales are adapted."""
     final: bool = False
-    """Whether the scales are left as they are, so that the step sizes suit them, and the moves are chosen."""
+    """Whether the scales are left as they are, so that the step sizes suit them."""
 
 
 _WARM_UP = (
     _Window(8, Phase.CLIMBING, refits_surrogates=True),
-    _Window(12, Phase.CLIMBING, refits_surrogates=True, adds_koff_move=True),
-    _Window(20, Phase.TUNING, refits_surrogates=True, repeats_until_stable=True),
+    _Window(12, Phase.CLIMBING, refits_surrogates=True, chooses_moves=True),
+    _Window(20, Phase.TUNING, refits_surrogates=True, chooses_moves=True, repeats_until_stable=True),
     _Window(30, Phase.TUNING, stationary=True),
     _Window(10, Phase.TUNING, final=True),
 )
@@ -154,20 +156,17 @@ class _Schedule:
             sweeper.choose_resolutions(thetas)
         if window.refits_surrogates:
             sweeper.fit_surrogates(thetas)
-        if window.repeats_until_stable and not repeat:
-            sweeper.give_spare_draws()
-        if window.final:
-            sweeper.choose_moves()
-        else:
+        if not window.final:
             sweeper.adapt_scales(window.stationary)
-        if window.adds_koff_move:
-            sweeper.add_second_move()
+        if window.chooses_moves:
+            sweeper.choose_moves()
 
     def sample(self, draws: int) -> HierarchicalDraws:
         """Run rounds until the chains have converged with `draws` effective draws, or have run out of sweeps."""
+        most_sweeps = MOST_SWEEPS_PER_DRAW * draws * (_CHEAP_SWEEPS if self._sweeper.interweaves_rarely else 1)
         draws_shown = 0
         with progress("effective draws", draws) as advance:
-            while len(self._thetas) < MOST_SWEEPS_PER_DRAW * draws:
+            while len(self._thetas) < most_sweeps:
                 if len(self._thetas) >= _LEAST_SWEEPS * self._lengthening:
                     shortfall = needed_length_ratio(np.transpose(self._thetas), draws)
                     if shortfall < 1:

@@ -21,8 +21,6 @@ from burstfit.models.population import Population
 
 _TRAJECTORY_ANGLE = 2.9
 """A quarter turn (π/2) would give an independent draw. Going further overshoots, which speeds up the whole sweep."""
-_MOST_STEPS = 4
-"""The most leapfrog steps in a trajectory, since a step may cost every gene's likelihood."""
 _LARGEST_STEP_ANGLE = 2.7
 """The kick, tan(angle / 2), grows without bound towards π."""
 _JITTER = 0.6
@@ -43,8 +41,6 @@ _MOST_UNEXPLAINED = 0.1
 """That fit is used only if it leaves less than this share of the gradient's changes unexplained, in squares."""
 _LEAST_CURVATURE = 0.1
 """Nor is it used unless it finds, in every direction, over this share of the curvature that was expected."""
-_CLEARLY_FURTHER = 1.5
-"""The ratio of two moves' scales from which one counts as going further."""
 
 
 class Phase(Enum):
@@ -55,6 +51,16 @@ class Phase(Enum):
     TUNING = auto()
     """Warm-up. Each update adjusts the step size, and records what `adapt_scale` needs."""
     SAMPLING = auto()
+
+
+class Stepping(NamedTuple):
+    """How a move takes its leapfrog steps."""
+
+    coordinates: Coordinates
+    target_acceptance: float
+    """The share of trajectories that the step size is tuned to have accepted."""
+    most_steps: int
+    """In one trajectory."""
 
 
 class LogDensity(NamedTuple):
@@ -93,14 +99,17 @@ class HamiltonianMove:
     """A Hamiltonian update of `theta` (chains, dimension), with a step size and a scale that all chains share."""
 
     population: Population
-    target_acceptance: float
-    """The share of trajectories that the step size is tuned to have accepted."""
+    stepping: Stepping
     scale: Floats
     """(dimension, dimension): `scale @ scale.T` estimates the position's covariance: the inverse mass matrix."""
-    coordinates: Coordinates
     step_angle: float = 1.0
     """The largest angle of one leapfrog step."""
     _history: _History = field(default_factory=_History)
+
+    @property
+    def coordinates(self) -> Coordinates:
+        """Those in which the move sees `theta`."""
+        return self.stepping.coordinates
 
     def update(
         self,
@@ -124,7 +133,8 @@ class HamiltonianMove:
         """
         start = self._point(self.coordinates.position(theta), current)
         momentum = rng.standard_normal(theta.shape)
-        steps = 1 if phase is Phase.CLIMBING else min(math.ceil(_TRAJECTORY_ANGLE / self.step_angle - 0.5), _MOST_STEPS)
+        most_steps = 1 if phase is Phase.CLIMBING else self.stepping.most_steps
+        steps = min(math.ceil(_TRAJECTORY_ANGLE / self.step_angle - 0.5), most_steps)
         jitter = 1 - _JITTER * rng.random((len(theta), 1)) ** _JITTER_POWER
         angles = min(self.step_angle, _TRAJECTORY_ANGLE / steps) * jitter
         end, end_momentum, valid = self._leapfrog(start, momentum, angles, steps, evaluate, phase)
@@ -207,7 +217,7 @@ class HamiltonianMove:
 
     def _adapt_step(self, log_ratios: Floats) -> None:
         """Lengthen the step if the chains' log Metropolis ratios beat the target acceptance, and else shorten it."""
-        surplus = np.exp(np.minimum(log_ratios, 0)).mean() - self.target_acceptance
+        surplus = np.exp(np.minimum(log_ratios, 0)).mean() - self.stepping.target_acceptance
         updates = len(self._history.gradients)
         factor = math.exp(surplus / math.sqrt(updates + _TUNING_DELAY))
         self.step_angle = min(self.step_angle * factor, _LARGEST_STEP_ANGLE)
@@ -244,10 +254,10 @@ class HamiltonianMove:
         if eigenvalues.min() > _LEAST_CURVATURE and unexplained < _MOST_UNEXPLAINED * np.sum(changes**2):
             self.scale = self.scale @ eigenvectors / np.sqrt(eigenvalues)
 
-    def goes_further_than(self, other: "HamiltonianMove") -> bool:
-        """Whether this move's scale is clearly the larger in some direction. Each of two moves can be, in its own."""
-        largest_ratio = np.linalg.norm(np.linalg.solve(other.scale, self.scale), 2)
-        return bool(largest_ratio > _CLEARLY_FURTHER)
+
+def largest_ratio(scale: Floats, other: Floats) -> float:
+    """How many times one move's scale exceeds the other's, in the direction where that is most."""
+    return float(np.linalg.norm(np.linalg.solve(other, scale), 2))
 
 
 def fisher_information(blocks: Sequence[LogDensity], jacobian: Floats) -> Floats:

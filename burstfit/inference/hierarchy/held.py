@@ -1,27 +1,18 @@
-"""Genes whose non-centred coordinates `u` are held while the population moves: their rates, evidence and scores.
-
-Counts close to Poisson bound a gene's burst size from above only, and no Gaussian surrogate is good for that. A held
-`u` then holds the population back too. So the genes that do this most get `SpareDraws` of `u`, over which their
-evidence is averaged. That comes close to integrating their rates out, and is exact (Andrieu and Roberts 2009).
-"""
+"""Genes whose non-centred coordinates `u` are held while the population moves: their rates, evidence and scores."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from burstfit.arrays import Floats, Ints, Mask
+from burstfit.arrays import Floats, Mask
 from burstfit.inference.hierarchy import CHAINS
-from burstfit.inference.hierarchy.noncentred import draw_proposal, log_proposal_density, to_rates
+from burstfit.inference.hierarchy.noncentred import log_proposal_density, to_rates
 from burstfit.inference.hierarchy.surrogate import Surrogate
-from burstfit.likelihood.gene import Likelihood
 from burstfit.likelihood.gene_set import GeneSet
-from burstfit.simd.lanes import WIDTH, padded
+from burstfit.simd.lanes import WIDTH
 
 _DIFFERENCE = 1e-6
 """The step of the finite differences. An error in a gradient only lowers the acceptance rate, and biases nothing."""
-_SPARE_DRAWS = 7
-_IMPOSSIBLE = -1e300
-"""A finite log evidence for rates that cannot have given the counts, so that differences are never NaN."""
 
 
 class GeneState(NamedTuple):
@@ -91,59 +82,3 @@ class Held:
         linearised = log_prior + np.einsum("rcog,rcg->cog", x, state.gradient)
         scores = (linearised[:, 1:] - linearised[:, :1]) / _DIFFERENCE
         return Trial(state, log_prior[:, 0] + state.log_likelihood - self._log_q, scores)
-
-
-class SpareDraws:
-    """Further draws of `u` for some of a block's genes, from the density q that proposes it.
-
-    Each is a column of its own: the first spare draw of all these genes, then the second, and so on.
-
-    Args:
-        genes: Their positions in the block.
-        likelihoods: Theirs.
-        surrogate: The block's.
-        features: The block's.
-    """
-
-    def __init__(self, genes: Ints, likelihoods: list[Likelihood], surrogate: Surrogate, features: Floats) -> None:
-        self.genes = genes
-        columns = padded(np.tile(genes, (1, _SPARE_DRAWS)).astype(float))[0].astype(int)
-        self._gene_set = GeneSet(likelihoods * _SPARE_DRAWS)
-        self._surrogate = Surrogate._make(field.take(columns, axis=-1) for field in surrogate)
-        self._features = features.take(columns, axis=-1)
-
-    def hold(self, rates: int, rng: np.random.Generator) -> Held:
-        """New spare draws."""
-        u = draw_proposal((rates, CHAINS, self._features.shape[1]), rng)
-        return Held(self._gene_set, self._surrogate, self._features, u)
-
-    def averaged(self, own: Trial, spare: Trial, uniform: Floats) -> Trial:
-        """The block's `own` trial, with these genes' evidence averaged over their own draw and the `spare` ones.
-
-        Each gene's state is that of one draw, chosen in proportion to its evidence by `uniform` (CHAINS, these genes).
-        """
-        log_evidences = np.fmax(self._by_draw(own.log_evidence, spare.log_evidence), _IMPOSSIBLE)
-        largest = log_evidences.max(axis=1)
-        weights = np.exp(log_evidences - largest[:, None])
-        total = weights.sum(axis=1)
-        shares = weights / total[:, None]
-        scores = np.where(shares[:, None] > 0, shares[:, None] * self._by_draw(own.scores, spare.scores), 0)
-        chosen = np.count_nonzero(shares.cumsum(axis=1)[:, :-1] < uniform[:, None], axis=1)
-        state = GeneState._make(
-            self._put(of_own, np.choose(chosen, np.moveaxis(self._by_draw(of_own, of_spare), -2, 0)))
-            for of_own, of_spare in zip(own.state, spare.state, strict=True)
-        )
-        log_evidence = largest + np.log(total / (1 + _SPARE_DRAWS))
-        return Trial(state, self._put(own.log_evidence, log_evidence), self._put(own.scores, scores.sum(axis=2)))
-
-    def _by_draw(self, own: Floats, spare: Floats) -> Floats:
-        """From the block's values and the spare columns', those of these genes, (..., draws, genes)."""
-        genes = len(self.genes)
-        by_spare_draw = spare[..., : _SPARE_DRAWS * genes].reshape(*spare.shape[:-1], _SPARE_DRAWS, genes)
-        return np.concatenate([own[..., None, self.genes], by_spare_draw], axis=-2)
-
-    def _put(self, own: Floats, values: Floats) -> Floats:
-        """A copy of the block's `own` array, with `values` for these genes."""
-        changed = own.copy()
-        changed[..., self.genes] = values
-        return changed

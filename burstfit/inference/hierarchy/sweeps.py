@@ -12,14 +12,16 @@ from burstfit.arrays import Floats
 from burstfit.inference import named_rng
 from burstfit.inference.hierarchy import CHAINS, Checkpoint, PooledGenes
 from burstfit.inference.hierarchy.centred import CentredMove, Statistics
-from burstfit.inference.hierarchy.coordinates import Coordinates, MeanAndSize
+from burstfit.inference.hierarchy.coordinates import Coordinates, MeanAndFrequency, MeanAndSize
 from burstfit.inference.hierarchy.ensemble import Ensemble
 from burstfit.inference.hierarchy.gene_block import GeneBlock
 from burstfit.inference.hierarchy.hamiltonian import (
     HamiltonianMove,
     LogDensity,
     Phase,
+    Stepping,
     fisher_information,
+    largest_ratio,
     scale_from_curvature,
 )
 from burstfit.inference.hierarchy.held import GeneState
@@ -34,23 +36,30 @@ _GENES_IN_BLOCK = 256
 _MOST_BLOCKS = 32
 """Blocks are large enough to outweigh the cost of calling on them, and grow larger rather than exceed this number."""
 
-# The names of the three Hamiltonian moves.
+# The names of the Hamiltonian moves. The first three are partially non-centred, and differ in their coordinates.
 _PARTIALLY_NONCENTRED = "partially_noncentred"
+_BY_MEAN_AND_SIZE = "by_mean_and_size"
+_BY_MEAN_AND_FREQUENCY = "by_mean_and_frequency"
 _FULLY_NONCENTRED = "fully_noncentred"
 _ENSEMBLE = "ensemble"
-_TARGET_ACCEPTANCE = {_PARTIALLY_NONCENTRED: 0.75, _ENSEMBLE: 0.92, _FULLY_NONCENTRED: 0.75}
+_STEPPING = {
+    _PARTIALLY_NONCENTRED: Stepping(Coordinates(), target_acceptance=0.75, most_steps=4),
+    _BY_MEAN_AND_SIZE: Stepping(MeanAndSize(), target_acceptance=0.75, most_steps=4),
+    _BY_MEAN_AND_FREQUENCY: Stepping(MeanAndFrequency(), target_acceptance=0.75, most_steps=4),
+    _FULLY_NONCENTRED: Stepping(Coordinates(), target_acceptance=0.75, most_steps=4),
+    _ENSEMBLE: Stepping(Coordinates(), target_acceptance=0.92, most_steps=8),
+}
 """A leapfrog step of the ensemble move needs no likelihood, so more and shorter steps pay there."""
-_RARE_INTERWEAVING_PERIOD = 12
-"""Where the ensemble move does the work, one sweep in this many still interweaves, for its genes' random-walk steps."""
+_RARE_INTERWEAVING_PERIOD = 9
+"""Where the ensemble move does the work, one sweep in this many interweaves, and so renews the candidates."""
+_MUCH_FURTHER = 3.0
+_CLEARLY_FURTHER = 1.5
+"""Two ratios of one move's scale to another's."""
 
 _STARTING_UPDATES = 10
 """The number of centred updates that take `theta` from its prior to the genes' starting rates."""
 _RESOLUTION_DRAWS = 2 * WIDTH
 """The number of populations in which the resolution of each gene's size factors is tested."""
-_SPARED_SHARE = 0.05
-"""The share of the genes that get spare draws."""
-_SCORE_DRAWS = 12
-"""The number of updates over which the variance of each gene's score is measured."""
 
 
 class Sweeper:
@@ -76,13 +85,18 @@ class Sweeper:
         self._telling_genes = pooled.telling_genes
         self._seed = seed
         self._map = mapper
-        self._ensembles = {block: Ensemble(block) for block in self.blocks}
+        self._ensembles: dict[GeneBlock, Ensemble] = {}
         self._centred_move = CentredMove(self.population)
-        # Few genes allow a spread of almost zero in log kon, which `MeanAndSize` would squeeze into a corner.
-        self._has_ridge = not self.population.has_koff and self._telling_genes > FEW_GENES
-        self._coordinates = MeanAndSize() if self._has_ridge else Coordinates()
+        has_ridge = not self.population.has_koff and self._telling_genes > FEW_GENES
+        self._turns = (_BY_MEAN_AND_SIZE, _BY_MEAN_AND_FREQUENCY) if has_ridge else (_PARTIALLY_NONCENTRED,)
+        """The partially non-centred moves, which take turns."""
         self._moves: dict[str, HamiltonianMove] = {}
         self._interweaving_period = 1
+
+    @property
+    def interweaves_rarely(self) -> bool:
+        """Whether the ensemble move does the work, so that most sweeps need no likelihood."""
+        return self._interweaving_period > 1
 
     def begin_round(self, name: str) -> None:
         """Start random streams that depend only on the seed and `name`, so that a checkpoint need not hold any.
@@ -111,18 +125,23 @@ class Sweeper:
             self.theta[:, MU_KOFF] += np.linspace(-1, 1, CHAINS)
             self.theta[:, SD_KOFF] = self._rng.permutation(np.linspace(0.5, 1.5, CHAINS))
         self.fit_surrogates(self.theta)
-        self._add_move(_PARTIALLY_NONCENTRED, self._update_genes())
+        current = self._update_genes()
+        for name in self._turns:
+            self._use_move(name, current)
 
     def sweep(self, phase: Phase = Phase.SAMPLING) -> None:
         """Advance every chain by one draw, with those of the moves that are in use and due."""
+        interweaves = self._sweeps_in_round % self._interweaving_period == 0
         self._sweeps_in_round += 1
         with np.errstate(all="ignore"):  # an impossible proposal gives inf or NaN, and is rejected
-            if _ENSEMBLE in self._moves:
-                self._move_over_ensembles(phase)
             if _FULLY_NONCENTRED in self._moves and self._sweeps_in_round % 2 == 0:
                 self._interweave(_FULLY_NONCENTRED, phase)
-            if self._sweeps_in_round % self._interweaving_period == 0:
-                self._interweave(_PARTIALLY_NONCENTRED, phase)
+            if interweaves:
+                self._interweave(self._turns[self._sweeps_in_round % len(self._turns)], phase)
+            if _ENSEMBLE in self._moves:
+                if interweaves:
+                    self._lay_candidates()
+                self._move_over_ensembles(phase)
 
     def _interweave(self, name: str, phase: Phase) -> None:
         """Update the genes given `theta`; then `theta` by the named move, with `u` held; then `theta` with x held."""
@@ -136,22 +155,24 @@ class Sweeper:
         self.theta = self._centred_move.update(theta, statistics, self._rng)
 
     def _move_over_ensembles(self, phase: Phase) -> None:
-        """Draw candidates for each gene, update `theta` on their total weights, and move each gene to a candidate."""
-
-        def evaluate(theta: Floats) -> list[LogDensity]:
-            return self._each_block(lambda block: self._ensembles[block].log_density(theta))
-
-        current = self._draw_candidates()
-        self.theta, _ = self._moves[_ENSEMBLE].update(self.theta, current, evaluate, self._rng, phase)
+        """Update `theta` on the total weights of the genes' candidates, and move each gene to a candidate."""
+        current = self._over_ensembles(self.theta)
+        self.theta, _ = self._moves[_ENSEMBLE].update(self.theta, current, self._over_ensembles, self._rng, phase)
         self._each_block(lambda block: self._ensembles[block].choose_candidates(self.theta))
 
     def _update_genes(self, fully_noncentred: bool = False) -> list[LogDensity]:
         """Update every gene given `theta`. Returns each block's log density for the non-centred move that follows."""
         return self._each_block(lambda block: block.update_genes(self.theta, fully_noncentred))
 
-    def _draw_candidates(self) -> list[LogDensity]:
-        """Draw every gene's candidates. Returns each block's log density for the ensemble move that follows."""
-        return self._each_block(lambda block: self._ensembles[block].draw_candidates(self.reference, self.theta))
+    def _lay_candidates(self) -> None:
+        """Give every gene new candidates, around its current rates."""
+        self._ensembles.clear()  # first, since they take much memory
+        ensembles = self._each_block(lambda block: Ensemble(block, self.reference))
+        self._ensembles.update(zip(self.blocks, ensembles, strict=True))
+
+    def _over_ensembles(self, theta: Floats) -> list[LogDensity]:
+        """Each block's log density at `theta` for the ensemble move."""
+        return self._each_block(lambda block: self._ensembles[block].log_density(theta))
 
     def _each_block[T](self, work: Callable[[GeneBlock], T]) -> list[T]:
         """The result of `work` on each block, in order. Several blocks may be worked on at once."""
@@ -178,63 +199,48 @@ class Sweeper:
         sample = self._rng.choice(thetas, _RESOLUTION_DRAWS)
         self._each_block(lambda block: block.choose_resolutions(sample))
 
-    def give_spare_draws(self) -> None:
-        """Among many `nb` genes, give spare draws to those whose scores vary most with their `u`.
-
-        That variance, in units of the move's scale, is the gene's part in holding the population back.
-        """
-        if not self._has_ridge:
-            return
-        jacobian = self._coordinates.jacobian(self._coordinates.position(self.theta))
-        to_scaled = (jacobian @ self._moves[_PARTIALLY_NONCENTRED].scale).mT
-
-        def score_variances(block: GeneBlock) -> Floats:
-            scores = [to_scaled @ block.update_genes(self.theta).scores for _ in range(_SCORE_DRAWS)]
-            return np.nan_to_num(np.var(scores, axis=0).sum(axis=(0, 1)))
-
-        variances = self._each_block(score_variances)
-        threshold = np.quantile(np.concatenate(variances), 1 - _SPARED_SHARE)
-        for block, own in zip(self.blocks, variances, strict=True):
-            block.give_spare_draws(np.flatnonzero(own > threshold))
-
     def adapt_scales(self, stationary: bool) -> None:
         """Fit each Hamiltonian move's scale to its latest updates, in which the chains may have been `stationary`."""
         for move in self._moves.values():
             move.adapt_scale(stationary)
 
-    def add_second_move(self) -> None:
-        """Add a second Hamiltonian move if the genes have a koff, whose population is the slowest to mix.
+    def choose_moves(self) -> None:
+        """Decide which moves suit the population that the chains have reached, and how often to interweave.
 
-        Many genes get the ensemble move, which needs the chains to stay near the reference population. Few genes let
-        them stray far from it, to where the surrogates mislead. They get the fully non-centred move, which uses none.
+        Only genes with a koff need a further move. Few of them let the chains stray far from the reference population,
+        to where the surrogates mislead. They get the fully non-centred move, which uses none.
+
+        With many genes, the ensemble move's scale is held against the partially non-centred move's. If the latter goes
+        much further in no direction, the ensemble move does the work, since it is far the cheaper. Otherwise it needs
+        new candidates in every sweep, and is used only if it goes clearly further in some direction itself.
         """
         if not self.population.has_koff:
             return
-        if self._telling_genes > FEW_GENES:
-            self._add_move(_ENSEMBLE, self._draw_candidates())
-        else:
-            self._add_move(_FULLY_NONCENTRED, self._update_genes(fully_noncentred=True))
-
-    def choose_moves(self) -> None:
-        """Once the moves are tuned, decide whether the ensemble move and interweaving are each worth their cost.
-
-        The ensemble move is dropped if it goes further in no direction. Otherwise, interweaving becomes rare if the
-        partially non-centred move goes further in none.
-        """
-        if _ENSEMBLE not in self._moves:
+        if self._telling_genes <= FEW_GENES:
+            self._use_move(_FULLY_NONCENTRED, self._update_genes(fully_noncentred=True))
             return
-        ensemble = self._moves[_ENSEMBLE]
-        noncentred = self._moves[_PARTIALLY_NONCENTRED]
-        if not ensemble.goes_further_than(noncentred):
-            del self._moves[_ENSEMBLE]
-        elif not noncentred.goes_further_than(ensemble):
-            self._interweaving_period = _RARE_INTERWEAVING_PERIOD
+        noncentred = self._first_scale(_PARTIALLY_NONCENTRED, self._update_genes())
+        self._lay_candidates()
+        over_ensembles = self._over_ensembles(self.theta)
+        ensemble = self._first_scale(_ENSEMBLE, over_ensembles)
+        ensemble_suffices = largest_ratio(noncentred, ensemble) < _MUCH_FURTHER
+        self._interweaving_period = _RARE_INTERWEAVING_PERIOD if ensemble_suffices else 1
+        if ensemble_suffices or largest_ratio(ensemble, noncentred) > _CLEARLY_FURTHER:
+            self._use_move(_ENSEMBLE, over_ensembles)
+        else:
+            self._moves.pop(_ENSEMBLE, None)
+            self._ensembles.clear()
 
-    def _add_move(self, name: str, current: list[LogDensity]) -> None:
-        """Put the named move in use, with a first scale from the blocks' `current` log densities under that move."""
-        jacobian = self._coordinates.jacobian(self._coordinates.position(self.theta))
-        scale = scale_from_curvature(self.population, fisher_information(current, jacobian))
-        self._moves[name] = HamiltonianMove(self.population, _TARGET_ACCEPTANCE[name], scale, self._coordinates)
+    def _first_scale(self, name: str, current: list[LogDensity]) -> Floats:
+        """A scale for the named move, from the blocks' `current` log densities under that move."""
+        coordinates = _STEPPING[name].coordinates
+        jacobian = coordinates.jacobian(coordinates.position(self.theta))
+        return scale_from_curvature(self.population, fisher_information(current, jacobian))
+
+    def _use_move(self, name: str, current: list[LogDensity]) -> None:
+        """Put the named move in use, with its `_first_scale`. One that is in use already keeps its tuning."""
+        if name not in self._moves:
+            self._moves[name] = HamiltonianMove(self.population, _STEPPING[name], self._first_scale(name, current))
 
     def checkpoint(self) -> Checkpoint:
         """The chains' state and tuning, for `restore`. It is complete only between two rounds."""
@@ -248,7 +254,7 @@ class Sweeper:
             saved[f"{name}_step_angle"] = np.array(move.step_angle)
         for index, block in enumerate(self.blocks):
             arrays = block.state._asdict() | block.surrogate._asdict()
-            arrays |= {"resolutions": block.resolutions, "classes": block.classes, "spared": block.spared_genes}
+            arrays |= {"resolutions": block.resolutions, "classes": block.classes}
             saved |= {f"{name}{index}": values for name, values in arrays.items()}
         return saved
 
@@ -257,17 +263,16 @@ class Sweeper:
         self.theta = saved["theta"]
         self.reference = saved["reference"]
         self._interweaving_period = int(saved["interweaving_period"])
-        for name, acceptance in _TARGET_ACCEPTANCE.items():
+        for name, stepping in _STEPPING.items():
             if f"{name}_scale" in saved:
                 step_angle = float(saved[f"{name}_step_angle"])
                 scale = saved[f"{name}_scale"]
-                self._moves[name] = HamiltonianMove(self.population, acceptance, scale, self._coordinates, step_angle)
+                self._moves[name] = HamiltonianMove(self.population, stepping, scale, step_angle)
         for index, block in enumerate(self.blocks):
             block.set_resolutions(saved[f"resolutions{index}"])
             block.classes = saved[f"classes{index}"]
             block.state = GeneState._make(saved[f"{name}{index}"] for name in GeneState._fields)
             block.surrogate = Surrogate._make(saved[f"{name}{index}"] for name in Surrogate._fields)
-            block.give_spare_draws(saved[f"spared{index}"])
 
 
 def _block_spans(genes: int) -> list[slice]:
