@@ -98,7 +98,7 @@ def _write(text: str) -> bool:
 
 def _for_terminal(output: Output, all_rows: bool) -> str:
     """Unless `all_rows` are wanted, a long table that is saved is cut short."""
-    from burstfit.readable.hours import restated
+    from burstfit.models.hours import restated
     from burstfit.readable.saved import model_of
     from burstfit.readable.terminal import render
     from burstfit.runs.folder import SUMMARY

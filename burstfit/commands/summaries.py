@@ -1,6 +1,5 @@
 """From a gene's cells and posterior to the values in its row."""
 
-import math
 from collections.abc import Iterable, Sequence
 from functools import cache
 
@@ -10,6 +9,7 @@ from burstfit.arrays import Floats
 from burstfit.data.cells import Unit
 from burstfit.inference.weights import quantiles
 from burstfit.models.base import Model
+from burstfit.models.hours import converted
 from burstfit.models.quantities import STANDARD_ESTIMATES, Quantity
 from burstfit.runs.table import ESTIMATE_ENDINGS, Columns, Row, estimate_columns
 
@@ -76,19 +76,12 @@ def hour_columns(estimates: Iterable[Quantity]) -> Columns:
 
 def in_hours(row: Row, model: Model, half_life: float) -> Row:
     """The row's rates per mRNA lifetime, as rates per hour or as waits in hours. One lifetime is half-life / ln 2."""
-    lifetime = half_life / math.log(2)
     values: Row = {}
     for quantity in (*model.estimates, *model.derived):
         if quantity.in_hours is None or quantity.name not in row:
             continue
-        median, lower, upper = (row[quantity.name + ending] for ending in ESTIMATE_ENDINGS)
-        if quantity.in_hours.as_duration:
-            converted = lifetime / median, lifetime / upper, lifetime / lower
-        elif quantity.in_hours.of_duration:
-            converted = median * lifetime, lower * lifetime, upper * lifetime
-        else:
-            converted = median / lifetime, lower / lifetime, upper / lifetime
-        values |= dict(zip(estimate_columns(quantity.in_hours.name), converted, strict=True))
+        median, *ends = (converted(row[quantity.name + ending], quantity, half_life) for ending in ESTIMATE_ENDINGS)
+        values |= dict(zip(estimate_columns(quantity.in_hours.name), (median, *sorted(ends)), strict=True))
     return values
 
 

@@ -20,6 +20,7 @@ from burstfit.messages import option
 from burstfit.models.base import CopySampler, Model, RateValues
 from burstfit.models.course_parameters import DELAY, DURATION, HALF_LIFE, course_parameters, fold_parameters
 from burstfit.models.course_starts import starting_points
+from burstfit.models.hours import converted, restated
 from burstfit.models.nulls import BestFit, Null
 from burstfit.models.priors import LogNormal, PriorChanges, prior_from
 from burstfit.models.quantities import BURST_SIZE, KOFF, KSYN, Quantity, parameter_name
@@ -28,7 +29,6 @@ from burstfit.models.stimulus import BASAL, Stimulus
 
 _PROFILE_STEP = math.log(20)
 """`identified` asks whether the counts rule out a parameter that is this many times larger or smaller."""
-_LOG_LN2 = math.log(math.log(2))
 
 
 def course_model(
@@ -77,7 +77,7 @@ def course_class(kind: type[Model], stimulus: Stimulus | None, with_half_life: b
         if parameter.name in kind.default_prior().names:
             raise UsageError(f"{kind.name} has a rate called {parameter.name}, and so has the time course. Rename it.")
     estimates = (*kind.estimates, *added)
-    in_hours = [own for own in (*estimates, *kind.derived) if own.in_hours and with_half_life]
+    in_hours = [restated(own) for own in (*estimates, *kind.derived) if own.in_hours and with_half_life]
     members = {
         "kind": kind,
         "stimulus": stimulus,
@@ -85,20 +85,13 @@ def course_class(kind: type[Model], stimulus: Stimulus | None, with_half_life: b
         "name": kind.name,
         "parameters": (*kind.parameters, *added),
         "estimates": estimates,
-        "derived": (*kind.derived, *map(_restated_in_hours, in_hours)),
+        "derived": (*kind.derived, *(Quantity(name=own.name, label=own.label, unit=own.unit) for own in in_hours)),
         "headline": (*added, *kind.headline),
         "effects": [_effect(kind, rate) for rate in stimulus.acts_on] if stimulus else [],
     }
     if stimulus:
         members["interpretation"] = f"That and the rates are basal, before a {stimulus.shape} on {stimulus.target}."
     return type("CourseModel", (CourseModel,), members)
-
-
-def _restated_in_hours(quantity: Quantity) -> Quantity:
-    assert quantity.in_hours is not None
-    name, as_duration, of_duration = quantity.in_hours
-    label = "burst duration" if as_duration else quantity.label
-    return Quantity(name=name, label=label, unit="hours" if as_duration or of_duration else "per hour")
 
 
 def _effect(kind: type[Model], rate: str) -> Floats:
@@ -201,17 +194,10 @@ class CourseModel(Model[LogNormal]):
         derived = self.basal.log_derived(self._split(x)[0])
         if not self.with_half_life:
             return derived
-        log_lifetime = x[-1] - _LOG_LN2
-        in_hours = []
-        for quantity, logs in zip(
-            (*self.estimates, *self.kind.derived), [*self.log_estimates(x), *derived], strict=True
-        ):
-            if quantity.in_hours is None:
-                continue
-            if quantity.in_hours.of_duration:
-                in_hours.append(logs + log_lifetime)
-            else:
-                in_hours.append(log_lifetime - logs if quantity.in_hours.as_duration else logs - log_lifetime)
+        half_lives = np.exp(x[-1].clip(-300, 300))
+        values = np.exp(np.vstack([self.log_estimates(x), derived]).clip(-300, 300))
+        quantities = zip((*self.estimates, *self.kind.derived), values, strict=True)
+        in_hours = [np.log(converted(own, quantity, half_lives)) for quantity, own in quantities if quantity.in_hours]
         return np.vstack([derived, *in_hours])
 
     def constrain(self, z: Floats) -> tuple[Floats, Floats | float]:

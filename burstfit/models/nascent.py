@@ -35,7 +35,7 @@ MATURATION = Parameter(
     label="maturation rate",
     unit=PER_LIFETIME,
     meaning="how soon a nascent molecule becomes a mature one",
-    in_hours=InHours("maturation_time_h", as_duration=True),
+    in_hours=InHours("maturation_time_h", wait="maturation time"),
     prior=(2.0, 1.5),
 )
 CAPTURE_RATIO = Parameter(

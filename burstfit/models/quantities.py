@@ -40,8 +40,8 @@ class InHours(NamedTuple):
     """The column that restates a rate in real time, where the mRNA's half-life is known."""
 
     name: str
-    as_duration: bool = False
-    """Whether the column holds the mean wait, 1 / rate, in hours, rather than the rate per hour."""
+    wait: str = ""
+    """If the column holds the mean wait, 1 / rate, in hours rather than the rate per hour: that wait's label."""
     of_duration: bool = False
     """Whether the quantity is no rate but a time in lifetimes, which the column holds in hours."""
 
@@ -106,7 +106,7 @@ KOFF = Parameter(
     label="koff",
     unit=PER_LIFETIME,
     meaning="how soon a burst ends",
-    in_hours=InHours("burst_duration_h", as_duration=True),
+    in_hours=InHours("burst_duration_h", wait="burst duration"),
     prior=(10.0, 2.0),
     sensitivity_priors={"short": (100.0, 0.5), "long": (1.0, 0.5)},
     sensitivity_wording="bursts are taken to be {}",

@@ -15,11 +15,11 @@ from scipy.ndimage import gaussian_filter
 
 from burstfit.arrays import Floats
 from burstfit.models.base import Model
+from burstfit.models.hours import converted, restated
 from burstfit.models.quantities import Parameter, Transform
 from burstfit.plots.page import Page
 from burstfit.plots.points import cloud
 from burstfit.plots.style import logarithmic, type_size_for
-from burstfit.readable.hours import converted, restated
 from burstfit.readable.labels import percent, with_unit
 
 _PRIOR_DRAWS = 300_000

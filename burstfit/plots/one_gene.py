@@ -14,6 +14,7 @@ from burstfit.arrays import Floats
 from burstfit.commands.statuses import UNCONVERGED
 from burstfit.messages import counted
 from burstfit.models.base import Model
+from burstfit.models.hours import restated
 from burstfit.models.nascent import NascentModel
 from burstfit.models.quantities import Parameter
 from burstfit.plots import splits
@@ -30,7 +31,6 @@ from burstfit.plots.style import BLUE, COLOURS, GREY, TICK_TYPE, logarithmic, na
 from burstfit.plots.text import shortened
 from burstfit.readable.course import start_in_words
 from burstfit.readable.hier import gene_model
-from burstfit.readable.hours import restated
 from burstfit.readable.labels import heading, interval, listed, p_value, reason, typeset, with_unit
 from burstfit.readable.rows import SummaryRow, rows_of
 from burstfit.readable.saved import model_of

@@ -59,20 +59,20 @@ def _fewest_cells(rows: list[Row], targets: Mapping[str, float]) -> tuple[Row | 
 def _narrowest(rows: list[Row], parameters: tuple[Parameter, ...]) -> tuple[Row, list[str]]:
     """The row of the design that measures best at the most cells, and the sentences that say so.
 
-    Designs differ most in how well they fix a burst's duration, so they are ranked by the rate that sets it. In a
-    model without one, they are ranked by the parameter with the widest interval.
+    Designs differ most in how well they fix a burst's duration, so they are ranked by the rate that sets it, or
+    another wait. In a model without one, they are ranked by the parameter with the widest interval.
     """
     cells = max(row["cells"] for row in rows)
     rows = sorted((row for row in rows if row["cells"] == cells), key=lambda row: row["fold_width"])
-    durations = [own.name for own in parameters if own.in_hours and own.in_hours.as_duration]
-    name = durations[0] if durations else rows[-1]["parameter"]
+    waits = {own.name: own.in_hours.wait for own in parameters if own.in_hours and own.in_hours.wait}
+    name = next(iter(waits), rows[-1]["parameter"])
     best, *others = (row for row in rows if row["parameter"] == name)
     fold = number(best["fold_width"])
     if best["fold_width"] <= _USEFUL_FOLD:
-        fixed = f"{name}, and so burst duration," if durations else name
+        fixed = f"{name}, and so {waits[name]}," if waits else name
         sentences = [f"use {_design(best)}. With {cells:,} cells that fixes {fixed} to within {fold}-fold."]
     else:
-        wanted = "burst duration" if durations else name
+        wanted = waits.get(name, name)
         sentences = [
             f"{cells:,} cells hardly measure {wanted}. The best, {_design(best)}, fixes {name} to {fold}-fold."
         ]

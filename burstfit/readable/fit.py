@@ -7,9 +7,10 @@ from burstfit.commands.cautions import FAILED_FIT_GAP
 from burstfit.commands.summaries import REAL
 from burstfit.messages import counted, option
 from burstfit.models.base import Model
+from burstfit.models.hours import converted
 from burstfit.models.quantities import BURST_FREQUENCY, BURST_RATE, BURST_SIZE, MEAN, ON_FRACTION, Parameter, Quantity
 from burstfit.readable.course import on_the_clock
-from burstfit.readable.hours import as_shown, converted
+from burstfit.readable.hours import as_shown
 from burstfit.readable.labels import interval, listed, number, p_value, percent, reason_in_full, with_meaning
 from burstfit.readable.rows import SummaryRow, rows_of
 from burstfit.readable.saved import model_of

@@ -7,9 +7,9 @@ from typing import Any
 import pandas as pd
 
 from burstfit.commands.statuses import OK, POOR_FIT_P
+from burstfit.models.hours import restated
 from burstfit.models.quantities import Parameter, Quantity
 from burstfit.readable.cautions import CAUTIONS, Caution
-from burstfit.readable.hours import restated
 from burstfit.readable.labels import Estimate
 from burstfit.runs.table import ESTIMATE_ENDINGS
 

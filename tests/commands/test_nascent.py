@@ -11,6 +11,7 @@ from scipy.io import mmwrite
 
 import burstfit
 from burstfit.commands.fit.gene import GeneFit
+from burstfit.readable import fit
 from tests.runs.test_cluster import local_cluster
 
 RATES = {"model": "nb", "kon": 1, "burst_size": 4, "rate": {"maturation": 1.5, "capture_ratio": 0.6}}
@@ -53,6 +54,7 @@ def test_a_simulated_table_gives_back_its_rates(long):
     assert (row.model, row.status) == ("nb", "ok") and row.fit_p > 0.01
     assert row.maturation_time_h == pytest.approx(2 / np.log(2) / row.maturation, 1e-3)
     assert result.posterior["observed_data"]["nascent"].values.tolist() == long.nascent[:300].tolist()
+    assert "maturation time" in next(fit.explain(result)) and "burst duration" not in next(fit.explain(result))
     burstfit.report("run")
     assert "Nascent and mature counts were fitted together" in Path("run/report.html").read_text(encoding="utf-8")
     titles = [axes.get_title(side) for axes in burstfit.plot("run").axes for side in ("left", "center")]

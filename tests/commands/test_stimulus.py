@@ -47,9 +47,25 @@ def test_a_pulse_and_the_half_life_are_recovered_saved_told_and_drawn(counts, cl
     assert cli("plot", "run").status == cli("report", "run").status == 0
     size = {"cells": 200, "replicates": 1, "draws": 100}
     planned = burstfit.design(from_run=result, start="basal", designs="stimulus", best_times=4, **size, out="plan")
-    assert planned.table.set_index("parameter").truth["duration"] == pytest.approx(row["duration"], rel=1e-3)
+    for name in ("duration", "half_life_h"):
+        assert planned.table.set_index("parameter").truth[name] == pytest.approx(row[name], rel=1e-3)
     assert len(planned.record["settings"]["times"]) == 4
     assert cli("plot", "plan").status == 0
+
+
+def test_a_design_may_leave_the_half_life_to_its_fits():
+    plan = BASAL | PULSE | {"designs": "stimulus", "cells": 600, "replicates": 1, "draws": 100, "ci": 0.999}
+    plan |= {"times": "0,10,20,35,55,90", "time_unit": "min"}
+    known = burstfit.design(**plan, half_life=HALF_LIFE)
+    plan["rate"] = PULSE["rate"] | {"half_life": HALF_LIFE}
+    unknown = burstfit.design(**plan)
+    assert unknown.record["settings"]["times"] == known.record["settings"]["times"]
+    rows, known_rows = (own.table.set_index("parameter") for own in (unknown, known))
+    assert "half_life_h" not in known_rows.index and rows.truth["half_life_h"] == pytest.approx(HALF_LIFE, rel=1e-3)
+    assert (rows.coverage == 1).all() and rows.fold_width["half_life_h"] < 10
+    assert rows.fold_width["duration"] > known_rows.fold_width["duration"]
+    with pytest.raises(UsageError, match="one that the fits are told"):
+        burstfit.design(**plan, half_life=HALF_LIFE)
 
 
 def test_compare_says_what_the_stimulus_acts_on_and_that_it_ends(counts, cli):

@@ -23,8 +23,8 @@ def candidate_times(rates: RateValues) -> Floats:
     return np.unique([0.0, *(float(f"{time:.2g}") for time in spaced)])
 
 
-def best_times(model: Model, rates: RateValues, candidates: Floats, wanted: int, cells: int) -> Floats:
-    """So many of the candidate times, ascending, among which the cells are best split evenly.
+def best_times(model: Model, rates: RateValues, candidates: Floats, wanted: int, cells: int) -> list[int]:
+    """The places of so many of the candidate times, ascending, among which the cells are best split evenly.
 
     They maximise log det(the prior's precision + the counts' Fisher information), averaged over guesses of the timing.
     All candidates are taken at first. The one that is missed least is dropped until enough are left, and then any is
@@ -44,7 +44,7 @@ def best_times(model: Model, rates: RateValues, candidates: Floats, wanted: int,
         exchanged = [chosen - {dropped} | {added} for dropped in chosen for added in everything - chosen]
         best = max([chosen, *exchanged], key=score)
         if best == chosen:
-            return candidates[sorted(chosen)]
+            return sorted(chosen)
         chosen = best
 
 

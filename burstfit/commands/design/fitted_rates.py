@@ -20,7 +20,7 @@ from burstfit.settings.rates import DEFAULT_MODEL
 from burstfit.settings.running import SavedRun
 
 type FittedGene = Mapping[str, Any]
-"""A row of the table of `fit` or `hier`, and under `stimulus` the fit's, or None."""
+"""A row of the table of `fit` or `hier`, with the fit's `stimulus`, or None, and whether it was `with_half_life`."""
 
 
 def fitted_gene(run: SavedRun, gene: str | None, group: str | None) -> tuple[FittedGene, type[Model]]:
@@ -48,6 +48,7 @@ def fitted_gene(run: SavedRun, gene: str | None, group: str | None) -> tuple[Fit
     row["copies"] = None if pd.isna(row["copies"]) else int(row["copies"])  # None where each cell had its own
     settings = result.record["settings"]
     row["stimulus"] = Stimulus.of(settings["stimulus"], settings["acts_on"]) if settings.get("start") == BASAL else None
+    row["with_half_life"] = settings.get("with_half_life", False)
     if row["status"] != OK:
         raise InputError(
             f"{source}: gene {quote(row['gene'])} is {row['status']}, so it has no rates. "
@@ -99,7 +100,7 @@ def stimulus_to_plan_for(fitted: FittedGene, settings: DesignSettings) -> Stimul
 
 def fitted_rates(model: Model, fitted: FittedGene, kind: type[Model], given: RateValues) -> RateValues:
     """The gene's posterior medians, but for the rates that are given. Notes say what they are and how far they hold."""
-    names = _parameters_of(kind) | {own.name for own in course_parameters(fitted["stimulus"], with_half_life=False)}
+    names = _parameters_of(kind) | {own.name for own in course_parameters(fitted["stimulus"], fitted["with_half_life"])}
     medians = {name: float(fitted[name]) for name in names}
     rates = complete_rates(model, given, medians, f"; a fit of {fitted['model']} supplies only its own")
     listed = ", ".join(f"{name} {value:.3g}" for name, value in under_keywords(rates).items())

@@ -42,7 +42,7 @@ class Replicator:
     rates: RateValues
     """The true ones."""
     times: Floats
-    """Those of the designs that have a start, in lifetimes."""
+    """Those of the designs that have a start: in lifetimes, or in hours where the half-life is a parameter."""
 
     def __call__(self, task: tuple[Plan, range]) -> Batch:
         """For a plan's replicates with these numbers: `measures`, (replicates, `MEASURES`, parameters).

@@ -1,5 +1,6 @@
 """`design` from its settings to its result."""
 
+import math
 from collections.abc import Sequence
 from itertools import count
 
@@ -22,15 +23,17 @@ from burstfit.commands.rates import (
     lifetimes_per_unit,
     numbers,
     other_rates,
+    rate_option,
     scaled_rates,
 )
+from burstfit.data.time_units import HOURS_PER_UNIT
 from burstfit.errors import UsageError, require_between, require_choice
 from burstfit.inference import named_rng
 from burstfit.messages import counted, keeping_notes, note, option
 from burstfit.models import make_model, model_class
 from burstfit.models.any_promoter import SchemeModel
 from burstfit.models.base import Model, RateValues
-from burstfit.models.course_parameters import COURSE_NAMES, DELAY
+from burstfit.models.course_parameters import COURSE_NAMES, DELAY, HALF_LIFE
 from burstfit.models.nascent import NascentModel, model_for_rates
 from burstfit.models.priors import LogNormal, parse_priors
 from burstfit.models.stimulus import BASAL, Stimulus
@@ -56,12 +59,14 @@ def run_design(settings: DesignSettings) -> Result:
     targets = search.parse_targets(settings.target, model)
     designs = _designs(settings, model)
     cell_numbers = [] if targets and settings.cells is None else _cell_numbers(settings.cells)
-    times = _times(settings, model, designs)
+    times = _times(settings, model, rates, designs)
     if settings.best_times is not None:
         candidates = candidate_times(rates) if settings.times is None else times
         times = _best_times(settings, model, rates, candidates, max(cell_numbers, default=DEFAULT_CELLS[-1]))
     plans = [Plan(name, cells) for name in designs for cells in cell_numbers]
-    replicator = Replicator(settings=settings.for_workers(), model=model, rates=rates, times=times)
+    replicator = Replicator(
+        settings=settings.for_workers(), model=model, rates=rates, times=_in_unit_of_model(times, rates)
+    )
     largest_searched = [Plan(name, MOST_CELLS) for name in designs] if targets else []
     for plan in plans + largest_searched:
         _check_feasible(replicator, plan)
@@ -89,12 +94,19 @@ def _model_and_rates(settings: DesignSettings) -> tuple[Model, RateValues]:
     copies = fitted["copies"] or settings.copies
     of_promoter = {name: value for name, value in given.items() if name not in COURSE_NAMES}
     kind = model_to_plan_for(fitted, own, of_promoter, settings)
-    model = _checked_model(kind, copies, stimulus_to_plan_for(fitted, settings), given, settings)
+    model = _checked_model(
+        kind, copies, stimulus_to_plan_for(fitted, settings), given, settings, fitted["with_half_life"]
+    )
     return model, fitted_rates(model, fitted, own, given)
 
 
 def _checked_model(
-    kind: type[Model], copies: int | None, stimulus: Stimulus, given: RateValues, settings: DesignSettings
+    kind: type[Model],
+    copies: int | None,
+    stimulus: Stimulus,
+    given: RateValues,
+    settings: DesignSettings,
+    half_life_was_estimated: bool = False,
 ) -> Model:
     priors, course_priors = split_priors(kind, parse_priors(settings.prior))
     model = make_model(model_for_rates(kind, given), priors, copies, settings.backend)
@@ -109,7 +121,14 @@ def _checked_model(
         refuse_course_priors(course_priors)
     else:
         model.require_promoter(option("start", BASAL))
-        model = started(model, BASAL, stimulus, priors=course_priors)
+        is_unknown = HALF_LIFE.name in given or HALF_LIFE.name in course_priors
+        if is_unknown and settings.half_life is not None:
+            raise UsageError(
+                f"{option('half_life')} is one that the fits are told. For one that they must estimate, give "
+                f"{rate_option(HALF_LIFE.name, 'HOURS')} in its place."
+            )
+        with_half_life = is_unknown or (half_life_was_estimated and settings.half_life is None)
+        model = started(model, BASAL, stimulus, with_half_life, course_priors)
         if DELAY.name in given:  # A fit's delay is never 0, so no interval could hold that.
             require_rate(f"{option('rate')} {DELAY.name}", given[DELAY.name])
     check_rates(model, given)
@@ -142,7 +161,7 @@ def _designs(settings: DesignSettings, model: Model) -> list[str]:
     return names
 
 
-def _times(settings: DesignSettings, model: Model, designs: Sequence[str]) -> Floats:
+def _times(settings: DesignSettings, model: Model, rates: RateValues, designs: Sequence[str]) -> Floats:
     """The times at which the designs with a start count cells, in lifetimes."""
     if settings.times is None:
         return np.array(DEFAULT_STIMULUS_TIMES if model.stimulus else DEFAULT_TIMES)
@@ -151,7 +170,7 @@ def _times(settings: DesignSettings, model: Model, designs: Sequence[str]) -> Fl
         raise UsageError(
             f"{option('times')} is for the designs time-course and labelling; add one to {option('designs')}."
         )
-    times = in_lifetimes("times", numbers("times", settings.times), settings.time_unit, settings.half_life)
+    times = in_lifetimes("times", numbers("times", settings.times), settings.time_unit, _half_life(settings, rates))
     require_between(f"The number of {option('times')}", len(times), 2 if model.stimulus else 1, MOST_TIMES)
     if times[0] == 0 and not model.stimulus:
         raise UsageError(f"{option('times')} has 0, when no cell has a molecule yet. Give times after the start.")
@@ -162,10 +181,20 @@ def _best_times(settings: DesignSettings, model: Model, rates: RateValues, candi
     """The `best_times` among the candidates, in lifetimes. The user is told them in their own unit."""
     assert settings.best_times is not None
     require_between(option("best_times"), settings.best_times, 2, len(candidates))
-    per_unit = lifetimes_per_unit(settings.time_unit, settings.half_life)
-    times = best_times(model, rates, candidates, settings.best_times, cells)
+    per_unit = lifetimes_per_unit(settings.time_unit, _half_life(settings, rates))
+    times = candidates[best_times(model, rates, _in_unit_of_model(candidates, rates), settings.best_times, cells)]
     note(f"Best times to sample: {', '.join(f'{time / per_unit:.3g}' for time in times)} {settings.time_unit}.")
     return times
+
+
+def _half_life(settings: DesignSettings, rates: RateValues) -> float | None:
+    """The true half-life in hours, where the user's times need it, whether or not the fits are told it."""
+    return rates.get(HALF_LIFE.name, settings.half_life) if settings.time_unit in HOURS_PER_UNIT else settings.half_life
+
+
+def _in_unit_of_model(lifetimes: Floats, rates: RateValues) -> Floats:
+    """Times as the model takes them, which is in hours where the half-life is one of its `rates`."""
+    return lifetimes * (rates[HALF_LIFE.name] / math.log(2)) if HALF_LIFE.name in rates else lifetimes
 
 
 def _cell_numbers(given: Numbers | None) -> list[int]:
