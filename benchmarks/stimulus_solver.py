@@ -11,12 +11,14 @@ import itertools
 import math
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from burstfit.commands.rates import rates_at
 from burstfit.commands.simulate.experiment import Experiment
+from burstfit.data.cells import NO_SITE_CALL
 from burstfit.kinetics.grid import table_grid
 from burstfit.likelihood.gene import Likelihood
 from burstfit.models import make_model
@@ -36,7 +38,7 @@ def dense(model: CourseModel, rates: dict[str, float], cut: int) -> np.ndarray:
 
 
 def accuracy(cases: int, rng: np.random.Generator) -> None:
-    """Of a table of probabilities, and of the log-likelihood of 2,000 cells with sites."""
+    """Of a table of probabilities, and of the log-likelihood of 2,000 cells, each with sites and without."""
     kinds = itertools.cycle(itertools.product(("telegraph", "refractory", "three-state"), SHAPES, EFFECTS))
     errors = []
     while len(errors) < cases:
@@ -51,13 +53,15 @@ def accuracy(cases: int, rng: np.random.Generator) -> None:
             cut = math.inf if is_too_fast else max(model.count_bound(rates, 1e-17, own) for own in TIMES)
         exact = dense(model, rates, cut)
         by_sites = np.array([exact[..., model.shows_site == sites].sum(axis=2) for sites in (0, 1)])
-        grids = [table_grid(cut, np.ones(len(TIMES)), TIMES, sites) for sites in (0, 1)]
+        by_sites = np.array([*by_sites, by_sites.sum(axis=0)])
+        grids = [table_grid(cut, np.ones(len(TIMES)), TIMES, sites) for sites in (0, 1, NO_SITE_CALL)]
         found = np.exp([model.log_pmf(x, grid) for grid in grids]).reshape(by_sites.shape)
         cells = Experiment.of(model, 2000, rng, times=TIMES, sites=True).observe(rates, rng)
-        exact_total = np.log(by_sites[cells.sites, TIMES.searchsorted(cells.times), cells.counts]).sum()
-        total = Likelihood(model, cells).log_likelihood(x)[0]
+        at_cells = TIMES.searchsorted(cells.times), cells.counts
+        exact_totals = np.log([by_sites[cells.sites, *at_cells], by_sites[-1, *at_cells]]).sum(axis=1)
+        totals = [Likelihood(model, own).log_likelihood(x)[0] for own in (cells, replace(cells, sites=None))]
         shown = by_sites > 1e-8
-        errors.append((abs(found[shown] / by_sites[shown] - 1).max(), abs(total - exact_total)))
+        errors.append((abs(found[shown] / by_sites[shown] - 1).max(), abs(totals - exact_totals).max()))
     in_table, in_total = np.max(errors, axis=0)
     print(f"{cases} cases: relative error above 1e-8 at most {in_table:.1e}; log-likelihoods, {in_total:.1e}")
 

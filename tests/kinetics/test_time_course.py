@@ -48,6 +48,8 @@ def test_steps_and_pulses_match_the_matrix_exponential(basal, stimulated, end):
     for sites in (0, 1):
         grid = table_grid(60, np.ones(len(TIMES)), TIMES, sites)
         assert_close(solved(basal, stimulated, 0.2, end, grid), exact[:, :61, basal.shows_site == sites].sum(axis=2))
+    grid = table_grid(60, np.ones(len(TIMES)), TIMES)
+    assert_close(solved(basal, stimulated, 0.2, end, grid), exact[:, :61].sum(axis=2))
 
 
 def test_sizes_scale_synthesis_and_copies_add_up():

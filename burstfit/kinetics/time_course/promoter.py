@@ -44,7 +44,8 @@ class StimulatedPromoter(Promoter):
             return max(self.basal, self.stimulated, key=lambda own: own.mean).matched_nb()
         moments = self.basal.steady_moments_by_state()
         for promoter, (length,) in self._stretches(np.array([time])):
-            moments = promoter.moments_after(moments, length)
+            if length:
+                moments = promoter.moments_after(moments, length)
         return nb_of_moments(*moments.sum(axis=1)[1:])
 
     def count_bound(self, tail: float, copies: int = 1, time: float = STEADY, start: str = "basal") -> int:

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from burstfit.arrays import Floats, Mask
+from burstfit.data.cells import NO_SITE_CALL
 from burstfit.kinetics.elimination import stationary_moments
 from burstfit.kinetics.grid import Grid
 from burstfit.kinetics.time_course.bins import count_bins
@@ -91,6 +92,7 @@ def log_pmf(
     lengths = schedule.lengths(times)
     first_states = _first_states(schedule, shows_site, start)
     states = tuple(range(len(shows_site)))
+    has_sites = bool((grid.sites != NO_SITE_CALL).any())
 
     sums = np.full((grid.n_rows, len(schedule.onset)), -math.inf)
     order = _like_draws_together(schedule, lengths)
@@ -102,7 +104,7 @@ def log_pmf(
         course = (switching, synthesis, shows_site, first_states.take(lanes, axis=-1), start == "basal")
         while cut <= _LARGEST_CUT:
             bins = count_bins(cut if reach is None else _largest_seen(grid), cut)
-            tables, turned_away = evolve(*course, lengths.take(lanes, axis=-1), bins, tolerance, states)
+            tables, turned_away = evolve(*course, lengths.take(lanes, axis=-1), bins, tolerance, has_sites, states)
             if reach is not None or turned_away <= grid.tolerance / 10:
                 solved = thinned_sums(tables, bins.firsts, time_of_level, shares, grid, copies, least)
                 sums[:, draws] = solved[:, : len(draws)]

@@ -54,9 +54,10 @@ _ERROR_COEFFICIENT = float(np.abs(_COEFFICIENTS[-4:]).max())
 
 
 class _Work(NamedTuple):
-    """The bins, and scratch space. The last three are distributions; see `resolvent`."""
+    """Two arguments of `evolve`, and scratch space. The last three are distributions; see `resolvent`."""
 
     bins: CountBins
+    each_state: bool
     inverses: Floats
     wait_rate: Floats
     term: Floats
@@ -74,6 +75,7 @@ def evolve(
     lengths: Floats,
     bins: CountBins,
     tolerance: float,
+    each_state: bool,
     states: States,
 ) -> tuple[Floats, float]:
     """One copy's distribution at each of a course's times.
@@ -88,6 +90,8 @@ def evolve(
             stretch comes first.
         bins: The counts to follow. No molecule is made past the last bin, the cut.
         tolerance: Of each step; see `SMALL_PROBABILITY`.
+        each_state: Whether each state's probability must meet the tolerance, or only their sum at each count. A brief
+            state needs many short steps after a change of rates.
         states: The tuple (0, 1, …).
 
     Returns:
@@ -97,7 +101,9 @@ def evolve(
     cut = len(bins.rises) - 1
     rows = (cut + 1) * len(states)
     inverses = aligned_zeros(rows * len(states)).reshape((cut + 1, len(states), len(states), WIDTH))
-    work = _Work(bins, inverses, np.empty(WIDTH), aligned_zeros(rows), aligned_zeros(rows), aligned_zeros(rows))
+    work = _Work(
+        bins, each_state, inverses, np.empty(WIDTH), aligned_zeros(rows), aligned_zeros(rows), aligned_zeros(rows)
+    )
     now = aligned_zeros(rows)
     turned_away = 0.0
     # The steady state is approached from the cut, since the probability of no molecule may underflow.
@@ -163,7 +169,7 @@ def _advance(
 @kernel
 def _try_step(now: Floats, synthesis: Floats, work: _Work, states: States) -> float:
     """Fill `work.stepped` with the series applied to `now`. Returns the largest estimate of a relative error."""
-    bins, inverses, wait_rate, term, _, stepped = work
+    bins, _, inverses, wait_rate, term, _, stepped = work
     _copy(now, term, len(now))
     for _ in range(_DAMPINGS):
         resolve(inverses, synthesis, wait_rate, bins, term, states)
@@ -171,9 +177,14 @@ def _try_step(now: Floats, synthesis: Floats, work: _Work, states: States) -> fl
     for k in range(1, _LAST_TERM + 1):
         _add_next_term(_COEFFICIENTS[k], synthesis, work, states)
     errors = splat(0.0)
-    for row in range(len(now)):
-        scale = absolute(load(stepped, row, 0)) + SMALL_PROBABILITY
-        errors = maximum(absolute(load(term, row, 0)) / scale, errors)
+    together = 1 if work.each_state else len(states)
+    for first in range(0, len(now), together):
+        error = splat(0.0)
+        scale = splat(SMALL_PROBABILITY)
+        for row in range(first, first + together):
+            error += absolute(load(term, row, 0))
+            scale += absolute(load(stepped, row, 0))
+        errors = maximum(error / scale, errors)
     store(term, 0, 0, errors)
     return _ERROR_COEFFICIENT * _largest(term[0])
 
@@ -181,7 +192,7 @@ def _try_step(now: Floats, synthesis: Floats, work: _Work, states: States) -> fl
 @part
 def _add_next_term(coefficient: float, synthesis: Floats, work: _Work, states: States) -> None:
     """Multiply `work.term` by 1 - R, and add it to `work.stepped` with this coefficient."""
-    bins, inverses, wait_rate, term, swept, stepped = work
+    bins, _, inverses, wait_rate, term, swept, stepped = work
     sweep_down(inverses, wait_rate, bins, term, swept, states)
     resolved = in_every_state(splat(0.0), states)
     for count in range(len(inverses)):
