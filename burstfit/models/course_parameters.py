@@ -5,7 +5,7 @@ from dataclasses import replace
 from burstfit.models.quantities import InHours, Parameter
 from burstfit.models.stimulus import EFFECTS, PULSE, Stimulus
 
-FOLD = Parameter(name="fold", label="fold", unit="", prior=(1.0, 2.5))
+FOLD = Parameter(name="fold", label="fold change", unit="", prior=(1.0, 2.5))
 DELAY = Parameter(
     name="delay",
     label="delay",
@@ -17,7 +17,7 @@ DELAY = Parameter(
 )
 DURATION = Parameter(
     name="duration",
-    label="duration",
+    label="pulse duration",
     unit="mRNA lifetimes",
     meaning="how long the pulse lasts",
     in_hours=InHours("duration_h", of_duration=True),
@@ -31,7 +31,7 @@ def fold_parameters(stimulus: Stimulus) -> tuple[Parameter, ...]:
     """One for each rate that is acted on: `fold` where there is one, and otherwise `fold_kon` and so on."""
     if len(stimulus.acts_on) == 1:
         return (replace(FOLD, meaning=f"the factor on {stimulus.target}"),)
-    return tuple(replace(FOLD, name=f"fold_{rate}", label=f"fold of {rate}") for rate in stimulus.acts_on)
+    return tuple(replace(FOLD, name=f"fold_{rate}", label=f"fold change of {rate}") for rate in stimulus.acts_on)
 
 
 def course_parameters(stimulus: Stimulus | None, with_half_life: bool) -> tuple[Parameter, ...]:

@@ -15,6 +15,7 @@ from scipy.ndimage import gaussian_filter
 
 from burstfit.arrays import Floats
 from burstfit.models.base import Model
+from burstfit.models.course_parameters import HALF_LIFE
 from burstfit.models.hours import converted, restated
 from burstfit.models.quantities import Parameter, Transform
 from burstfit.plots.page import Page
@@ -55,8 +56,10 @@ class _Axis:
     def is_share(self) -> bool:
         return self.parameter.transform is Transform.LOG_ODDS
 
-    def in_hours(self, half_life: float) -> "_Axis":
-        prior, *posteriors = (converted(draws, self.parameter, half_life) for draws in (self.prior, *self.posteriors))
+    def in_hours(self, half_lives: Sequence[float | Floats]) -> "_Axis":
+        """`half_lives` are those of the prior's draws, and then of each posterior's."""
+        pairs = zip((self.prior, *self.posteriors), half_lives, strict=True)
+        prior, *posteriors = (converted(draws, self.parameter, half_life) for draws, half_life in pairs)
         return _Axis(restated(self.parameter), prior, posteriors)
 
     def to_scale(self, values: Floats) -> Floats:
@@ -106,15 +109,19 @@ def draw_corner(
 ) -> None:
     """Fill the lower left of `band` with a panel for each pair of parameters, and its diagonal with each alone.
 
-    `titles` go over the diagonal, one for each parameter. With a `half_life`, rates are drawn in hours.
+    `titles` go over the diagonal, one for each parameter. With a `half_life`, rates are drawn in hours. Where that is
+    a parameter, each draw is restated by its own.
     """
     prior_x = model.prior.sample(_PRIOR_DRAWS, np.random.default_rng(0))
     parameter_axes = [
         _Axis(parameter, parameter.transform.backward(x), [sample.draws[parameter.name] for sample in samples])
         for parameter, x in zip(model.parameters, prior_x, strict=True)
     ]
-    if half_life is not None:
-        parameter_axes = [axis.in_hours(half_life) for axis in parameter_axes]
+    if HALF_LIFE in model.parameters:
+        drawn = parameter_axes[model.parameters.index(HALF_LIFE)]
+        parameter_axes = [axis.in_hours([drawn.prior, *drawn.posteriors]) for axis in parameter_axes]
+    elif half_life is not None:
+        parameter_axes = [axis.in_hours([half_life] * (1 + len(samples))) for axis in parameter_axes]
     side = len(parameter_axes)
     grid = band.subgridspec(side, side, wspace=0, hspace=0)
     size = type_size_for(side)

@@ -247,8 +247,7 @@ def _corner(page: Page, model: Model, groups: list[_GroupFit], with_estimates: b
         for group in groups
     ]
     row = groups[0].row
-    # Where the half-life is itself estimated, no one number turns the draws into hours.
-    half_life = row.number("half_life_h") if row.has("half_life_h") and not row.has("half_life_h_lower") else None
+    half_life = row.number("half_life_h") if row.has("half_life_h") else None
     titles = []
     for parameter in model.parameters:
         shown = parameter if half_life is None else restated(parameter)

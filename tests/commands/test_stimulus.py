@@ -44,7 +44,9 @@ def test_a_pulse_and_the_half_life_are_recovered_saved_told_and_drawn(counts, cl
     assert row["duration_h_upper"] / row["duration_h_lower"] < row["duration_upper"] / row["duration_lower"]
     assert SavedArrays(result).cells("gene1", "").times.max() == pytest.approx(1.5)
     assert "On the clock, the delay is" in next(fit.explain(result))
-    assert cli("plot", "run").status == cli("report", "run").status == 0
+    (axes,) = (own for own in burstfit.plot("run").axes if own.get_xlabel().split() == ["Pulse", "duration", "(hours)"])
+    assert axes.get_xlim()[0] < row["duration_h_lower"] and row["duration_h_upper"] < axes.get_xlim()[1] < 1
+    assert cli("report", "run").status == 0
     size = {"cells": 200, "replicates": 1, "draws": 100}
     planned = burstfit.design(from_run=result, start="basal", designs="stimulus", best_times=4, **size, out="plan")
     for name in ("duration", "half_life_h"):
