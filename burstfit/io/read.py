@@ -1,5 +1,6 @@
 """`read_counts`: open a table, apply the options, and say how it was read."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -32,11 +33,17 @@ from burstfit.settings import python_function
 from burstfit.settings.reading import ONLY_NAMED_SPIKE_INS, ReadSettings
 
 
-def read_dataset(settings: ReadSettings, every_gene: bool = False, design: tuple[str, ...] = ()) -> Dataset:
+def read_dataset(
+    settings: ReadSettings,
+    every_gene: bool = False,
+    design: tuple[str, ...] = (),
+    may_use: Callable[[str], bool] | None = None,
+) -> Dataset:
     """Open the table, keep the genes and cells that the settings ask for, and tell the user how it was read.
 
     With `every_gene`, the genes asked for still show the orientation and name a bare column, but select nothing.
-    `design` names columns about the cells that the command will use, and that are thus never counts.
+    `design` names columns about the cells that the command will use, and that are thus never counts. `may_use`
+    tells the headers of those that it chooses among by itself, and so reports on by itself.
     """
     if isinstance(settings.table, Dataset):
         for name in settings.reading_options():
@@ -46,7 +53,7 @@ def read_dataset(settings: ReadSettings, every_gene: bool = False, design: tuple
                 raise UsageError(f"The table has been read already; give {option(name)} to read_counts.")
         keep(settings.table.notes)
         return settings.table
-    request = replace(make_request(settings), design=design)
+    request = replace(make_request(settings), design=design, may_use=may_use)
     whole = _open(settings, request)
     whole = without_other_features(one_genome(whole, request.genome), request.genes)
     names = unique_names(whole, request.genes)

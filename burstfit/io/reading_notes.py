@@ -78,7 +78,8 @@ def _unused_columns(table: CountTable, request: Request, size_factor: str) -> di
     unused: dict[str, list[str]] = {}
     for column, evidence in table.set_aside.items():
         is_index = column.position == 0 and not column.name
-        if not is_index and key(column.name) not in used:
+        may_be_used = request.may_use is not None and request.may_use(column.name)
+        if not (is_index or may_be_used or key(column.name) in used):
             unused.setdefault(evidence, []).append(column.name or f"column {column.title}")
     return unused
 

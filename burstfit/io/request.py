@@ -1,7 +1,7 @@
 """The reading options, checked and in one form each."""
 
 import csv
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from os import PathLike
 from typing import Any
@@ -50,6 +50,8 @@ class Request:
     time_unit: str | None = None
     design: tuple[str, ...] = ()
     """Columns about cells that the command itself asks for, such as that of the replicates."""
+    may_use: Callable[[str], bool] | None = None
+    """Whether the command may yet choose to use a column with this header."""
 
     @property
     def has_time_headers(self) -> bool:

@@ -253,3 +253,13 @@ def test_conditions_share_the_measurement_that_a_genes_blanks_give():
     pooled = noise.applied(Unit("g", "", cells, np.arange(100), 25 / 125, None)).cells.measurement
     assert pooled.technical_fano > 0
     assert [unit.cells.measurement.technical_fano for unit in together] == pytest.approx([pooled.technical_fano] * 2)
+
+
+@pytest.mark.parametrize("replicate", ["auto", "none"])
+def test_a_column_is_called_set_aside_only_if_it_is(unpaired, notes, replicate):
+    settings = DiffSettings(unpaired.assign(batch="one", colour="red"), by="side", replicate=replicate)
+    with_design(read_conditions(settings)[0], settings)
+    (set_aside,) = (line for line in notes.messages if line.startswith("Columns set aside"))
+    assert "'colour'" in set_aside
+    assert ("'donor'" in set_aside) == ("'batch'" in set_aside) == (replicate == "none")
+    assert ("Not taken for replicates: 'batch'." in notes.messages) == (replicate == "auto")

@@ -31,10 +31,16 @@ MOST_REPLICATES = 400
 def with_design(conditions: Conditions, settings: DiffSettings) -> list[Conditions]:
     """The conditions with their replicates: once, or once for each value of the column `within`."""
     column = _replicate_column(conditions, settings)
+    _note_columns_passed_over(conditions, settings, column)
     if column is not None:
         conditions = _without_unnamed_cells(conditions, column)
     parts = [conditions] if settings.within is None else _split(conditions, settings.within)
     return [replace(part, replicates=None if column is None else _replicates(part, column)) for part in parts]
+
+
+def may_hold_replicates(settings: DiffSettings, header: str) -> bool:
+    """Whether a column with this header may be taken for that of the replicates, unasked."""
+    return settings.replicate in _AUTO and any(pattern.fullmatch(key(header)) for pattern in _REPLICATE_COLUMNS)
 
 
 def describe_replicates(conditions: Conditions, settings: DiffSettings) -> str:
@@ -76,6 +82,16 @@ def _replicate_column(conditions: Conditions, settings: DiffSettings) -> str | N
         if has_several and cells.median() >= settings.min_cells:
             return column
     return None
+
+
+def _note_columns_passed_over(conditions: Conditions, settings: DiffSettings, chosen: str | None) -> None:
+    """Name the columns that might have held the replicates and do not, since reading left them unmentioned."""
+    used = {key(name) for name in (chosen, settings.within) if name is not None}
+    others = [
+        name for name in _column_names(conditions) if may_hold_replicates(settings, name) and key(name) not in used
+    ]
+    if others:
+        note(f"Not taken for replicates: {listing(others)}.")
 
 
 def _column_names(conditions: Conditions) -> list[str]:

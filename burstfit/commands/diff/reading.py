@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from burstfit.arrays import Ints
 from burstfit.commands.diff.conditions import Conditions
+from burstfit.commands.diff.design import may_hold_replicates
 from burstfit.commands.diff.settings import FOR_EACH_TABLE, DiffSettings
 from burstfit.commands.inputs import note_copies, require_snapshot
 from burstfit.errors import InputError, UsageError
@@ -34,13 +36,14 @@ def read_conditions(settings: DiffSettings) -> tuple[Conditions, list[str]]:
     genes: dict[str, Any] = {"gene": asked or None, "genes_file": None}
     options_a = settings.options_of_table(0) | genes
     options_b = settings.options_of_table(1) | genes
-    design = settings.design_columns
-    first = read_dataset(ReadSettings(settings.table, **options_a), every_gene=True, design=design)
+    may_use = partial(may_hold_replicates, settings)
+    read = partial(read_dataset, every_gene=True, design=settings.design_columns, may_use=may_use)
+    first = read(ReadSettings(settings.table, **options_a))
     note_copies(settings.copies)
     if settings.table_b is None:
         conditions = _from_groups(first, settings)
     else:
-        second = read_dataset(ReadSettings(settings.table_b, **options_b), every_gene=True, design=design)
+        second = read(ReadSettings(settings.table_b, **options_b))
         if settings.where and first.source == second.source and first.checksum == second.checksum:
             raise UsageError(
                 f"{option('where')} applies to both tables, so {first.source} would be compared with itself. "
