@@ -136,14 +136,16 @@ def test_the_centred_update_draws_from_the_posterior_given_the_rates():
     assert_same_distribution(np.transpose(thetas[30:]), prior, np.exp(log_weights - log_weights.max()))
 
 
-def test_ensembles_draw_each_gene_from_its_posterior_in_a_population_other_than_the_reference():
+@pytest.mark.parametrize("name", ["telegraph", "nb"])
+def test_ensembles_draw_each_gene_from_its_posterior_in_a_population_other_than_the_reference(name):
     genes = [
         Cells(counts=np.array(counts), sizes=np.ones(6)) for counts in ([0] * 6, [0, 3, 1, 0, 7, 2], [4, 2, 9, 3, 1, 5])
     ]
-    sweeper = sweeps.Sweeper(pool("telegraph", genes), 1, map)
+    sweeper = sweeps.Sweeper(pool(name, genes), 1, map)
+    rates, dimension = sweeper.population.rates, sweeper.population.dimension
     sweeper.start()
-    sweeper.fit_surrogates(np.array([[-0.2, 0.8, 1.3, 1.0, -0.2, 1.5, 2.6]]))
-    (block,), theta = sweeper.blocks, np.tile([-0.5, 0.5, 1.4, 0.9, 0.0, 1.0, 3.0], (CHAINS, 1))
+    sweeper.fit_surrogates(np.array([[-0.2, 0.8, 1.3, 1.0, -0.2, 1.5, 2.6][:dimension]]))
+    (block,), theta = sweeper.blocks, np.tile([-0.5, 0.5, 1.4, 0.9, 0.0, 1.0, 3.0][:dimension], (CHAINS, 1))
     chains = []
     for _ in range(500):
         block.update_genes(theta)
@@ -152,14 +154,15 @@ def test_ensembles_draw_each_gene_from_its_posterior_in_a_population_other_than_
             ensemble.choose_candidates(theta)
             chains.append(sweeper.rates())
 
-    plain = np.random.default_rng(0).normal([-0.5, 0.5, 1.0], [1.4, 0.9, 3.0], (60_000, 3))
+    plain = np.random.default_rng(0).normal([-0.5, 0.5, 1.0], [1.4, 0.9, 3.0], (60_000, 3))[:, :rates]
     for cells, own in zip(genes, np.transpose(chains[20:], (3, 1, 2, 0)), strict=True):
         log_weights = Likelihood(sweeper.population.model, cells).log_likelihood(plain.T.copy())
         assert_same_distribution(own, plain, np.exp(log_weights - log_weights.max()))
 
 
-def test_every_candidate_gives_the_same_ensemble_again():
-    sweeper = sweeps.Sweeper(pool("telegraph", simulated_genes(16, 30)), 1, map)
+@pytest.mark.parametrize("name", ["telegraph", "nb"])
+def test_every_candidate_gives_the_same_ensemble_again(name):
+    sweeper = sweeps.Sweeper(pool(name, simulated_genes(16, 30)), 1, map)
     sweeper.start()
     (block,), theta = sweeper.blocks, sweeper.theta
     first, first_x = Ensemble(block, sweeper.reference), block.x
@@ -169,9 +172,10 @@ def test_every_candidate_gives_the_same_ensemble_again():
     np.testing.assert_allclose(again.log_density(theta).value, first.log_density(theta).value, atol=1e-3)
 
 
-def test_an_ensemble_states_the_gradient_of_its_log_density():
+@pytest.mark.parametrize("name", ["telegraph", "nb"])
+def test_an_ensemble_states_the_gradient_of_its_log_density(name):
     genes = [*simulated_genes(18, 30), *[Cells(counts=np.zeros(2, int), sizes=np.ones(2))] * 2]
-    sweeper = sweeps.Sweeper(pool("telegraph", genes, features=2, freak_share=0.2, has_silent=True), 1, map)
+    sweeper = sweeps.Sweeper(pool(name, genes, features=2, freak_share=0.2, has_silent=True), 1, map)
     sweeper.start()
     ensemble, theta = Ensemble(*sweeper.blocks, sweeper.reference), sweeper.theta
     gradient = ensemble.log_density(theta).scores.sum(axis=2)

@@ -30,10 +30,10 @@ surrogate decides only how quickly the chains mix: every proposal is accepted or
 3. **Centred move.** `theta` is updated with every class and every member's x held. Alternating 2 and 3 is
    *interweaving* (Yu and Meng 2011).
 
-For `telegraph`, a sweep may have one more move. With many genes it is the **ensemble move**, which updates `theta`
-while averaging over many candidates for each gene. It usually does the work, and steps 1 to 3 then run only now and
-then; warm-up drops it if it gains nothing. With few genes, every second sweep begins with steps 1 to 3 in the
-**fully non-centred** parameterisation.
+With many genes a sweep may end with the **ensemble move**, which updates `theta` while averaging over many candidates
+for each gene. It usually does the work, and steps 1 to 3 then run only now and then; warm-up drops it if it gains
+nothing. With few `telegraph` genes, every second sweep begins with steps 1 to 3 in the **fully non-centred**
+parameterisation.
 
 ## The files, from the top down
 

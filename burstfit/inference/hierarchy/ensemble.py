@@ -28,7 +28,6 @@ from burstfit.inference.hierarchy.membership import IMPOSSIBLE, MEMBER
 from burstfit.inference.hierarchy.noncentred import to_noncentred, to_rates
 from burstfit.models.population import (
     ATANH_RHO,
-    HYPERPARAMETERS,
     LOG_KOFF,
     LOG_KON,
     LOG_SIZE,
@@ -50,20 +49,18 @@ CANDIDATES = 32
 _LATTICE_STEPS = (9, 7, 1)
 """From one candidate to the next, each coordinate of `u` goes up by so many `CANDIDATES`-ths of q, cyclically.
 
-Of all odd steps, these have the least worst-case error over smooth periodic functions.
+Of all odd steps, these have the least worst-case error over smooth periodic functions. Two rates take the last two.
 """
 _WIDTHS = (0.75, 0.75, 1.4)
 """Under q, each coordinate of `u` is logistic with this scale. It is wider than the posterior, so that the weights
 fade out towards the ends of the cycle, which is what makes a lattice accurate."""
-_RATES = len(_WIDTHS)
-_LOG_RATIO = _RATES
-"""The row after a candidate's rates, which holds log(p(counts | x) / q(x))."""
-_SHARED = len(HYPERPARAMETERS)
+_LOG_RATIO = -1
+"""The last of a candidate's rows, after its rates. It holds log(p(counts | x) / q(x))."""
 _LEAST_QUANTILE = 1e-300
 
 
 class Ensemble:
-    """The candidates for one block of `telegraph` genes, laid around each chain's current rates.
+    """The candidates for one block of genes, laid around each chain's current rates.
 
     A move calls `log_density` at each leapfrog step, and then `choose_candidates`. It may be repeated for as long as
     nothing else moves the genes. Throughout, `theta` is (CHAINS, dimension).
@@ -77,7 +74,7 @@ class Ensemble:
         self._block = block
         references = np.tile(reference, (CHAINS * CANDIDATES, 1))
         current_u, _ = to_noncentred(block.surrogate, references[:CHAINS], block.features, block.x)
-        drawn_u = block.rng.logistic(size=current_u.shape) * np.reshape(_WIDTHS, (-1, 1, 1))
+        drawn_u = block.rng.logistic(size=current_u.shape) * np.reshape(_WIDTHS, (-1, 1, 1))[: len(current_u)]
         u, log_q_of_u = _lattice(np.where(block.classes == MEMBER, current_u, drawn_u))
         x, log_prior_of_u = to_rates(block.surrogate, references, block.features, u)
 
@@ -106,12 +103,12 @@ def _lattice(first_u: Floats) -> tuple[Floats, Floats]:
     Returns:
         Their points `u`, (rates, CHAINS × CANDIDATES, genes), and log q(u), (CHAINS × CANDIDATES, genes).
     """
-    genes = first_u.shape[2]
-    u = np.empty((_RATES, CHAINS * CANDIDATES, genes))
+    rates, _, genes = first_u.shape
+    u = np.empty((rates, CHAINS * CANDIDATES, genes))
     log_q = np.zeros(u.shape[1:])
-    for rate in range(_RATES):
+    for rate in range(rates):
         width = _WIDTHS[rate]
-        step = _LATTICE_STEPS[rate]
+        step = _LATTICE_STEPS[len(_LATTICE_STEPS) - rates + rate]
         for chain in range(CHAINS):
             for column in range(0, genes, WIDTH):
                 # The masses of q below and above a point are kept apart, so that neither tail loses its digits.
@@ -140,13 +137,13 @@ def _in_reading_order(x: Floats, log_ratios: Floats) -> Floats:
     Returns:
         (CHAINS, genes / WIDTH, rates + 1, CANDIDATES, WIDTH), with the log ratios at `_LOG_RATIO`.
     """
-    genes = x.shape[2]
-    candidates = np.empty((CHAINS, genes // WIDTH, _RATES + 1, CANDIDATES, WIDTH))
+    rates, _, genes = x.shape
+    candidates = np.empty((CHAINS, genes // WIDTH, rates + 1, CANDIDATES, WIDTH))
     for row in range(len(log_ratios)):
         chain, candidate = divmod(row, CANDIDATES)
         for column in range(0, genes, WIDTH):
             own = candidates[chain, column // WIDTH]
-            for rate in range(_RATES):
+            for rate in range(rates):
                 store(own[rate], candidate, 0, load(x[rate], row, column))
             store(own[_LOG_RATIO], candidate, 0, maximum(load(log_ratios, row, column), IMPOSSIBLE))
     return candidates
@@ -161,6 +158,7 @@ class _Normal(NamedTuple):
     inverse_sd_kon: float
     inverse_sd_size: float
     inverse_sd_koff: float
+    """0 where there is no koff, which makes its z-score 0 whatever row is read for it."""
     rho: float
     inverse_residual_variance: float
     """1 / (1 - ρ²)."""
@@ -189,13 +187,14 @@ def _log_mean_weights(thetas: Floats, features: Floats, candidates: Floats) -> t
         Arrays (CHAINS, genes) and (CHAINS, shared, genes).
     """
     genes = features.shape[1]
+    rates = candidates.shape[2] - 1
     log_mean_weights = np.empty((CHAINS, genes))
-    scores = np.empty((CHAINS, _SHARED, genes))
+    scores = np.empty((CHAINS, 2 * rates + 1, genes))
     shares = np.empty((CANDIDATES, WIDTH))
     for chain in range(CHAINS):
         for column in range(0, genes, WIDTH):
             own = candidates[chain, column // WIDTH]
-            normal = _normal(thetas[chain], features, column)
+            normal = _normal(thetas[chain], features, column, rates)
             store(log_mean_weights, chain, column, _weigh(normal, own, shares))
             _average_scores(normal, own, shares, scores[chain], column)
     return log_mean_weights, scores
@@ -205,15 +204,16 @@ def _log_mean_weights(thetas: Floats, features: Floats, candidates: Floats) -> t
 def _choose(thetas: Floats, features: Floats, candidates: Floats, uniform: Floats) -> tuple[Floats, Floats]:
     """The log mean weights, and the log rates (rates, CHAINS, genes) of the candidates that `uniform` chooses."""
     genes = features.shape[1]
+    rates = candidates.shape[2] - 1
     log_mean_weights = np.empty((CHAINS, genes))
-    x = np.empty((_RATES, CHAINS, genes))
+    x = np.empty((rates, CHAINS, genes))
     shares = np.empty((CANDIDATES, WIDTH))
     for chain in range(CHAINS):
         for column in range(0, genes, WIDTH):
             own = candidates[chain, column // WIDTH]
-            normal = _normal(thetas[chain], features, column)
+            normal = _normal(thetas[chain], features, column, rates)
             store(log_mean_weights, chain, column, _weigh(normal, own, shares))
-            for rate in range(_RATES):
+            for rate in range(rates):
                 chosen = load(own[rate], 0, 0)
                 share_left = load(uniform, chain, column)
                 for candidate in range(1, CANDIDATES):
@@ -224,20 +224,22 @@ def _choose(thetas: Floats, features: Floats, candidates: Floats, uniform: Float
 
 
 @part
-def _normal(theta: Floats, features: Floats, column: int) -> _Normal:
+def _normal(theta: Floats, features: Floats, column: int, rates: int) -> _Normal:
     """The population `theta`, for the genes from `column` on."""
     inverse_residual_sd = math.cosh(theta[ATANH_RHO])
-    volume = theta[SD_FREQUENCY] * theta[SD_SIZE] * theta[SD_KOFF] / inverse_residual_sd
+    has_koff = rates > LOG_KOFF
+    sd_koff = theta[SD_KOFF] if has_koff else 1.0
+    volume = theta[SD_FREQUENCY] * theta[SD_SIZE] * sd_koff / inverse_residual_sd
     return _Normal(
         mu_kon=rate_mean(theta, features, LOG_KON, column),
         mu_size=rate_mean(theta, features, LOG_SIZE, column),
-        mu_koff=theta[MU_KOFF],
+        mu_koff=theta[MU_KOFF] if has_koff else 0.0,
         inverse_sd_kon=1 / theta[SD_FREQUENCY],
         inverse_sd_size=1 / theta[SD_SIZE],
-        inverse_sd_koff=1 / theta[SD_KOFF],
+        inverse_sd_koff=1 / sd_koff if has_koff else 0.0,
         rho=math.tanh(theta[ATANH_RHO]),
         inverse_residual_variance=inverse_residual_sd**2,
-        log_peak=-math.log(volume * (2 * math.pi) ** (_RATES / 2)),
+        log_peak=-math.log(volume * (2 * math.pi) ** (rates / 2)),
     )
 
 
@@ -293,5 +295,6 @@ def _average_scores(normal: _Normal, own: Floats, shares: Floats, scores: Floats
     store(scores, SD_FREQUENCY, column, (kon_squared - 1.0) * normal.inverse_sd_kon)
     store(scores, SD_SIZE, column, (size_squared - 1.0) * normal.inverse_sd_size)
     store(scores, ATANH_RHO, column, fma(kon_by_size, 1 / normal.inverse_residual_variance, normal.rho))
-    store(scores, MU_KOFF, column, koff * normal.inverse_sd_koff)
-    store(scores, SD_KOFF, column, (koff_squared - 1.0) * normal.inverse_sd_koff)
+    if len(scores) > MU_KOFF:
+        store(scores, MU_KOFF, column, koff * normal.inverse_sd_koff)
+        store(scores, SD_KOFF, column, (koff_squared - 1.0) * normal.inverse_sd_koff)

@@ -55,6 +55,8 @@ _RARE_INTERWEAVING_PERIOD = 9
 _MUCH_FURTHER = 3.0
 _CLEARLY_FURTHER = 1.5
 """Two ratios of one move's scale to another's."""
+_CLEAR_OF_ZERO = 12.0
+"""A spread that is this many times a move's scale in it never comes near zero."""
 
 _STARTING_UPDATES = 10
 """The number of centred updates that take `theta` from its prior to the genes' starting rates."""
@@ -207,29 +209,40 @@ class Sweeper:
     def choose_moves(self) -> None:
         """Decide which moves suit the population that the chains have reached, and how often to interweave.
 
-        Only genes with a koff need a further move. Few of them let the chains stray far from the reference population,
-        to where the surrogates mislead. They get the fully non-centred move, which uses none.
-
-        With many genes, the ensemble move's scale is held against the partially non-centred move's. If the latter goes
-        much further in no direction, the ensemble move does the work, since it is far the cheaper. Otherwise it needs
-        new candidates in every sweep, and is used only if it goes clearly further in some direction itself.
+        Few genes let the chains stray far from the reference population, to where the surrogates mislead. If they have
+        a koff, they get the fully non-centred move too, which uses none. Many genes may get the ensemble move.
         """
-        if not self.population.has_koff:
-            return
-        if self._telling_genes <= FEW_GENES:
+        if self._telling_genes > FEW_GENES:
+            self._interweaving_period = 1
+            if not self._try_ensembles():
+                self._moves.pop(_ENSEMBLE, None)
+                self._ensembles.clear()
+        elif self.population.has_koff:
             self._use_move(_FULLY_NONCENTRED, self._update_genes(fully_noncentred=True))
-            return
+
+    def _try_ensembles(self) -> bool:
+        """Put the ensemble move in use if it pays, by its scale beside the partially non-centred move's. Says if so.
+
+        If the latter goes much further in no direction, the ensemble move does the work, since it is far the cheaper.
+        Otherwise it needs new candidates in every sweep, and pays only if it goes clearly further in some direction.
+
+        Fixed candidates follow a population slowly where a spread may be near zero. `nb` genes do better without them
+        there; `telegraph` genes do not.
+        """
         noncentred = self._first_scale(_PARTIALLY_NONCENTRED, self._update_genes())
+        spreads = self.population.sd_indices
+        are_clear = self.reference[spreads] > _CLEAR_OF_ZERO * np.linalg.norm(noncentred[spreads], axis=1)
+        if not (self.population.has_koff or are_clear.all()):
+            return False
         self._lay_candidates()
         over_ensembles = self._over_ensembles(self.theta)
         ensemble = self._first_scale(_ENSEMBLE, over_ensembles)
-        ensemble_suffices = largest_ratio(noncentred, ensemble) < _MUCH_FURTHER
-        self._interweaving_period = _RARE_INTERWEAVING_PERIOD if ensemble_suffices else 1
-        if ensemble_suffices or largest_ratio(ensemble, noncentred) > _CLEARLY_FURTHER:
-            self._use_move(_ENSEMBLE, over_ensembles)
-        else:
-            self._moves.pop(_ENSEMBLE, None)
-            self._ensembles.clear()
+        if largest_ratio(noncentred, ensemble) < _MUCH_FURTHER:
+            self._interweaving_period = _RARE_INTERWEAVING_PERIOD
+        elif largest_ratio(ensemble, noncentred) < _CLEARLY_FURTHER:
+            return False
+        self._use_move(_ENSEMBLE, over_ensembles)
+        return True
 
     def _first_scale(self, name: str, current: list[LogDensity]) -> Floats:
         """A scale for the named move, from the blocks' `current` log densities under that move."""
