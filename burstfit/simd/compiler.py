@@ -14,9 +14,12 @@ from numba.core import event
 
 from burstfit.messages import note
 from burstfit.simd.cache import cache_folder
+from burstfit.simd.inner import InnerCompiler
 from burstfit.simd.machine_code import MachineCodeCache, digest, machine_stamp
 
 _numba: Any = numba  # its annotations lack the settings and options used here
+_MACHINERY = (__name__, InnerCompiler.__module__, MachineCodeCache.__module__)
+"""The modules that decide how all code is compiled and kept."""
 _compiled_modules = {"burstfit.simd.lanes"}
 """The modules that hold compiled code. The decorators add to it as modules are imported."""
 
@@ -34,7 +37,14 @@ def source_stamp(module: str) -> str:
     imported = _compiled_modules & {getattr(value, "__module__", None) for value in named.values()}
     imported |= {value.__name__ for value in named.values() if _is_own_module(value)}
     others = [source_stamp(other) for other in sorted(imported - {module})]
-    return digest([_source_digest(__name__), _source_digest(module), constants, others])
+    return digest([*map(_source_digest, _MACHINERY), _source_digest(module), constants, others])
+
+
+def _code_stamp(module: str, signature: Any) -> str:
+    """The `source_stamp` of a kernel's module, and of those of its arguments' classes, whose methods it may call."""
+    classes = [getattr(numba_type, "instance_class", None) for numba_type in signature]
+    others = _compiled_modules & {getattr(cls, "__module__", None) for cls in classes}
+    return digest([source_stamp(own) for own in (module, *sorted(others))])
 
 
 def _as_compiled(value: object) -> object:
@@ -63,10 +73,10 @@ def _source_digest(module: str) -> str:
     return digest(Path(vars(sys.modules[module])["__file__"]).read_bytes())
 
 
-def _register(module: str) -> None:
+def register_module(module: str) -> None:
     """Note that a module holds compiled code. Its source is read now, since an upgrade may replace it later."""
     _compiled_modules.add(module)
-    for other in (__name__, *_compiled_modules):
+    for other in (*_MACHINERY, *_compiled_modules):
         if other in sys.modules:
             _source_digest(other)
 
@@ -87,9 +97,9 @@ def kernel[F: Callable[..., Any]](function: F) -> F:
     Python and other kernels can call it. It may allocate arrays, but can neither take nor return `Lanes`. It releases
     the interpreter lock, and division by zero gives inf or NaN, as in NumPy.
     """
-    _register(function.__module__)
+    register_module(function.__module__)
     compiled = _numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
-    compiled._cache = MachineCodeCache(function, source_stamp)
+    compiled._cache = MachineCodeCache(function, _code_stamp)
     return compiled
 
 
@@ -99,9 +109,9 @@ def part[F: Callable[..., Any]](function: F) -> F:
     It may take and return `Lanes`, and Python cannot call it. Arrays are not reference-counted inside, so it can
     neither allocate nor return one.
     """
-    _register(function.__module__)
+    register_module(function.__module__)
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True, "_nrt": False}
-    return _numba.njit(error_model="numpy", **options)(function)
+    return _numba.njit(error_model="numpy", pipeline_class=InnerCompiler, **options)(function)
 
 
 class _FirstRunNotice(event.Listener):

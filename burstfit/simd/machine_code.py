@@ -16,8 +16,10 @@ from pathlib import Path
 from typing import Any
 
 import numba
+from llvmlite import binding
 from numba.core.caching import NullCache
-from numba.core.compiler import CompileResult
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import compile_result
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
@@ -47,10 +49,10 @@ class MachineCodeCache(NullCache):
 
     Args:
         function: The kernel's Python function, which must stand at the top level of its module.
-        source_stamp: From the name of that module to a digest of all the source that goes into its code.
+        source_stamp: From that module's name and the arguments' types, to a digest of all the source of its code.
     """
 
-    def __init__(self, function: Callable[..., Any], source_stamp: Callable[[str], str]) -> None:
+    def __init__(self, function: Callable[..., Any], source_stamp: Callable[[str, Any], str]) -> None:
         if "<locals>" in function.__qualname__:
             raise TypeError(f"The kernel {function.__qualname__} is a closure, whose name does not identify its code.")
         self._function = function
@@ -69,15 +71,16 @@ class MachineCodeCache(NullCache):
             return None
         stored_signature, code = pickle.loads(content)
         # Two types can have one name, and so one path.
-        return CompileResult._rebuild(context, *code) if stored_signature == signature else None
+        return _rebuilt(context, *code) if stored_signature == signature else None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         """Keep a function that has just been compiled. Where that fails, the run goes on without."""
         if compiled.library.has_dynamic_globals:  # Its code holds addresses that only this process has.
             return
-        *code, environments = compiled._reduce()
-        # These are the Python constants of the functions that it calls. Loading an empty one would import its module.
-        content = dumps((signature, (*code, [own for own in environments if own.consts])))
+        library, description, environment, typed, *_, callees = compiled._reduce()
+        # An environment holds a function's Python constants. Loading an empty one would import its module.
+        callees = [own for own in callees if own.consts]
+        content = dumps((signature, (library, description, environment, typed, callees)))
         path = self._path(signature)
         partial = path.with_suffix(f".{uuid.uuid4().hex}")
         try:
@@ -91,8 +94,46 @@ class MachineCodeCache(NullCache):
 
     def _path(self, signature: Any) -> Path:
         module = self._function.__module__
-        name = f"{module}.{self._function.__name__}-{digest([self._source_stamp(module), str(signature)])}.code"
+        stamp = self._source_stamp(module, signature)
+        name = f"{module}.{self._function.__name__}-{digest([stamp, str(signature)])}.code"
         return cache_folder() / "kernels" / machine_stamp() / name
+
+
+def _rebuilt(context: Any, stored: Any, description: Any, environment: Any, signature: Any, callees: Any) -> Any:
+    """A compiled function from what `save_overload` keeps of it, as numba's `CompileResult._rebuild` makes one."""
+    name, _, (machine_code, bitcode) = stored
+    library = _LoadedLibrary(context.codegen(), name, machine_code, bitcode)
+    entry_point = context.get_executable(library, description, environment)
+    for callee in callees:
+        library.codegen.set_env(callee.env_name, callee)
+    return compile_result(
+        target_context=context,
+        typing_context=context.typing_context,
+        library=library,
+        environment=environment,
+        entry_point=entry_point,
+        fndesc=description,
+        signature=signature,
+        objectmode=False,
+        reload_init=[],
+    )
+
+
+class _LoadedLibrary(JITCodeLibrary):
+    """Machine code from disk. Its LLVM bitcode is slow to read, so that waits until a caller is compiled."""
+
+    def __init__(self, codegen: Any, name: str, machine_code: bytes, bitcode: bytes) -> None:
+        super().__init__(codegen, name)
+        self._bitcode = bitcode
+        self.enable_object_caching()
+        self._set_compiled_object(machine_code)
+        self._finalize_final_module()
+
+    def get_pointer_to_function(self, name: str) -> int:
+        return self._codegen._engine.get_function_address(name)
+
+    def _get_module_for_linking(self) -> Any:
+        return binding.parse_bitcode(self._bitcode)
 
 
 @cache

@@ -82,3 +82,39 @@ def test_a_full_cache_is_named_and_stops_nothing(start, monkeypatch, caplog):
         assert run(start()) == (2, False)
     assert "cache: Disk quota exceeded" in caplog.text and "BURSTFIT_CACHE_DIR" in caplog.text
     assert not list(Path("cache").rglob("*.*"))
+
+
+METHOD = """
+from typing import NamedTuple
+from burstfit.simd.shared import shared_class
+
+@shared_class
+class Scale(NamedTuple):
+    factor: int
+
+    def applied(self, x):
+        return x * self.factor + {}
+"""
+CALLER = """
+from burstfit.simd.compiler import kernel
+from own_kernel import shifted
+
+@kernel
+def scaled(scale, x):
+    return scale.applied(shifted(x))
+"""
+
+
+def test_code_follows_the_methods_of_its_arguments_and_can_call_code_from_the_disk(start):
+    def value_with(addend):
+        Path("own_record.py").write_text(METHOD.format(addend))
+        Path("own_caller.py").write_text(CALLER)
+        for name in ("own_record", "own_caller"):
+            sys.modules.pop(name, None)
+        compiler._source_digest.cache_clear()
+        start()
+        caller = importlib.import_module("own_caller").scaled
+        return caller(importlib.import_module("own_record").Scale(10), 1)
+
+    run(start())
+    assert [value_with(3), value_with(4)] == [23, 24]
