@@ -11,4 +11,4 @@ def compare(settings: CompareSettings) -> Output:
     from burstfit.readable.compare import ESSENTIAL, explain
 
     result = run_compare(settings)
-    return Output.of(result, ESSENTIAL, lambda: explain(result))
+    return Output.of(result, lambda: ESSENTIAL, lambda: explain(result))

@@ -9,4 +9,4 @@ def design(settings: DesignSettings) -> Output:
     from burstfit.readable.design import ESSENTIAL, explain
 
     result = run_design(settings)
-    return Output.of(result, ESSENTIAL, lambda: explain(result))
+    return Output.of(result, lambda: ESSENTIAL, lambda: explain(result))

@@ -11,5 +11,5 @@ def diff(settings: DiffSettings) -> Output:
     from burstfit.readable.diff import essential_columns, explain, strongest_first
 
     result = run_diff(settings)
-    output = Output.of(result, essential_columns(result), lambda: explain(result))
+    output = Output.of(result, lambda: essential_columns(result), lambda: explain(result))
     return replace(output, row_order=lambda: strongest_first(result.table).tolist())

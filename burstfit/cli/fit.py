@@ -11,4 +11,4 @@ def fit(settings: FitSettings) -> Output:
     from burstfit.readable.fit import essential_columns, explain
 
     result = run_fit(settings)
-    return Output.of(result, essential_columns(result), lambda: explain(result))
+    return Output.of(result, lambda: essential_columns(result), lambda: explain(result))

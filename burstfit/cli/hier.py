@@ -14,4 +14,4 @@ def hier(settings: HierSettings) -> Output:
     def population() -> list[str]:
         return [f"{population_caption(result)}\n{readable_population(result).to_string()}", *baseline_sentences(result)]
 
-    return Output.of(result, essential_columns(result), population)
+    return Output.of(result, lambda: essential_columns(result), population)

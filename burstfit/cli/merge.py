@@ -10,4 +10,4 @@ _ESSENTIAL = ("gene", "group", "status")
 def merge(settings: MergeSettings) -> Output:
     from burstfit.commands.merge.run import run_merge
 
-    return Output.of(run_merge(settings), _ESSENTIAL)
+    return Output.of(run_merge(settings), lambda: _ESSENTIAL)

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 type Remarks = Callable[[], Iterable[str]]
 """Gives paragraphs of plain text. It is called only for a reader at a terminal, so a pipe does not wait for it."""
+type Names = Callable[[], Sequence[str]]
+"""Gives names of columns, and likewise only for a terminal."""
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
@@ -30,8 +32,8 @@ class Output:
     """What a command hands back to be shown."""
 
     table: "WrittenTable"
-    essential: Sequence[str] = ()
-    """The columns to keep on a narrow terminal, the most important first."""
+    essential: Names = tuple
+    """Gives the columns to keep on a narrow terminal, the most important first."""
     remarks: Remarks = tuple
     result: "Result | None" = None
     """The run whose table it is, if it is one's."""
@@ -39,7 +41,7 @@ class Output:
     """Gives the rows' positions in the order that a reader at a terminal should see. Other formats keep the table's."""
 
     @classmethod
-    def of(cls, result: "Result", essential: Sequence[str] = (), remarks: Remarks = tuple) -> Self:
+    def of(cls, result: "Result", essential: Names = tuple, remarks: Remarks = tuple) -> Self:
         """For a command that makes a run."""
         from burstfit.runs.folder import SUMMARY
 
@@ -117,7 +119,7 @@ def _for_terminal(output: Output, all_rows: bool) -> str:
     if output.row_order is not None:
         lines = table.lines()
         table = table.with_lines(lines[position] for position in output.row_order())
-    return render(table, output.essential, rates, saved_as)
+    return render(table, output.essential(), rates, saved_as)
 
 
 def _as_csv(table: "WrittenTable") -> str:

@@ -9,11 +9,14 @@ _BUILD_LENGTH = 12
 
 def source_digest(package: Path) -> str:
     """A digest of a package's Python files, which is the same wherever and on whatever system it is installed."""
-    files = {path.relative_to(package).as_posix(): path for path in package.rglob("[!.]*.py")}
+    files: dict[str, Path] = {}
+    for folder, subfolders, names in package.walk():
+        subfolders[:] = set(subfolders) - {"__pycache__", ".ipynb_checkpoints"}
+        within = "".join(f"{part}/" for part in folder.parts[len(package.parts) :])
+        files |= {within + name: folder / name for name in names if name.endswith(".py") and name[0] != "."}
     digest = hashlib.sha256()
     for name in sorted(files):
-        if ".ipynb_checkpoints" not in name:
-            digest.update(name.encode() + b"\0" + files[name].read_bytes().replace(b"\r\n", b"\n") + b"\0")
+        digest.update(name.encode() + b"\0" + files[name].read_bytes().replace(b"\r\n", b"\n") + b"\0")
     return digest.hexdigest()[:_BUILD_LENGTH]
 
 

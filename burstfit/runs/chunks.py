@@ -3,17 +3,19 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
-from burstfit.data.cells import Block
 from burstfit.quoting import listing
 from burstfit.runs.batch import Batch
+
+if TYPE_CHECKING:  # Workers are started before the compiler is imported.
+    from burstfit.data.cells import Block
 
 type Work[Task] = Callable[[Task], Batch]
 """What is done with each chunk."""
 
 _WANTED_CHUNKS = 64
-_MOST_GENES = 128
+_MOST_GENES = 512
 _MOST_ENTRIES = 500_000
 
 
@@ -21,7 +23,7 @@ _MOST_ENTRIES = 500_000
 class _OfGenes(Protocol):
     """A worker's input that holds some genes."""
 
-    block: Block
+    block: "Block"
 
 
 @dataclass(frozen=True)

@@ -42,17 +42,24 @@ def escaped(text: str) -> str:
     return text.translate(_ESCAPES)
 
 
+def _write_texts(values: NDArray[Any]) -> list[str]:
+    texts = values.tolist()
+    joined = "".join(texts)
+    return texts if escaped(joined) == joined else [escaped(text) for text in texts]
+
+
 def _write_reals(values: NDArray[Any]) -> list[str]:
-    texts = ("%.6g " * len(values) % tuple(values.tolist())).split()  # which is quicker than one at a time
+    is_given = ~np.isnan(values)
+    given = values[is_given]
+    texts = np.full(len(values), "", object)
+    texts[is_given] = ("%.6g " * len(given) % tuple(given.tolist())).split()  # which is quicker than one at a time
     for place in np.flatnonzero(np.abs(values) >= 1000).tolist():
         texts[place] = f"{values[place]:.3f}"
-    for place in np.flatnonzero(np.isnan(values)).tolist():
-        texts[place] = ""
-    return texts
+    return texts.tolist()
 
 
 _WRITERS: dict[Kind, Callable[[NDArray[Any]], list[str]]] = {
-    "text": lambda values: [escaped(value) for value in values.tolist()],
+    "text": _write_texts,
     "whole": lambda values: ["" if math.isnan(value) else str(int(value)) for value in values.tolist()],
     "real": _write_reals,
     "exact": lambda values: ["" if math.isnan(value) else repr(value) for value in values.tolist()],
@@ -163,8 +170,18 @@ class WrittenTable:
 
     def labels(self, name: str) -> list[str]:
         """The values of one text column, for less than a whole `frame` costs."""
-        place = list(self.columns).index(name)
-        return [line.split("\t", place + 1)[place] for line in self.lines()]
+        return self.texts(name)[name]
+
+    def texts(self, *names: str) -> dict[str, list[str]]:
+        """Those of these columns that the table has, as they are written, from one pass over its rows."""
+        places = {name: place for place, name in enumerate(self.columns) if name in names}
+        last = max(places.values(), default=0)
+        texts: dict[str, list[str]] = {name: [] for name in places}
+        for line in self.lines():
+            fields = line.split("\t", last + 1)
+            for name, place in places.items():
+                texts[name].append(fields[place])
+        return texts
 
     def frame(self) -> "pd.DataFrame":
         """The table as a DataFrame. Missing text is `""`, so a gene named `NA` stays one."""
