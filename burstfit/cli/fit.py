@@ -6,7 +6,7 @@ from burstfit.commands.fit.settings import FitSettings
 
 
 def fit(settings: FitSettings) -> Output:
-    give_workers_a_head_start(settings, "burstfit.commands.fit.gene")
+    give_workers_a_head_start(settings, "burstfit.commands.fit.compiled")
     from burstfit.commands.fit.run import run_fit
     from burstfit.readable.fit import essential_columns, explain
 

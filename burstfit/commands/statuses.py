@@ -7,7 +7,6 @@ from burstfit.data.cells import Cells
 from burstfit.messages import counted, note
 from burstfit.runs.folder import SUMMARY
 from burstfit.runs.result import Result
-from burstfit.runs.table import WrittenTable
 
 OK = "ok"
 ALL_ZERO = "all_zero"
@@ -30,7 +29,7 @@ def reason_not_to_fit(cells: Cells, min_cells: int, max_count: int) -> str | Non
         return SPIKE_IN
     if len(cells) < min_cells:
         return TOO_FEW_CELLS
-    largest = cells.counts.max()
+    largest = cells.totals.largest
     if largest == 0:
         return ALL_ZERO
     return TOO_LARGE if largest > max_count else None
@@ -40,22 +39,21 @@ def note_statuses(result: Result) -> Result:
     """Tell the user how many rows have each status, a poor fit and each caution, and hand the result on."""
     table = result.tables[SUMMARY]
     if len(table):
-        noun = "gene" if len(set(table.labels("gene"))) == len(table) else "row"
-        findings = [_tally(table.labels("status")), *_doubts(table)]
+        texts = table.texts("gene", "status", "fit_p", "caution")
+        noun = "gene" if len(set(texts["gene"])) == len(table) else "row"
+        findings = [_tally(texts["status"]), *_doubts(texts)]
         note(f"{counted(len(table), noun)}: {'; '.join(findings)}")
     return result
 
 
-def _doubts(table: WrittenTable) -> Iterator[str]:
-    """How many rows fit poorly, and how many have each caution, if any do."""
-    if "fit_p" in table.columns:
-        poor_fits = sum(float(fit_p) < POOR_FIT_P for fit_p in table.labels("fit_p") if fit_p)
-        if poor_fits:
-            yield f"{counted(poor_fits, 'poor fit')} (fit_p under {POOR_FIT_P})"
-    if "caution" in table.columns:
-        cautions = [caution for own in table.labels("caution") if own for caution in own.split(",")]
-        if cautions:
-            yield f"no rate identified, with a caution: {_tally(cautions)}"
+def _doubts(texts: dict[str, list[str]]) -> Iterator[str]:
+    """How many rows fit poorly, and how many have each caution, if any do. A table may have neither column."""
+    poor_fits = sum(float(fit_p) < POOR_FIT_P for fit_p in texts.get("fit_p", ()) if fit_p)
+    if poor_fits:
+        yield f"{counted(poor_fits, 'poor fit')} (fit_p under {POOR_FIT_P})"
+    cautions = [caution for own in texts.get("caution", ()) if own for caution in own.split(",")]
+    if cautions:
+        yield f"no rate identified, with a caution: {_tally(cautions)}"
 
 
 def _tally(names: list[str]) -> str:

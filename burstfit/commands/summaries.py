@@ -31,12 +31,11 @@ def unit_facts(unit: Unit) -> Row:
     }
     row["extrinsic_share"] = unit.noise.extrinsic_share
     row["technical_fano"] = unit.cells.measurement.technical_fano or None
-    molecules = int(unit.cells.counts.sum())
+    molecules = unit.cells.totals.molecules
     if cells:
         row["observed_mean"] = molecules / cells
     if cells > 1 and molecules:
-        counts = unit.cells.counts.astype(np.float64)
-        variance = (float(np.einsum("i,i", counts, counts)) - molecules**2 / cells) / (cells - 1)
+        variance = (unit.cells.totals.squared_counts - molecules**2 / cells) / (cells - 1)
         row["observed_fano"] = max(variance, 0.0) * cells / molecules
     return row
 
@@ -48,8 +47,12 @@ def interval_probabilities(ci: float) -> Floats:
 
 def intervals(names: Sequence[str], logs: Floats, weights: Floats, ci: float) -> Row:
     """`X`, `X_lower` and `X_upper` for each name, from weighted draws of its logarithm, (names, draws)."""
-    values = np.exp(quantiles(np.ascontiguousarray(logs), weights, interval_probabilities(ci)))
-    return dict(zip(_interval_columns(*names), values.ravel().tolist(), strict=True))
+    return interval_row(names, quantiles(np.ascontiguousarray(logs), weights, interval_probabilities(ci)))
+
+
+def interval_row(names: Sequence[str], log_intervals: Floats) -> Row:
+    """`X`, `X_lower` and `X_upper` for each name, from their logarithms, (names, 3)."""
+    return dict(zip(_interval_columns(*names), np.exp(log_intervals).ravel().tolist(), strict=True))
 
 
 @cache
@@ -59,8 +62,7 @@ def _interval_columns(*names: str) -> tuple[str, ...]:
 
 def estimate_intervals(model: Model, x: Floats, weights: Floats, ci: float) -> Row:
     """The `intervals` of all that the model estimates and derives, from weighted draws `x`, (parameters, draws)."""
-    names = [quantity.name for quantity in (*model.estimates, *model.derived)]
-    return intervals(names, np.concatenate([model.log_estimates(x), model.log_derived(x)]), weights, ci)
+    return intervals(model.reported_names, model.log_reported(x), weights, ci)
 
 
 def reported_estimates(model: Model) -> list[Quantity]:

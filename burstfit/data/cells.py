@@ -1,18 +1,20 @@
 """The per-cell record of one gene, and a block of genes packed for a worker.
 
-Worker processes import this module, so it needs only NumPy.
+Worker processes import this module, so it must not need pandas.
 """
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from burstfit.arrays import Floats, Ints, Mask
+from burstfit.data.totals import Totals, sum_over_cells
 
 _CELLS_FOR_A_MEAN = 5
 NO_SITE_CALL = -1
@@ -61,7 +63,7 @@ class Cells:
 
     The entries belong to the gene, so two genes may give one cell different values of any field.
 
-    Derive one record from another with `subset`, `without`, `joined` or `dataclasses.replace`. Those carry every
+    Derive one record from another with `subset`, `without`, `joined` or `changed`. Those carry every
     field, and saving follows the fields too. A further fact about cells is then one more field here.
     """
 
@@ -107,6 +109,10 @@ class Cells:
         exposures = self.exposures if self.copies is None else self.exposures * self.copies
         return exposures if self.times is None else exposures * np.maximum(-np.expm1(-self.times), 1e-12)
 
+    @cached_property
+    def totals(self) -> Totals:
+        return Totals(*sum_over_cells(self.counts, self.steady_exposures))
+
     @property
     def nascent_layer(self) -> "Cells":
         """The nascent counts as a record of their own, with their exposures as its sizes."""
@@ -124,7 +130,7 @@ class Cells:
         times, time_of_cell = np.unique(self.times, return_inverse=True)
         if len(self) < _CELLS_FOR_A_MEAN * len(times) and not self.counts[self.times == 0].any():
             return self.steady_exposures
-        exposures = replace(self, times=None).steady_exposures
+        exposures = self.changed(times=None).steady_exposures
         means = (np.bincount(time_of_cell, self.counts) + 0.5) / np.bincount(time_of_cell, exposures)
         return exposures * (means / means.max())[time_of_cell]
 
@@ -155,7 +161,7 @@ class Cells:
         """The record of the cells that `kept` selects, as it would from a NumPy array."""
         if kept is ALL_CELLS:
             return self
-        return self._with({name: values[kept] for name, values in self.arrays().items()})
+        return self.changed(**{name: values[kept] for name, values in self.arrays().items()})
 
     def without(self, dropped: slice | Ints) -> Self:
         """The record of all cells but those at these positions."""
@@ -165,7 +171,7 @@ class Cells:
     def joined[C: Cells](records: Sequence[C]) -> C:
         """The cells of records that have the same arrays, one record after another, with the first's measurement."""
         first = records[0]
-        return first._with({name: np.concatenate([vars(own)[name] for own in records]) for name in first.arrays()})
+        return first.changed(**{name: np.concatenate([vars(own)[name] for own in records]) for name in first.arrays()})
 
     def distinct(self) -> tuple[Self, Ints]:
         """One cell for each set of cells that agree in every field, and each cell's position among those."""
@@ -180,9 +186,13 @@ class Cells:
         positions[order] = np.cumsum(is_new) - 1
         return self.subset(order[is_new]), positions
 
-    def _with(self, arrays: dict[str, NDArray[Any]]) -> Self:
-        fields_by_name: dict[str, Any] = vars(self) | arrays
-        return type(self)(**fields_by_name)
+    def changed(self, **new_fields: Any) -> Self:
+        """As `dataclasses.replace`, in a fifth of its time, which every gene spends several times over."""
+        assert new_fields.keys() <= vars(self).keys()
+        record = object.__new__(type(self))
+        vars(record).update(vars(self), **new_fields)
+        vars(record).pop("totals", None)  # which was cached for the old fields
+        return record
 
 
 class NoiseFound(NamedTuple):
@@ -218,7 +228,7 @@ class Unit(NamedTuple):
         """
         cell_index, own, other = np.intersect1d(self.cell_index, nascent.cell_index, True, return_indices=True)
         layer = nascent.cells.subset(other)
-        cells = replace(self.cells.subset(own), nascent=layer.counts, nascent_exposures=layer.exposures)
+        cells = self.cells.subset(own).changed(nascent=layer.counts, nascent_exposures=layer.exposures)
         noise = NoiseFound(
             extrinsic_share=float(np.fmax(self.noise.extrinsic_share, nascent.noise.extrinsic_share)),
             cautions=tuple(dict.fromkeys(self.noise.cautions + nascent.noise.cautions)),
@@ -281,7 +291,7 @@ class FlatBlock(Block):
             starts=np.cumsum([0, *map(len, records)]),
             missing=np.array([unit.missing for unit in units]),
             cell_index=np.concatenate([np.zeros(0, np.int64), *(unit.cell_index for unit in units)]),
-            entries=replace(Cells.joined(records if no_cells is None else [no_cells, *records]), is_spike_in=False),
+            entries=Cells.joined(records if no_cells is None else [no_cells, *records]).changed(is_spike_in=False),
         )
 
     def units_of(self, gene: int) -> list[Unit]:
@@ -290,6 +300,6 @@ class FlatBlock(Block):
         units = []
         for position, group in enumerate(self.groups, gene * len(self.groups)):
             span = slice(self.starts[position], self.starts[position + 1])
-            cells = replace(self.entries.subset(span), is_spike_in=name in self.spike_ins)
+            cells = self.entries.subset(span).changed(is_spike_in=name in self.spike_ins)
             units.append(Unit(name, group, cells, self.cell_index[span], self.missing[position], half_life))
         return units

@@ -1,7 +1,7 @@
 """`StoredBlock`: some genes as a data set stores them, which is the cheapest form to send to a worker."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -61,7 +61,7 @@ class StoredBlock(Block):
             times = times * self.hours_per_time_unit
             if self.half_lives is not None:
                 times = times * (math.log(2) / self.half_lives[gene])
-        return replace(cells, counts=counts, sites=sites, times=times, is_spike_in=self.genes[gene] in self.spike_ins)
+        return cells.changed(counts=counts, sites=sites, times=times, is_spike_in=self.genes[gene] in self.spike_ins)
 
     @cached_property
     def _all_cells(self) -> Ints:

@@ -10,24 +10,26 @@ between which q is fitted to the weighted draws so far. There are two schedules 
 - `sample` keeps the draws of every round, which is quickest where a simple proposal fits the posterior.
 - `sample_multimodal` first learns a rich proposal, and keeps only the draws made after that.
 
-Both collect their draws in a `Pool`, and `_posterior` judges both by one rule.
+Both collect their draws in a `Pool`, and `_judged` holds both to one rule.
 """
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from burstfit.arrays import Floats
 from burstfit.inference.pareto import MAX_PARETO_K, pareto_k
-from burstfit.inference.pool import Pool
+from burstfit.inference.pool import Pool, empty_pool
 from burstfit.inference.posterior import Posterior
-from burstfit.inference.proposal import BLOCK, CHOLESKY, SHARE, equal_mixture
+from burstfit.inference.proposal import BLOCK, SHARE, equal_mixture, widen
 from burstfit.inference.proposal_fit import fit_mixture
 from burstfit.inference.target import Target
-from burstfit.inference.weights import UNTEMPERED, normalise, systematic
+from burstfit.inference.weights import UNTEMPERED, heaviest, normalise, systematic
 from burstfit.messages import Advance, progress
+from burstfit.simd.compiler import kernel
 from burstfit.simd.lanes import WIDTH
+from burstfit.simd.shared import shared
 
 if TYPE_CHECKING:
     from burstfit.runs.table import Kind
@@ -42,22 +44,34 @@ _ACCURACY_DRAWS = 32
 """At how many draws the target checks the accuracy of its likelihood."""
 
 
-def _posterior(pool: Pool, weights: Floats, ess: float, log_evidence: float, draws: int) -> Posterior:
+class Sample(NamedTuple):
+    """What a schedule ends with. It becomes a `Posterior`, which explains the fields."""
+
+    x: Floats
+    weights: Floats
+    log_likelihood: Floats
+    converged: bool
+    ess: float
+    pareto_k: float
+    log_evidence: float
+    log_evidence_se: float
+
+    def as_posterior(self) -> Posterior:
+        diagnostics = {"ess": self.ess, "pareto_k": self.pareto_k}
+        evidence = self.log_evidence, self.log_evidence_se
+        return Posterior(self.x, self.weights, self.log_likelihood, self.converged, diagnostics, *evidence)
+
+
+@shared
+def _judged(pool: Pool, weights: Floats, ess: float, log_evidence: float, draws: int) -> Sample:
     """The pool's draws as a result. `weights`, `ess` and `log_evidence` are what `normalise` gives for them.
 
     They have converged if their effective sample size is at least `draws`, and the tail of their weights is thin
     enough for that size to be believed: Pareto k under 0.7.
     """
     k = pareto_k(weights)
-    return Posterior(
-        x=pool.x,
-        weights=weights,
-        log_likelihood=pool.log_likelihood,
-        converged=ess >= draws and k < MAX_PARETO_K,
-        diagnostics={"ess": ess, "pareto_k": k},
-        log_evidence=log_evidence,
-        log_evidence_se=pool.log_evidence_se(weights),
-    )
+    converged = ess >= draws and k < MAX_PARETO_K
+    return Sample(pool.x, weights, pool.log_likelihood, converged, ess, k, log_evidence, pool.log_evidence_se(weights))
 
 
 # The schedule that keeps every round.
@@ -76,6 +90,8 @@ _EARLY_CHECK_INTERVAL = 4
 _EARLY_CHECK_DRAWS = 16
 _LEAST_ESS_PER_DIMENSION = 10.0
 """No proposal is fitted to fewer effective draws, or it would collapse onto them."""
+_FITTING_STEPS = 3
+_TAIL_FITTING_STEPS = 5
 _MOST_COMPONENTS = 12
 _MOST_TAIL_COMPONENTS = 8
 _TAIL_DRAWS_PER_COMPONENT = 32
@@ -95,9 +111,16 @@ def sample(target: Target, draws: int, rng: np.random.Generator) -> Posterior:
         draws: The effective sample size to reach. The result holds more draws than this, with weights.
         rng: The only source of randomness.
     """
-    first_proposal = equal_mixture(*target.guess())
+    return run_rounds(target, draws, rng).as_posterior()
+
+
+@shared
+def run_rounds(target: Target, draws: int, rng: np.random.Generator) -> Sample:
+    """`sample`, with a result that a kernel can take."""
+    centres, covariances = target.guess()
+    first_proposal = equal_mixture(centres, covariances)
     guesses, _, dimensions = first_proposal.shape
-    pool = Pool(target, dimensions)
+    pool = empty_pool(target, dimensions)
     pool.add(first_proposal, _LEARNING_BLOCKS + (guesses - 1) * 2 // 3, rng)  # Two more blocks per three more guesses.
     budget = _EVALUATIONS_PER_DRAW * max(draws, _BUDGET_FLOOR)
     while True:
@@ -111,13 +134,14 @@ def sample(target: Target, draws: int, rng: np.random.Generator) -> Posterior:
             continue
         if pool.refine(_ACCURACY_DRAWS):
             continue  # The weights have changed.
-        posterior = _posterior(pool, weights, ess, log_evidence, draws)
-        if posterior.converged or give_up:
-            return posterior
+        result = _judged(pool, weights, ess, log_evidence, draws)
+        if result.converged or give_up:
+            return result
         a_tenth_more = len(weights) // (10 * BLOCK)
-        pool.add(_tail_proposal(pool, weights), max(a_tenth_more, _LEAST_BLOCKS), rng)
+        pool.add(_tail_proposal(pool.z, weights), max(a_tenth_more, _LEAST_BLOCKS), rng)
 
 
+@shared
 def _posterior_proposal(pool: Pool, weights: Floats, ess: float) -> Floats:
     """A mixture fitted to the pool's draws, whose normalised `weights` have the effective sample size `ess`."""
     dimensions = pool.dimensions
@@ -129,30 +153,37 @@ def _posterior_proposal(pool: Pool, weights: Floats, ess: float) -> Floats:
     # One for each dimension serves most posteriors. One that takes over three rounds gains another with each round.
     useful = dimensions + max(len(pool.blocks_by_round) - 3, 0)
     components = max(1, min(affordable, useful, _MOST_COMPONENTS))
-    mixture = fit_mixture(pool.z, weights, ess, components, steps=3)
+    mixture = fit_mixture(pool.z, weights, ess, components, _FITTING_STEPS)
     # The best fit misses a thin arm of the posterior too often. Up to 15% more width costs 5% more draws.
-    mixture[:, CHOLESKY] *= 1 + 0.45 / max(dimensions, 3)
+    widen(mixture, 1 + 0.45 / max(dimensions, 3))
     return mixture
 
 
-def _tail_proposal(pool: Pool, weights: Floats) -> Floats:
-    """A mixture fitted to the draws with the largest `weights`, which lie where the proposals so far are too thin.
+@kernel
+def _tail_proposal(z: Floats, weights: Floats) -> Floats:
+    """A mixture fitted to the draws `z` with the largest `weights`, which lie where the proposals so far are too thin.
 
     Fitting the whole posterior again would not lower Pareto k, since those draws are a small part of its mass.
     """
     # The 3 √n draws from which Pareto k is estimated, rounded up to whole SIMD vectors.
     tail = WIDTH * math.ceil(3 * math.sqrt(len(weights)) / WIDTH)
-    largest = np.argsort(weights, kind="stable")[-tail:]
-    excesses = weights[largest] - weights[largest[0]]
-    # Tempered, so that an eighth of the tail counts and not just its top draw. The 1e-300 avoids log 0.
-    tail_weights, ess, _ = normalise(np.log(excesses + 1e-300), tail / 8)
+    largest = heaviest(weights, tail)
+    tail_z = np.empty((len(z), tail))
+    log_excesses = np.empty(tail)
+    for place, draw in enumerate(largest):
+        log_excesses[place] = math.log(weights[draw] - weights[largest[0]] + 1e-300)  # The 1e-300 avoids log 0.
+        for row in range(len(z)):
+            tail_z[row, place] = z[row, draw]
+    # Tempered, so that an eighth of the tail counts and not just its top draw.
+    tail_weights, ess, _ = normalise(log_excesses, tail / 8)
     components = min(1 + tail // _TAIL_DRAWS_PER_COMPONENT, _MOST_TAIL_COMPONENTS)
     # The tail may lie in clusters far apart. An overstated sample size stops each being shrunk to the width of all.
-    mixture = fit_mixture(pool.z.take(largest, axis=1), tail_weights, 10 * ess, components, steps=5)
-    mixture[:, CHOLESKY] *= _TAIL_WIDENING
+    mixture = fit_mixture(tail_z, tail_weights, 10 * ess, components, _TAIL_FITTING_STEPS)
+    widen(mixture, _TAIL_WIDENING)
     return mixture
 
 
+@shared
 def _next_blocks(ess: float, draws: int, drawn: int) -> int:
     """How many blocks to draw next, when `drawn` draws have the effective size `ess` and `draws` is wanted."""
     to_finish = (draws - ess) * 1.2  # A good proposal takes about 1.2 draws for each effective one.
@@ -195,7 +226,7 @@ def sample_multimodal(target: Target, draws: int, rng: np.random.Generator) -> P
         rng: The only source of randomness.
     """
     first_proposal = _defensive(equal_mixture(*target.guess()))
-    learning_pool = Pool(target, dimensions=first_proposal.shape[2])
+    learning_pool = empty_pool(target, dimensions=first_proposal.shape[2])
     learning_pool.add(first_proposal, _MULTIMODAL_LEAST_BLOCKS, rng)
     for attempt in range(_ATTEMPTS):
         budget = _FRESH_EVALUATIONS_PER_DRAW * max(draws * (attempt + 1), _BUDGET_FLOOR)
@@ -219,7 +250,7 @@ def _learn_proposal(pool: Pool, wanted_ess: float, rng: np.random.Generator, adv
         equal_weights = np.full(fitted_draws, 1 / fitted_draws)
         affordable = int(ess / (2 * pool.dimensions**2))  # A component has of the order of d² parameters.
         components = max(1, min(affordable, _MULTIMODAL_MOST_COMPONENTS))
-        mixture = _defensive(fit_mixture(z, equal_weights, ess, components, steps=3))
+        mixture = _defensive(fit_mixture(z, equal_weights, ess, components, _FITTING_STEPS))
         if ess >= wanted_ess or rounds_added == _MOST_LEARNING_ROUNDS:
             break
         blocks = math.ceil(1.5 * wanted_ess / BLOCK)  # Enough to finish, if two draws in three are effective.
@@ -234,7 +265,7 @@ def _defensive(mixture: Floats) -> Floats:
     copies = []
     for width, share in _DEFENSIVE_COPIES:
         copy = mixture.copy()
-        copy[:, CHOLESKY] *= width
+        widen(copy, width)
         copy[:, SHARE] *= share
         copies.append(copy)
     return np.concatenate(copies)
@@ -244,14 +275,14 @@ def _sample_fixed_proposal(
     target: Target, mixture: Floats, draws: int, budget: int, rng: np.random.Generator
 ) -> Posterior:
     """Draw from `mixture` alone until `draws` are effective, or it is plain that `budget` evaluations will not do."""
-    pool = Pool(target, dimensions=mixture.shape[2])
+    pool = empty_pool(target, dimensions=mixture.shape[2])
     evaluations_needed = 2.0 * max(draws, _BUDGET_FLOOR)  # At first, suppose that half of the draws are effective.
     while True:
         missing_blocks = math.ceil(evaluations_needed / BLOCK) - sum(pool.blocks_by_round)
         pool.add(mixture, max(missing_blocks, _MULTIMODAL_LEAST_BLOCKS), rng)
         pool.refine(_ACCURACY_DRAWS)
         weights, ess, log_evidence = normalise(pool.log_weights, UNTEMPERED)
-        posterior = _posterior(pool, weights, ess, log_evidence, draws)
+        posterior = _judged(pool, weights, ess, log_evidence, draws).as_posterior()
         # Grow in proportion to the shortfall, with a tenth to spare; or by half, if only Pareto k is at fault.
         growth = 1.1 * draws / max(ess, 1) if ess < draws else 1.5
         evaluations_needed = len(weights) * growth

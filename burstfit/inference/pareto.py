@@ -12,9 +12,11 @@ import math
 import numpy as np
 
 from burstfit.arrays import Floats
+from burstfit.inference.weights import heaviest
 from burstfit.simd.compiler import kernel, part
 from burstfit.simd.elementary import exp, log, log_scaled, rescaled
 from burstfit.simd.lanes import WIDTH, Lanes, fma, lane_sum, load, splat, store
+from burstfit.simd.shared import shared
 
 MAX_PARETO_K = 0.7
 """Above this, no practical number of draws makes a weighted average reliable."""
@@ -29,23 +31,25 @@ _PRIOR_DRAWS = 10
 _PRIOR_SHAPE = 0.5
 
 
+@shared
 def tail_length(draws: int) -> int:
     """How many of the largest weights among `draws` draws make up the tail: 3 √draws, but at most a fifth of all."""
     return int(min(draws / 5, 3 * math.sqrt(draws)))
 
 
+@kernel
 def pareto_k(weights: Floats) -> float:
     """The shape k of the upper tail of `weights`, (draws,), which need not be normalised.
 
     >>> pareto_k(np.random.default_rng(0).exponential(size=4000)) < MAX_PARETO_K
     True
     """
-    tail_and_threshold = tail_length(len(weights)) + 1
-    reordered = weights.copy()
-    reordered.partition(len(weights) - tail_and_threshold)
-    largest = reordered[-tail_and_threshold:]
-    largest.sort()
-    shape, _ = fit_pareto(largest[1:] - largest[0])
+    positions = heaviest(weights, tail_length(len(weights)) + 1)
+    threshold = weights[positions[0]]
+    excesses = np.empty(len(positions) - 1)
+    for place in range(len(excesses)):
+        excesses[place] = weights[positions[place + 1]] - threshold
+    shape, _ = fit_pareto(excesses)
     return shape
 
 

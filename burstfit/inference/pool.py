@@ -1,17 +1,18 @@
 """`Pool`: the draws that importance sampling has made so far, and their weights."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
 from burstfit.arrays import Floats, Ints
-from burstfit.inference import proposal
-from burstfit.inference.proposal import BLOCK, SHARE, add_density
+from burstfit.inference.proposal import BLOCK, SHARE, add_density, draw
 from burstfit.inference.target import Target
 from burstfit.inference.weights import normalise, systematic
 from burstfit.simd.compiler import kernel, part
 from burstfit.simd.elementary import log
 from burstfit.simd.lanes import WIDTH, lane_sum, load, splat, store
+from burstfit.simd.shared import shared, shared_class
 
 # A pool's draws are the columns of one array, so that a round takes one compiled call. These are its rows.
 _LOG_PRIOR = 0
@@ -21,8 +22,6 @@ _PROPOSAL_SUM = 2
 _LOG_WEIGHT = 3
 _Z = 4
 """The first row of `z`. The rows of `x` follow those of `z`."""
-_COMPUTED_ROWS = 2
-"""`_PROPOSAL_SUM` and `_LOG_WEIGHT`, which a round's new draws lack."""
 
 _CHECK_CANDIDATES = 512
 """How many resampled draws those for a check of accuracy are chosen from."""
@@ -30,6 +29,8 @@ _CHECK_LEAST_ESS = 8.0
 """So that an early check does not look at one heavy draw alone."""
 
 
+@shared_class
+@dataclass
 class Pool:
     """Draws from several proposals, weighted as though all came from the average of those proposals.
 
@@ -39,55 +40,55 @@ class Pool:
 
     These are deterministic mixture weights (Owen and Zhou 2000). A draw that was unlikely under its own proposal has
     no great weight if another round covers its place. Each new round therefore changes the weights of the old draws.
+
+    `empty_pool` makes one.
     """
 
-    def __init__(self, target: Target, dimensions: int) -> None:
-        """An empty pool for a target whose `z` has `dimensions` rows."""
-        self.target = target
-        self.dimensions = dimensions
-        self.blocks_by_round: list[int] = []
-        """n_r: how many blocks of `BLOCK` draws each round has added."""
-        self._draws = np.empty((0, 0))
-        self._all_proposals = np.empty((0, dimensions + 2, dimensions))
-        """Σ_r n_r q_r as one mixture, whose shares sum to the number of blocks."""
+    target: Target
+    dimensions: int
+    """How many rows the target's `z` has."""
+    blocks_by_round: list[int]
+    """n_r: how many blocks of `BLOCK` draws each round has added."""
+    draws: Floats
+    """A column for each draw, with the rows that are named at the top of this module."""
+    all_proposals: Floats
+    """Σ_r n_r q_r as one mixture, whose shares sum to the number of blocks."""
 
     @property
     def z(self) -> Floats:
         """The draws in the sampler's coordinates, (dimensions, draws)."""
-        return self._draws[_Z : _Z + self.dimensions]
+        return self.draws[_Z : _Z + self.dimensions]
 
     @property
     def x(self) -> Floats:
         """The draws in the likelihood's coordinates, (parameters, draws)."""
-        return self._draws[_Z + self.dimensions :]
+        return self.draws[_Z + self.dimensions :]
 
     @property
     def log_likelihood(self) -> Floats:
         """The target's log-likelihood at each draw, (draws,)."""
-        return self._draws[_LOG_LIKELIHOOD]
+        return self.draws[_LOG_LIKELIHOOD]
 
     @property
     def log_weights(self) -> Floats:
         """log w at each draw, (draws,), not normalised: the mean of w estimates the evidence."""
-        return self._draws[_LOG_WEIGHT]
+        return self.draws[_LOG_WEIGHT]
 
     def add(self, mixture: Floats, blocks: int, rng: np.random.Generator) -> None:
         """Run a round: draw `blocks` blocks (at least 2) from `mixture`, evaluate them, and update every weight."""
-        z = proposal.draw(mixture, blocks, rng)
+        z = draw(mixture, blocks, rng)
         x, log_prior = self.target.constrain(z)
-        log_likelihood = self.target.log_likelihood(x)
-        new_draws = np.concatenate((log_prior[None], log_likelihood[None], z, x))
-        self._draws, self._all_proposals = _add_round(self._draws, self._all_proposals, new_draws, mixture)
+        x = np.ascontiguousarray(x)
+        log_likelihood = np.ascontiguousarray(self.target.log_likelihood(x))
+        self.draws = _joined_draws(self.draws, np.ascontiguousarray(log_prior), log_likelihood, z, x)
+        self.all_proposals = _add_proposal(self.draws, self.all_proposals, mixture, blocks)
         self.blocks_by_round.append(blocks)
 
-    def refine(self, draws: int) -> bool:
-        """Let the target check its accuracy at `draws` of the draws. Returns whether the weights have changed."""
-        if not self.target.refine(_draws_to_check(self.x, self.log_weights, draws)):
+    def refine(self, checked: int) -> bool:
+        """Let the target check its accuracy at so many of the draws. Returns whether the weights have changed."""
+        if not self.target.refine(_draws_to_check(self.x, self.log_weights, checked)):
             return False
-        log_likelihood = self.target.log_likelihood(self.x)
-        log_proposal = np.log(self._draws[_PROPOSAL_SUM] / sum(self.blocks_by_round))
-        self._draws[_LOG_LIKELIHOOD] = log_likelihood
-        self._draws[_LOG_WEIGHT] = self._draws[_LOG_PRIOR] + log_likelihood - log_proposal
+        _replace_log_likelihood(self.draws, np.ascontiguousarray(self.target.log_likelihood(self.x)))
         return True
 
     def log_evidence_se(self, weights: Floats) -> float:
@@ -101,6 +102,13 @@ class Pool:
         to the squared relative error of the evidence, which is the squared error of its logarithm.
         """
         return math.sqrt(max(_evidence_variance(weights, np.array(self.blocks_by_round)), 0.0))
+
+
+@shared
+def empty_pool(target: Target, dimensions: int) -> Pool:
+    """A pool with no draws yet, for a target whose `z` has `dimensions` rows."""
+    no_rounds = [0][:0]  # numba needs to see an item to know a list's type
+    return Pool(target, dimensions, no_rounds, np.empty((0, 0)), np.empty((0, dimensions + 2, dimensions)))
 
 
 @kernel
@@ -124,36 +132,63 @@ def _evidence_variance(weights: Floats, blocks_by_round: Ints) -> float:
 
 
 @kernel
-def _add_round(old_draws: Floats, old_proposals: Floats, new_draws: Floats, mixture: Floats) -> tuple[Floats, Floats]:
-    """A pool's array of draws and its sum of proposals, with one more round in each.
+def _joined_draws(old: Floats, log_prior: Floats, log_likelihood: Floats, z: Floats, x: Floats) -> Floats:
+    """A pool's array of draws, followed by a round's new ones. Those have no proposal sum and no weight yet."""
+    old_count = old.shape[1]
+    joined = np.empty((_Z + len(z) + len(x), old_count + len(log_prior)))
+    for row in range(len(old)):
+        for column in range(0, old_count, WIDTH):
+            store(joined, row, column, load(old, row, column))
+    for column in range(0, len(log_prior), WIDTH):
+        place = old_count + column
+        store(joined, _LOG_PRIOR, place, load(log_prior, 0, column))
+        store(joined, _LOG_LIKELIHOOD, place, load(log_likelihood, 0, column))
+        store(joined, _PROPOSAL_SUM, place, 0.0)
+        for row in range(len(z)):
+            store(joined, _Z + row, place, load(z, row, column))
+        for row in range(len(x)):
+            store(joined, _Z + len(z) + row, place, load(x, row, column))
+    return joined
 
-    `new_draws` came from `mixture`. It has a column for each draw, and the rows log prior, log-likelihood, z and x.
-    """
+
+@kernel
+def _add_proposal(draws: Floats, old_proposals: Floats, mixture: Floats, blocks: int) -> Floats:
+    """Weigh a pool's `draws` anew, whose last `blocks` came from `mixture`. Returns the new sum of proposals."""
     dimensions = mixture.shape[2]
-    old_count = old_draws.shape[1]
-    count = old_count + new_draws.shape[1]
-
     proposals = np.empty((len(old_proposals) + len(mixture), dimensions + 2, dimensions))
-    _join_proposals(old_proposals, mixture, new_draws.shape[1] / BLOCK, proposals)
-    draws = np.empty((len(new_draws) + _COMPUTED_ROWS, count))
-    _join_draws(old_draws, new_draws, draws)
+    _join_proposals(old_proposals, mixture, blocks, proposals)
 
     z = draws[_Z : _Z + dimensions]
+    first_new_draw = draws.shape[1] - blocks * BLOCK
     work = np.empty((dimensions, WIDTH))
     for component in range(len(proposals)):
         # The old components' densities at the old draws are in the sum already.
-        first_draw = old_count if component < len(old_proposals) else 0
+        first_draw = first_new_draw if component < len(old_proposals) else 0
         add_density(proposals[component], z, first_draw, draws[_PROPOSAL_SUM], work)
+    _weigh(draws)
+    return proposals
 
+
+@kernel
+def _replace_log_likelihood(draws: Floats, log_likelihood: Floats) -> None:
+    """Give a pool's `draws` this log-likelihood, and the weights that follow from it."""
+    for column in range(0, len(log_likelihood), WIDTH):
+        store(draws, _LOG_LIKELIHOOD, column, load(log_likelihood, 0, column))
+    _weigh(draws)
+
+
+@part
+def _weigh(draws: Floats) -> None:
+    """Fill the row of log weights in a pool's `draws`, from its other rows."""
+    count = draws.shape[1]
     for column in range(0, count, WIDTH):
         log_proposal = log(load(draws, _PROPOSAL_SUM, column) * (BLOCK / count))
         log_target = load(draws, _LOG_PRIOR, column) + load(draws, _LOG_LIKELIHOOD, column)
         store(draws, _LOG_WEIGHT, column, log_target - log_proposal)
-    return draws, proposals
 
 
 @part
-def _join_proposals(old: Floats, new: Floats, blocks: float, joined: Floats) -> None:
+def _join_proposals(old: Floats, new: Floats, blocks: int, joined: Floats) -> None:
     """Fill `joined` with the components of `old` and then those of `new`, whose shares are multiplied by `blocks`."""
     for component in range(len(joined)):
         is_new = component >= len(old)
@@ -163,21 +198,6 @@ def _join_proposals(old: Floats, new: Floats, blocks: float, joined: Floats) -> 
                 joined[component, row, axis] = source[row, axis]
         if is_new:
             joined[component, SHARE, 0] *= blocks
-
-
-@part
-def _join_draws(old: Floats, new: Floats, joined: Floats) -> None:
-    """Fill `joined` with the columns of `old` and then those of `new`, with zeros in the rows that `new` lacks."""
-    old_count = old.shape[1]
-    for row in range(len(joined)):
-        for column in range(0, old_count, WIDTH):
-            store(joined, row, column, load(old, row, column))
-        row_in_new = row if row < _Z else row - _COMPUTED_ROWS
-        for column in range(old_count, joined.shape[1], WIDTH):
-            if row in (_PROPOSAL_SUM, _LOG_WEIGHT):
-                store(joined, row, column, 0.0)
-            else:
-                store(joined, row, column, load(new, row_in_new, column - old_count))
 
 
 @kernel

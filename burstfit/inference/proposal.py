@@ -8,8 +8,8 @@ In d dimensions, a component with centre μ, scale matrix L Lᵀ and ν degrees 
 Its tails are heavier than a Gaussian's, which keeps importance weights small far from the centre. ν is 6 or 7,
 whichever makes the exponent a whole number, so that the density needs only multiplications.
 
-So that compiled code can take it, a mixture is one array (components, d + 2, d). Within a component, the rows
-`CHOLESKY` are L, the row `CENTRE` is μ, and the entry `[SHARE, 0]` is its mixing proportion. Draws are arrays
+So that compiled code can take it, a mixture is one array (components, d + 2, d). Within a component, the first d
+rows are L, the row `CENTRE` is μ, and the entry `[SHARE, 0]` is its mixing proportion. Draws are arrays
 (d, draws), where the number of draws is a multiple of the SIMD `WIDTH`.
 
 >>> mixture = equal_mixture(np.array([5.0]), np.array([[4.0]]))
@@ -19,25 +19,28 @@ So that compiled code can take it, a mixture is one array (components, d + 2, d)
 """
 
 import math
-from functools import cache
+from collections.abc import Callable
 
 import numpy as np
 
-from burstfit.arrays import Floats, Ints
+from burstfit.arrays import Floats
 from burstfit.simd.compiler import kernel, part
 from burstfit.simd.lanes import WIDTH, Lanes, fma, load, splat, store, where
+from burstfit.simd.shared import shared
 
 CENTRE = -2
 SHARE = -1
-CHOLESKY = slice(None, CENTRE)
 
 BLOCK = 64
 """The number of draws in a block. They are spread more evenly than chance, and blocks are independent of each other."""
 
+_DEGREES_OF_FREEDOM = (6, 7)
+"""ν, in an even and in an odd number of dimensions."""
 _QUANTILES = 1 << 13
 """The length of the tables of quantiles."""
 _STEPS = _QUANTILES // BLOCK
 """How many of them lie in each of a block's strata."""
+_GOLDEN_STEP = round(_QUANTILES * (math.sqrt(5) - 1) / 2)
 _LATTICE_GENERATOR = np.array([1, 19, 27, 11, 29, 23, 5, 13, 7, 25, 17, 3, 21, 9, 15, 31])
 """One number for each of a draw's d + 2 uniforms. They are odd, so that each uniform visits all `BLOCK` strata."""
 _GAMMA_OF_HALF = np.array([math.inf, *(math.gamma(twice / 2) for twice in range(1, 24))])
@@ -46,6 +49,7 @@ _LEAST_PIVOT = 1e-14
 """Keeps a Cholesky factor real and invertible despite rounding."""
 
 
+@shared
 def equal_mixture(centres: Floats, scales: Floats) -> Floats:
     """A mixture whose components have equal shares.
 
@@ -54,8 +58,8 @@ def equal_mixture(centres: Floats, scales: Floats) -> Floats:
         scales: Positive definite scale matrices, (components, d, d), or (d, d) for a single component.
     """
     dimensions = centres.shape[-1]
-    stacked_scales = np.ascontiguousarray(scales, float).reshape(-1, dimensions, dimensions)
-    return _equal_mixture(np.ascontiguousarray(centres, float).reshape(-1, dimensions), stacked_scales)
+    stacked_scales = np.ascontiguousarray(scales).reshape(-1, dimensions, dimensions)
+    return _equal_mixture(np.ascontiguousarray(centres).reshape(-1, dimensions), stacked_scales)
 
 
 @kernel
@@ -83,6 +87,7 @@ def set_cholesky_entry(component: Floats, row: int, column: int, scale_entry: fl
         component[row, column] = remainder / component[column, column]
 
 
+@shared
 def draw(mixture: Floats, blocks: int, rng: np.random.Generator) -> Floats:
     """Draw from a mixture by randomised quasi-Monte Carlo, (d, blocks × BLOCK).
 
@@ -97,38 +102,35 @@ def draw(mixture: Floats, blocks: int, rng: np.random.Generator) -> Floats:
         rng: Gives each block's shift.
     """
     dimensions = mixture.shape[2]
-    shifts = rng.random((blocks, dimensions + 2))
-    normal_quantiles, stretch_quantiles = _quantile_tables(dimensions)
-    return _draw(mixture, shifts, normal_quantiles, stretch_quantiles, _LATTICE_GENERATOR)
+    return _draw(mixture, rng.random(blocks * (dimensions + 2)).reshape(blocks, -1))
 
 
-@cache
-def _quantile_tables(dimensions: int) -> tuple[Floats, Floats]:
-    """`_QUANTILES` equally likely values of a standard normal, and of the stretch √(ν / χ²) that makes it a Student-t.
+def _quantile_table(log_density: Callable[[Floats], Floats]) -> Floats:
+    """`_QUANTILES` equally likely values under a log density that lies within ±8, and need not be normalised.
 
-    A table is (`_STEPS`, `BLOCK`), so that a block reads one row: the same step within each of its strata.
+    The table is (`_STEPS`, `BLOCK`), so that a block reads one row: the same step within each of its strata.
 
-    They come from summing each density on a fine grid, which spares the time that SciPy takes to import.
+    It comes from summing the density on a fine grid, which spares the time that SciPy takes to import.
     """
-    freedom = 7 if dimensions % 2 else 6  # As `_degrees_of_freedom`, which only compiled code can call.
     edges = np.linspace(-8, 8, 1 << 15)
     middles = (edges[1:] + edges[:-1]) / 2
+    cumulative = np.append(0, np.cumsum(np.exp(log_density(middles))))
     levels = (np.arange(BLOCK) * _STEPS + np.arange(_STEPS)[:, None] + 0.5) / _QUANTILES
+    return np.interp(levels, cumulative / cumulative[-1], edges)
 
-    def quantiles_of(log_density: Floats) -> Floats:
-        """The quantiles at `levels`, from a log density at `middles` that need not be normalised."""
-        cumulative = np.append(0, np.cumsum(np.exp(log_density)))
-        return np.interp(levels, cumulative / cumulative[-1], edges)
 
-    normal = quantiles_of(-(middles**2) / 2)
-    log_chi_squared = quantiles_of(freedom / 2 * middles - np.exp(middles) / 2)
-    return normal, np.sqrt(freedom / np.exp(log_chi_squared))
+def _stretch_table(freedom: int) -> Floats:
+    """The `_quantile_table` of √(ν / χ²), which stretches a normal to a Student-t with ν degrees of freedom."""
+    log_chi_squared = _quantile_table(lambda log_value: freedom / 2 * log_value - np.exp(log_value) / 2)
+    return np.sqrt(freedom / np.exp(log_chi_squared))
+
+
+_NORMALS = _quantile_table(lambda value: -(value**2) / 2)
+_STRETCHES = np.array([_stretch_table(freedom) for freedom in _DEGREES_OF_FREEDOM])
 
 
 @kernel
-def _draw(
-    mixture: Floats, shifts: Floats, normal_quantiles: Floats, stretch_quantiles: Floats, generator: Ints
-) -> Floats:
+def _draw(mixture: Floats, shifts: Floats) -> Floats:
     """The draws of `draw`, (d, blocks × BLOCK), for uniform `shifts` (blocks, d + 2)."""
     dimensions = mixture.shape[2]
     choice_row = dimensions
@@ -138,8 +140,8 @@ def _draw(
     for block in range(len(shifts)):
         for row in range(dimensions + 2):
             first_stratum, step = divmod(int(shifts[block, row] * _QUANTILES), _STEPS)
-            table = normal_quantiles[step] if row < dimensions else stretch_quantiles[step]
-            stride = generator[row]
+            table = _NORMALS[step] if row < dimensions else _STRETCHES[dimensions % 2, step]
+            stride = _LATTICE_GENERATOR[row]
             for point in range(BLOCK):
                 stratum = (first_stratum + point * stride) & (BLOCK - 1)  # the remainder, as BLOCK is a power of two
                 if row == choice_row:
@@ -162,6 +164,20 @@ def _draw(
                     earlier_shares += mixture[component, SHARE, 0]
                 store(z, row, block * BLOCK + point, value)
     return z
+
+
+@kernel
+def even_normals(draws: int, shift: float) -> Floats:
+    """Standard normal draws from one uniform `shift`. Their cumulative probabilities step by the golden ratio, mod 1.
+
+    That covers the distribution more evenly than chance does, and falls into step with no lattice of `draw`.
+    """
+    normals = np.empty(draws)
+    level = int(shift * _QUANTILES)
+    for place in range(draws):
+        level = (level + _GOLDEN_STEP) & (_QUANTILES - 1)
+        normals[place] = _NORMALS[level % _STEPS, level // _STEPS]
+    return normals
 
 
 @kernel
@@ -192,7 +208,7 @@ def add_density(component: Floats, z: Floats, first_draw: int, out: Floats, work
 def peak_density(component: Floats) -> float:
     """share × t(μ): what a component adds to the mixture's density at its own centre."""
     dimensions = component.shape[1]
-    freedom = _degrees_of_freedom(dimensions)
+    freedom = _DEGREES_OF_FREEDOM[dimensions % 2]
     peak = _GAMMA_OF_HALF[freedom + dimensions] / _GAMMA_OF_HALF[freedom] * component[SHARE, 0]
     for row in range(dimensions):
         peak /= component[row, row] * math.sqrt(freedom * math.pi)
@@ -206,7 +222,7 @@ def kernel_base(component: Floats, z: Floats, column: int, work: Floats) -> Lane
     `work` is scratch, (d, WIDTH). It receives L⁻¹ (z - μ), by forward substitution.
     """
     dimensions = len(z)
-    freedom = _degrees_of_freedom(dimensions)
+    freedom = _DEGREES_OF_FREEDOM[dimensions % 2]
     denominator = splat(freedom)
     for row in range(dimensions):
         whitened = load(z, row, column) - component[CENTRE, row]
@@ -221,14 +237,17 @@ def kernel_base(component: Floats, z: Floats, column: int, work: Floats) -> Lane
 @part
 def relative_density(base: Lanes, dimensions: int) -> Lanes:
     """t(z) / t(μ), which is the `kernel_base` of z to the power (ν + d) / 2."""
-    exponent = (_degrees_of_freedom(dimensions) + dimensions) // 2
+    exponent = (_DEGREES_OF_FREEDOM[dimensions % 2] + dimensions) // 2
     power = base
     for _ in range(exponent - 1):
         power *= base
     return power
 
 
-@part
-def _degrees_of_freedom(dimensions: int) -> int:
-    """ν, such that ν + d is even."""
-    return 7 if dimensions % 2 else 6
+@kernel
+def widen(mixture: Floats, factor: float) -> None:
+    """Multiply the width of every component by `factor`, in place."""
+    for component in mixture:
+        for row in range(mixture.shape[2]):
+            for axis in range(row + 1):
+                component[row, axis] *= factor

@@ -24,6 +24,9 @@ _RANGE_DRAWS = 64
 _LEAST_WEIGHT_IN_RANGE = 1e-12
 """A lighter draw does not widen that range."""
 _NO_DRAW = -1
+_WEIGHT_CLASSES = 1024
+_BITS_WITHIN_CLASS = 46
+"""So that `heaviest` has 64 classes for each halving of a weight, and its last class begins at 2⁻¹⁶ of the largest."""
 
 
 class _Histogram(NamedTuple):
@@ -127,6 +130,42 @@ def resampled(x: Floats, weights: Floats, uniforms: Floats) -> Floats:
         for place in range(len(chosen)):
             out[row, place] = x[row, chosen[place]]
     return out
+
+
+@kernel
+def heaviest(weights: Floats, number: int) -> Ints:
+    """The positions of this many of the largest weights, lightest first. Of equal ones, the later count as heavier.
+
+    >>> heaviest(np.array([0.4, 0.1, 0.2, 0.3]), 2)
+    array([3, 0])
+    """
+    # Positive doubles are ordered as their bits are. So a counting sort by the leading bits nearly sorts them.
+    bits = weights.view(np.int64)
+    largest = 0
+    for own in bits:
+        largest = max(largest, own)
+    classes = np.empty(len(weights), np.int64)  # from 0, which is the heaviest
+    starts = np.zeros(_WEIGHT_CLASSES + 1, np.int64)
+    for draw in range(len(weights)):
+        classes[draw] = min((largest - max(bits[draw], 0)) >> _BITS_WITHIN_CLASS, _WEIGHT_CLASSES - 1)
+        starts[classes[draw] + 1] += 1
+    classes_needed = 0
+    while starts[classes_needed] < number:
+        classes_needed += 1
+        starts[classes_needed] += starts[classes_needed - 1]
+
+    descending = np.empty(number + 1, np.int64)  # What is pushed into the last place is dropped.
+    ends = starts[:classes_needed].copy()
+    for draw in range(len(weights)):
+        own_class = classes[draw]
+        if own_class < classes_needed:
+            place = min(ends[own_class], number)
+            ends[own_class] += 1
+            while place > starts[own_class] and weights[descending[place - 1]] <= weights[draw]:
+                descending[place] = descending[place - 1]
+                place -= 1
+            descending[place] = draw
+    return descending[:number][::-1].copy()
 
 
 @kernel

@@ -46,6 +46,6 @@ def dense_grid(grid: Grid) -> tuple[Grid, Ints]:
                     rows[place] = first_rows[kind] + count
                     place += 1
     table = Grid(
-        grid.sizes, grid.times, starts, counts, sites, np.ones(n_rows), rows, n_rows, grid.tolerance, grid.floor
+        grid.sizes.copy(), grid.times, starts, counts, sites, np.ones(n_rows), rows, n_rows, grid.tolerance, grid.floor
     )
     return table, zero_rows

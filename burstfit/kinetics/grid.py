@@ -17,6 +17,7 @@ import numpy as np
 
 from burstfit.arrays import Floats, Ints
 from burstfit.data.cells import NO_SITE_CALL
+from burstfit.simd.shared import shared
 
 STEADY = math.inf
 """The time of a level at steady state."""
@@ -88,6 +89,12 @@ def table_grid(
         sizes = np.ones(1)
     if times is None:
         times = np.full(len(sizes), STEADY)
+    return table_at_levels(max_count, sizes, times, sites, tolerance)
+
+
+@shared
+def table_at_levels(max_count: int, sizes: Floats, times: Floats, sites: int, tolerance: float) -> Grid:
+    """`table_grid`, with nothing left to a default."""
     per_level = max_count + 1
     n_entries = len(sizes) * per_level
     rows = np.arange(n_entries)

@@ -12,13 +12,12 @@ or 0 if the cell has no molecule, or a blank if it has some but none was assigne
 The model gives P(a). The other allele is summed over beforehand, which makes both sums linear in it.
 """
 
-import math
-
 import numpy as np
 
 from burstfit.arrays import Floats, Ints
 from burstfit.data.cells import NO_SITE_CALL, Apportioning
 from burstfit.kinetics.grid import Grid
+from burstfit.kinetics.sums import largest_count
 from burstfit.likelihood.overcounting import LEAST_PROBABILITY, Overcounting
 from burstfit.simd.compiler import kernel
 
@@ -75,22 +74,27 @@ def _add_counts(own: Floats, other: Floats, weight: float, chances: Floats) -> f
             chance = weight * own[i] * other[j]
             if chance >= _NEGLIGIBLE:
                 count = total * i / (i + j)
-                # A count that ends in a half goes up as often as down.
-                chances[math.floor(count + 0.5)] += chance / 2
-                chances[math.ceil(count - 0.5)] += chance / 2
+                rounded = int(count + 0.5)
+                if rounded == count + 0.5:  # A count that ends in a half goes up as often as down.
+                    chance /= 2
+                    chances[rounded - 1] += chance
+                chances[rounded] += chance
     return weight * own[0] * other[0]
 
 
+@kernel
 def apportioned(grid: Grid, apportioning: Apportioning) -> tuple[Grid, Overcounting]:
     """A grid with the same sums as `grid` has for apportioned counts, and the map that answers it.
 
     The new grid also has entries for the denominator of P′, with the opposite weights. Their count is one more than
     any of `grid`'s. It must have no site calls.
     """
-    not_blank = int(grid.counts.max()) + 1
+    not_blank = largest_count(grid) + 1
     starts, counts, weights, rows = _with_denominators(grid, not_blank)
     sites = np.full(len(counts), NO_SITE_CALL)
-    extended = grid._replace(starts=starts, counts=counts, sites=sites, weights=weights, rows=rows)
+    extended = Grid(
+        grid.sizes, grid.times, starts, counts, sites, weights, rows, grid.n_rows, grid.tolerance, grid.floor
+    )
 
     fewest, offsets, chances, constants = _bands(apportioning.chances, apportioning.blanks, not_blank)
     starts, counts, zero_rows = _molecules_needed(starts, counts, fewest, offsets)

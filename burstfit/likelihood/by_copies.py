@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from burstfit.arrays import Floats, Ints
 from burstfit.data.cells import Cells
 from burstfit.likelihood.measured import MeasuredGrid
@@ -41,10 +39,8 @@ class NodesByCopies:
 
     def grids(self, resolution: int, power: float = 1.0) -> GridsByCopies:
         """The grids at this resolution, with row 0 multiplied by `power`."""
-        grids = {}
-        for copies, nodes in self._parts.items():
-            grid = nodes.grid(resolution)
-            if power != 1:
-                grid = grid._replace(weights=grid.weights * np.where(grid.rows == 0, power, 1.0))
-            grids[copies] = MeasuredGrid.of(grid, self._measurement)
+        grids = {
+            copies: MeasuredGrid.of(nodes.grid(resolution, power), self._measurement)
+            for copies, nodes in self._parts.items()
+        }
         return GridsByCopies(grids)

@@ -57,24 +57,26 @@ def find_recurrence(work: Floats, bounds: Ints, recurrence: Floats, sums: Floats
         work[POINTS, n_points + spare] = 2 * spare / (_ANCHORS - 1) - 1
         work[_CURRENT, n_points + spare] = _ANCHOR_ROOT_WEIGHT if spare < _ANCHORS else 0.0
 
+    centre = ratio = 0.0
     for degree in range(MOST_NODES):
-        for index in range(len(sums)):
-            sums[index, degree] = _sum_current(work, bounds[index] - bounds[0], bounds[index + 1] - bounds[0])
         norms = splat(0.0)
         moments = splat(0.0)
         for column in range(0, n_points + _ANCHORS, WIDTH):
-            square = load(work, _CURRENT, column) * load(work, _CURRENT, column)
-            norms += square
-            moments = fma(load(work, POINTS, column), square, moments)
+            points = load(work, POINTS, column)
+            current = load(work, _CURRENT, column)
+            if degree > 0:
+                previous = current
+                current = (points - centre) * previous - load(work, _PREVIOUS, column) * ratio
+                store(work, _PREVIOUS, column, previous)
+                store(work, _CURRENT, column, current)
+            norms += current * current
+            moments = fma(points, current * current, moments)
         recurrence[NORMS, degree] = lane_sum(norms)
         recurrence[CENTRES, degree] = lane_sum(moments) / recurrence[NORMS, degree]
         centre = recurrence[CENTRES, degree]
         ratio = _norm_ratio(recurrence, degree)
-        for column in range(0, n_points + _ANCHORS, WIDTH):
-            current = load(work, _CURRENT, column)
-            following = (load(work, POINTS, column) - centre) * current - load(work, _PREVIOUS, column) * ratio
-            store(work, _PREVIOUS, column, current)
-            store(work, _CURRENT, column, following)
+        for index in range(len(sums)):
+            sums[index, degree] = _sum_current(work, bounds[index] - bounds[0], bounds[index + 1] - bounds[0])
 
 
 @part

@@ -2,7 +2,7 @@
 
 import math
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -26,6 +26,7 @@ from burstfit.models.modes import find_modes
 from burstfit.models.nulls import Solver
 from burstfit.simd.compiler import kernel
 from burstfit.simd.lanes import padded
+from burstfit.simd.shared import shared
 
 TOLERANCE = 0.007
 """The largest estimated error in the total log-likelihood that `refine` accepts."""
@@ -79,15 +80,15 @@ class Likelihood:
         self.resolution = likely_resolution(cells)
         """How fine the size nodes are, from 0."""
         self._resolution_is_a_guess = self.resolution > 0
-        self.reach = _FIRST_REACH[0] * int(cells.counts.max(initial=0)) + _FIRST_REACH[1]
+        self.reach = _FIRST_REACH[0] * cells.totals.largest + _FIRST_REACH[1]
         """The count to which the model's tail is followed, if its solver takes time in proportion to that."""
         self.outliers: Outliers | None = None
         """None where the measurement allows for none."""
-        rows = np.zeros(len(cells), np.int64)
+        self.rows = np.zeros(len(cells), np.int64)
+        """Per cell: the row of a grid's sums that it adds to. That is 0, or a row of its own for a suspect."""
         if cells.measurement.outlier_share:
             self.outliers = find_suspects(cells, model.copies)
-            rows[self.outliers.suspects] = 1 + np.arange(len(self.outliers.suspects))
-        self._nodes = NodesByCopies(cells, model.copies, rows)
+            self.rows[self.outliers.suspects] = 1 + np.arange(len(self.outliers.suspects))
         self._grids: dict[int, GridsByCopies] = {}
 
     @property
@@ -103,6 +104,10 @@ class Likelihood:
     def grid(self) -> Grid:
         """The grid of `measured`."""
         return self.measured.grid
+
+    @cached_property
+    def _nodes(self) -> NodesByCopies:
+        return NodesByCopies(self.cells, self.model.copies, self.rows)
 
     @cached_property
     def usual_cells(self) -> Cells:
@@ -140,6 +145,10 @@ class Likelihood:
         """The log-likelihood of all the cells, (draws,), at `x` (parameters, draws)."""
         return self._total(self.model.solver, x, self.resolution)
 
+    def log_likelihood_at(self, x: Floats, resolution: int) -> Floats:
+        """As `log_likelihood`, with the size nodes of another resolution."""
+        return self._total(self.model.solver, x, resolution)
+
     def log_likelihood_under(self, solver: Solver, x: Floats) -> Floats:
         """As `log_likelihood`, where molecules have another distribution, whose parameters are `x`."""
         return self._total(solver, x, self.resolution)
@@ -150,9 +159,9 @@ class Likelihood:
             return OutliersFound(0.0, np.zeros(0, np.int64), self.cells.measurement)
         x = np.ascontiguousarray(x[:, :: math.ceil(x.shape[1] / _OUTLIER_DRAWS)])
         log_pmf = self._grid_at(self.resolution).sums(self.model.solver, x, self.reach)[1:]
-        share, probabilities = outlier_posterior(self.outliers, log_pmf)
+        share, expected, probabilities = outlier_posterior(self.outliers, np.ascontiguousarray(log_pmf))
         measurement = self.cells.measurement._replace(outlier_share=share)
-        return OutliersFound(float(probabilities.sum()), self.outliers.suspects[probabilities > 0.5], measurement)
+        return OutliersFound(expected, self.outliers.suspects[probabilities > 0.5], measurement)
 
     def pointwise(self, x: Floats, cells: Cells | None = None) -> Floats:
         """Each cell's log-likelihood, (cells, draws), at equally weighted posterior draws `x`.
@@ -208,19 +217,8 @@ class Likelihood:
         if all(len(own.grid.sizes) == 1 for own in self._grid_at(self.resolution).grids.values()):
             return False
         first_resolution = self.resolution
-        totals: dict[int, Floats] = {}
-        allowed_error = _WELL_WITHIN_TOLERANCE if self._resolution_is_a_guess else TOLERANCE
+        self.resolution = sufficient_resolution(self, x, first_resolution, self._resolution_is_a_guess)
         self._resolution_is_a_guess = False
-        while self.resolution < _FINEST:
-            compared = (self.resolution, finer(self.resolution))
-            for resolution in compared:
-                if resolution not in totals:
-                    totals[resolution] = self._total(self.model.solver, x, resolution)
-            error = _largest_difference(totals[compared[0]], totals[compared[1]])
-            if error <= allowed_error:
-                break
-            self.resolution = finer(self.resolution) if error > _FAR_OFF else self.resolution + 1
-            allowed_error = _WELL_WITHIN_TOLERANCE
         return self.resolution > first_resolution
 
     def _total(self, solver: Solver, x: Floats, resolution: int, reach_factor: int = 1) -> Floats:
@@ -242,6 +240,30 @@ class Likelihood:
             power = 1.0 if apportioning is None else apportioning.power
             self._grids[resolution] = self._nodes.grids(resolution, power)
         return self._grids[resolution]
+
+
+class _HasSizeNodes(Protocol):
+    def log_likelihood_at(self, x: Floats, resolution: int) -> Floats: ...
+
+
+@shared
+def sufficient_resolution(likelihood: _HasSizeNodes, x: Floats, resolution: int, is_a_guess: bool) -> int:
+    """The first resolution, from this one up, whose log-likelihood at the draws `x` finer size nodes hardly move.
+
+    One that `is_a_guess` has never been checked, and must pass by the same margin as a new one.
+    """
+    allowed_error = _WELL_WITHIN_TOLERANCE if is_a_guess else TOLERANCE
+    totals = likelihood.log_likelihood_at(x, resolution)
+    while resolution < _FINEST:
+        finer_resolution = finer(resolution)
+        finer_totals = likelihood.log_likelihood_at(x, finer_resolution)
+        error = _largest_difference(totals, finer_totals)
+        if error <= allowed_error:
+            break
+        resolution = finer_resolution if error > _FAR_OFF else resolution + 1
+        totals = finer_totals if resolution == finer_resolution else likelihood.log_likelihood_at(x, resolution)
+        allowed_error = _WELL_WITHIN_TOLERANCE
+    return resolution
 
 
 @kernel

@@ -17,11 +17,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from burstfit.arrays import Floats, Ints
+from burstfit.arrays import Floats, Ints, Mask
 from burstfit.data.cells import MAX_FITTED_COUNT, NO_SITE_CALL, Cells
 from burstfit.simd.compiler import kernel, part
 from burstfit.simd.elementary import exp, log, log1p, log_add_exp, log_scaled, rescaled
-from burstfit.simd.lanes import WIDTH, Lanes, fma, load, maximum, minimum, padded, splat, store
+from burstfit.simd.lanes import WIDTH, Lanes, fma, lane_sum, load, maximum, minimum, padded, splat, store
 
 _LOG_RANGE = math.log(MAX_FITTED_COUNT + 2)
 _SHARE_STEP = 4.0
@@ -57,40 +57,89 @@ class Outliers(NamedTuple):
 
 def log_wide_pmf(counts: Ints, sites: Ints | None, copies: int | Ints) -> Floats:
     """log f(n) for each count. An outlier's number of active sites, where it was counted, is uniform."""
-    log_f = np.log(np.log1p(1 / (counts + 1.0)) / _LOG_RANGE)
+    log_f = log_wide_counts(counts)
     return log_f if sites is None else log_f - (sites != NO_SITE_CALL) * np.log(copies + 1)
+
+
+@kernel
+def log_wide_counts(counts: Ints) -> Floats:
+    """`log_wide_pmf` of cells that have no site calls."""
+    log_f = np.ones(len(counts) + WIDTH)
+    for cell in range(len(counts)):
+        log_f[cell] = counts[cell]
+    for cell in range(0, len(counts), WIDTH):
+        store(log_f, 0, cell, log(log1p(1.0 / (load(log_f, 0, cell) + 1.0)) * (1 / _LOG_RANGE)))
+    return log_f[: len(counts)]
 
 
 def find_suspects(cells: Cells, copies: int) -> Outliers:
     """Choose the suspects among cells whose `measurement` allows for outliers. The choice depends on no model."""
-    largest_share = cells.measurement.outlier_share
-    shares = [largest_share]
-    while shares[-1] * len(cells) > _FEWEST_EXPECTED:
-        shares.append(shares[-1] / _SHARE_STEP)
-    # These many of the highest cells are always suspects. A model's tail may be far lighter than the screen's.
-    highest = min(2 + int(3 * largest_share * len(cells)), len(cells) // 4)
-    log_odds, is_highest = _screen(cells.counts, cells.usual_exposures, highest)
-    log_odds += math.log(largest_share)
-
-    is_suspect = is_highest | (log_odds > math.log(_SUSPICIOUS))
-    suspects = np.flatnonzero(is_suspect)
-    most = 4 * highest + 8
-    if len(suspects) > most:  # the screen fits badly, which is no sign of outliers
-        suspects = np.sort(np.argsort(np.where(is_highest, -np.inf, -log_odds), kind="stable")[:most])
-    likely = suspects[log_odds[suspects] > 0]
-    log_odds[suspects] = -math.inf
-    odds_of_others = np.exp(np.minimum(log_odds, math.log(_SUSPICIOUS))).sum()
-    others = len(cells) - len(suspects)
-    log_constants = [
-        others * math.log1p(-share) + odds_of_others * share / largest_share - math.log(len(shares)) for share in shares
-    ]
-    suspected = cells.subset(suspects)
-    log_wide = log_wide_pmf(suspected.counts, suspected.sites, suspected.copies_or(copies))
-    return Outliers(suspects, log_wide, np.array(shares), np.array(log_constants), likely)
+    outliers = _find_suspects(cells.counts, cells.usual_exposures, cells.measurement.outlier_share)
+    if cells.sites is None:
+        return outliers
+    suspected = cells.subset(outliers.suspects)
+    return outliers._replace(log_wide=log_wide_pmf(suspected.counts, suspected.sites, suspected.copies_or(copies)))
 
 
 @kernel
-def _screen(counts: Ints, exposures: Floats, highest: int) -> tuple[Floats, np.ndarray]:
+def _find_suspects(counts: Ints, exposures: Floats, largest_share: float) -> Outliers:
+    """`find_suspects` for cells that have no site calls."""
+    # These many of the highest cells are always suspects. A model's tail may be far lighter than the screen's.
+    highest = min(2 + int(3 * largest_share * len(counts)), len(counts) // 4)
+    log_odds, is_highest = _screen(counts, exposures, highest)
+    for cell in range(len(counts)):
+        log_odds[cell] += math.log(largest_share)
+    is_suspect = _choose_suspects(log_odds, is_highest, 4 * highest + 8)
+
+    suspects = [cell for cell in range(len(counts)) if is_suspect[cell]]
+    likely = [cell for cell in suspects if log_odds[cell] > 0]
+    log_wide = log_wide_counts(np.array([counts[cell] for cell in suspects]))
+    for cell in suspects:
+        log_odds[cell] = -math.inf
+    odds_of_others = _sum_of_capped_odds(log_odds)
+
+    shares = [largest_share]
+    while shares[-1] * len(counts) > _FEWEST_EXPECTED:
+        shares.append(shares[-1] / _SHARE_STEP)
+    others = len(counts) - len(suspects)
+    log_constants = [
+        others * math.log1p(-share) + odds_of_others * share / largest_share - math.log(len(shares)) for share in shares
+    ]
+    return Outliers(np.array(suspects), log_wide, np.array(shares), np.array(log_constants), np.array(likely))
+
+
+@kernel
+def _choose_suspects(log_odds: Floats, is_highest: Mask, most: int) -> Mask:
+    """The highest cells and all that look suspicious; but only the `most` suspicious, where the screen fits badly."""
+    suspicion = np.empty(len(log_odds))
+    is_suspect = np.empty(len(log_odds), np.bool_)
+    suspects = 0
+    for cell in range(len(log_odds)):
+        suspicion[cell] = math.inf if is_highest[cell] else log_odds[cell]
+        is_suspect[cell] = suspicion[cell] > math.log(_SUSPICIOUS)
+        suspects += is_suspect[cell]
+    if suspects > most:
+        is_suspect[:] = False
+        for cell in _highest(suspicion, most):
+            is_suspect[cell] = True
+    return is_suspect
+
+
+@part
+def _sum_of_capped_odds(log_odds: Floats) -> float:
+    """Σ min(odds, `_SUSPICIOUS`)."""
+    whole_vectors = len(log_odds) - len(log_odds) % WIDTH
+    totals = splat(0.0)
+    for cell in range(0, whole_vectors, WIDTH):
+        totals += minimum(exp(load(log_odds, 0, cell)), _SUSPICIOUS)
+    total = lane_sum(totals)
+    for cell in range(whole_vectors, len(log_odds)):
+        total += min(math.exp(log_odds[cell]), _SUSPICIOUS)
+    return total
+
+
+@kernel
+def _screen(counts: Ints, exposures: Floats, highest: int) -> tuple[Floats, Mask]:
     """Each cell's log(f / P) under a negative binomial, and whether it is among the `highest` that this leaves out.
 
     The negative binomial has the first two moments of the other cells, with a mean in proportion to the exposure.
@@ -196,11 +245,12 @@ def with_outliers(log_pmf: Floats, log_wide: Floats, share: float) -> Floats:
     """log((1 - ε) P + ε f) at ε = `share`, (cells, draws), from log P (cells, draws) and log f (cells,)."""
     if not share:
         return log_pmf
-    return _with_outliers(padded(log_pmf), log_wide, share)[:, : log_pmf.shape[1]]
+    return mixed_with_outliers(padded(log_pmf), log_wide, share)[:, : log_pmf.shape[1]]
 
 
 @kernel
-def _with_outliers(log_pmf: Floats, log_wide: Floats, share: float) -> Floats:
+def mixed_with_outliers(log_pmf: Floats, log_wide: Floats, share: float) -> Floats:
+    """`with_outliers` at a positive share, for draws that fill their lanes."""
     log_share = math.log(share)
     log_rest = math.log1p(-share)
     mixed = np.empty(log_pmf.shape)
@@ -210,15 +260,33 @@ def _with_outliers(log_pmf: Floats, log_wide: Floats, share: float) -> Floats:
     return mixed
 
 
-def outlier_posterior(outliers: Outliers, log_pmf: Floats) -> tuple[float, Floats]:
-    """The posterior mean of ε, and each suspect's probability of being an outlier.
+@kernel
+def outlier_posterior(outliers: Outliers, log_pmf: Floats) -> tuple[float, float, Floats]:
+    """The posterior means of ε and of the number of outliers, and each suspect's probability of being one.
 
     `log_pmf` is log P of each suspect at equally weighted posterior draws, (suspects, draws).
     """
-    shares = outliers.shares[:, None, None]
-    ratios = np.exp(np.minimum(log_pmf - outliers.log_wide[:, None], _LARGEST_LOG_RATIO))
-    mixed = (1 - shares) * ratios + shares  # P′ / f, (shares, suspects, draws)
-    log_weights = np.log(mixed).sum(axis=1) + outliers.log_constants[:, None]
-    weights = np.exp(log_weights - log_weights.max(axis=0))
-    weights /= weights.sum(axis=0) * log_pmf.shape[1]
-    return float(outliers.shares @ weights.sum(axis=1)), np.einsum("jsd,jd->s", shares / mixed, weights)
+    shares = outliers.shares
+    suspects, draws = log_pmf.shape
+    ratios = np.empty((suspects, WIDTH))  # P / f
+    weights = np.empty((len(shares), WIDTH))  # the log weight of each share
+    counted = np.empty(WIDTH)  # 1 / draws for a draw, and 0 for a spare lane
+    mean_share = 0.0
+    probabilities = np.zeros(suspects)
+    for column in range(0, draws, WIDTH):
+        for lane in range(WIDTH):
+            counted[lane] = (column + lane < draws) / draws
+            for suspect in range(suspects):
+                ratios[suspect, lane] = log_pmf[suspect, min(column + lane, draws - 1)] - outliers.log_wide[suspect]
+        for suspect in range(suspects):
+            store(ratios, suspect, 0, exp(minimum(_LARGEST_LOG_RATIO, load(ratios, suspect, 0))))
+        log_total = splat(_IMPOSSIBLE)
+        for step, share in enumerate(shares):
+            store(weights, step, 0, _at_share(ratios, share, 1) + outliers.log_constants[step])
+            log_total = log_add_exp(log_total, load(weights, step, 0))
+        for step, share in enumerate(shares):
+            weighted_share = exp(load(weights, step, 0) - log_total) * load(counted, 0, 0) * share
+            mean_share += lane_sum(weighted_share)
+            for suspect in range(suspects):
+                probabilities[suspect] += lane_sum(weighted_share / fma(load(ratios, suspect, 0), 1 - share, share))
+    return mean_share, probabilities.sum(), probabilities

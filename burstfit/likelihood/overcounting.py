@@ -19,7 +19,7 @@ from burstfit.kinetics.grid import Grid
 from burstfit.kinetics.sums import add_entry, largest_count
 from burstfit.simd.compiler import kernel, part
 from burstfit.simd.elementary import exp, log
-from burstfit.simd.lanes import WIDTH, fma, load, splat, store, where
+from burstfit.simd.lanes import WIDTH, Lanes, fma, load, splat, store, where
 
 _NEGLIGIBLE = 1e-140
 """A smaller P(n | m) or P(m) is left out of the sum, so that no product is subnormal."""
@@ -45,10 +45,13 @@ class Overcounting(NamedTuple):
     """Per count: what the sum starts from. That is `LEAST_PROBABILITY`, unless the chances are to be taken from 1."""
 
 
+@kernel
 def overcounting(grid: Grid, technical_fano: float) -> Overcounting:
     """The map that answers `grid` where overcounting adds `technical_fano`, which is positive, to the Fano factor."""
     counts_per_molecule = 1 + technical_fano / 2
-    molecules, zero_rows = dense_grid(grid._replace(sizes=grid.sizes / counts_per_molecule))
+    molecules, zero_rows = dense_grid(grid)
+    for level in range(len(grid.sizes)):
+        molecules.sizes[level] /= counts_per_molecule
     fewest, offsets, chances = _chances(grid, 1 / counts_per_molecule)
     return Overcounting(molecules, zero_rows, fewest, offsets, chances, np.full(len(fewest), LEAST_PROBABILITY))
 
@@ -125,10 +128,19 @@ def overcounted_sums(log_pmf: Floats, grid: Grid, overcounting: Overcounting) ->
             count = grid.counts[entry]
             is_repeat = entry > 0 and count == grid.counts[entry - 1] and zero_rows[entry] == zero_rows[entry - 1]
             if not is_repeat:
-                first_row = zero_rows[entry] + fewest[count] - offsets[count]
-                total = splat(constants[count])
-                for place in range(offsets[count], offsets[count + 1]):
-                    total = fma(load(pmf, first_row + place, 0), chances[place], total)
-                log_total = log(total)
+                band = chances[offsets[count] : offsets[count + 1]]
+                log_total = log(_weighted_sum(pmf, zero_rows[entry] + fewest[count], band) + constants[count])
             add_entry(log_total, grid, entry, sums, column)
     return sums
+
+
+@part
+def _weighted_sum(pmf: Floats, first_row: int, weights: Floats) -> Lanes:
+    """Σ weights[i] × pmf[first_row + i]. Two sums keep the processor busy while each waits for its last addition."""
+    even = odd = splat(0.0)
+    for place in range(0, len(weights) - 1, 2):
+        even = fma(load(pmf, first_row + place, 0), weights[place], even)
+        odd = fma(load(pmf, first_row + place + 1, 0), weights[place + 1], odd)
+    if len(weights) % 2:
+        even = fma(load(pmf, first_row + len(weights) - 1, 0), weights[-1], even)
+    return even + odd

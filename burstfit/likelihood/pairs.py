@@ -86,9 +86,9 @@ class PairLikelihood(Likelihood):
             return super().outliers_found(x)
         suspects = self.outliers.suspects
         log_pmf = self._of_each(x[:, : 2 * WIDTH], self.cells.subset(suspects))
-        share, probabilities = outlier_posterior(self.outliers, log_pmf)
+        share, expected, probabilities = outlier_posterior(self.outliers, np.ascontiguousarray(log_pmf))
         measurement = self.cells.measurement._replace(outlier_share=share)
-        return OutliersFound(float(probabilities.sum()), suspects[probabilities > 0.5], measurement)
+        return OutliersFound(expected, suspects[probabilities > 0.5], measurement)
 
     def pointwise(self, x: Floats, cells: Cells | None = None) -> Floats:
         cells = self.cells if cells is None else cells

@@ -52,9 +52,8 @@ def find_panels(cells: Cells, rows: Ints, stretches: float) -> Panels:
     log_sizes = np.log(cells.exposures)
     sites = np.full(len(rows), NO_SITE_CALL) if cells.sites is None else cells.sites
     labels = _label_panels(log_sizes, cells.times, stretches)
-    first_cells, later_fields = _describe(cells.counts, sites, rows, labels, log_sizes)
-    times = np.full(len(first_cells), STEADY) if cells.times is None else cells.times[first_cells]
-    return Panels(times, *later_fields)
+    times = np.full(1, STEADY) if cells.times is None else cells.times
+    return describe_panels(cells.counts, sites, rows, labels, log_sizes, times)
 
 
 def _label_panels(log_sizes: Floats, times: Floats | None, stretches: float) -> Ints:
@@ -105,15 +104,13 @@ def _sorted_by(keys: Ints, order: Ints) -> Ints:
 
 
 @kernel
-def _describe(
-    counts: Ints, sites: Ints, rows: Ints, labels: Ints, log_sizes: Floats
-) -> tuple[Ints, tuple[Ints, Ints, Floats, Floats, Floats, Floats, Floats]]:
-    """The position of one cell of each panel, and the fields of `Panels` from `starts` on."""
+def describe_panels(counts: Ints, sites: Ints, rows: Ints, labels: Ints, log_sizes: Floats, times: Floats) -> Panels:
+    """The panels of cells that `labels` assigns to them. Each array is per cell, but one time may stand for all."""
     order = _sorted_cells(counts, sites, rows, labels)
     starts = np.empty(len(order) + 1, np.int64)
     kind_bounds = np.empty(len(order) + 1, np.int64)
     n_panels, n_kinds = _find_kinds(counts, sites, rows, labels, order, starts, kind_bounds)
-    first_cells = np.empty(n_panels, np.int64)
+    panel_times = np.empty(n_panels)
     kinds = np.empty((n_kinds, 3), np.int64)
     for kind in range(n_kinds):
         cell = order[kind_bounds[kind]]
@@ -131,7 +128,7 @@ def _describe(
         first_kind = starts[panel]
         end_kind = starts[panel + 1]
         members = order[kind_bounds[first_kind] : kind_bounds[end_kind]]
-        first_cells[panel] = members[0]
+        panel_times[panel] = times[members[0] % len(times)]
         n_distinct = _list_distinct(members, log_sizes, distinct[panel])
         if n_distinct <= MOST_NODES:
             for kind in range(first_kind, end_kind):
@@ -139,7 +136,7 @@ def _describe(
         if n_distinct > 1:
             _map_to_points(members, log_sizes, ranges[panel], work[POINTS])
             find_recurrence(work, kind_bounds[first_kind : end_kind + 1], recurrences[panel], sums[first_kind:end_kind])
-    return first_cells, (starts[: n_panels + 1], kinds, distinct, tallies, ranges, recurrences, sums)
+    return Panels(panel_times, starts[: n_panels + 1], kinds, distinct, tallies, ranges, recurrences, sums)
 
 
 @part

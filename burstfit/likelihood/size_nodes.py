@@ -22,9 +22,11 @@ from burstfit.kinetics.grid import EXACT, Grid
 from burstfit.likelihood.gauss_nodes import MOST_NODES, expand_lagrange, find_nodes
 from burstfit.likelihood.panels import COUNT, HALF_WIDTH, MIDDLE, ROW, SITES, Panels, find_panels
 from burstfit.simd.compiler import kernel, part
+from burstfit.simd.shared import shared
 
 _NODES_IN_ONE_PANEL = (3, 4, 5, 6, 7, 8, 10, MOST_NODES)
 """By resolution, from 0. Each resolution after these doubles the number of panels."""
+FINEST_SINGLE_PANEL = len(_NODES_IN_ONE_PANEL) - 1
 _NODES_IN_EACH_OF_MANY_PANELS = 8
 
 _TRUNCATION_BUDGET = 2e-3
@@ -34,15 +36,15 @@ _FLOOR = -2500.0
 """A draw that gives one cell a lower log probability than this has no weight in any posterior, and is not solved."""
 
 
+@shared
 def finer(resolution: int) -> int:
     """The next resolution whose error is small beside that of this one, so that their difference estimates it.
 
     That takes two more nodes, or twice the panels. Two panels are hardly better than the finest single one.
     """
-    finest_single_panel = len(_NODES_IN_ONE_PANEL) - 1
-    if resolution > finest_single_panel:
+    if resolution > FINEST_SINGLE_PANEL:
         return resolution + 1
-    if resolution == finest_single_panel:
+    if resolution == FINEST_SINGLE_PANEL:
         return resolution + 2
     added_nodes = _NODES_IN_ONE_PANEL[resolution + 1] - _NODES_IN_ONE_PANEL[resolution]
     return resolution + (1 if added_nodes >= 2 else 2)
@@ -54,24 +56,12 @@ def likely_resolution(cells: Cells) -> int:
     The need grows with the number of molecules, and with the count of the cell that the average molecule is in. The
     coefficients were fitted to five data sets, in which the exposures' coefficient of variation is near 0.4.
     """
-    molecules, squared_counts, exposure_cv = _totals(cells.counts, cells.exposures)
-    if not molecules:
+    totals = cells.totals
+    if not totals.molecules:
         return 0
-    need = 0.3 + 0.38 * math.log(molecules) + math.log(squared_counts / molecules)
-    return min(round(need * min(exposure_cv / 0.35, 1.0)), len(_NODES_IN_ONE_PANEL) - 1)
-
-
-@kernel
-def _totals(counts: Ints, exposures: Floats) -> tuple[int, float, float]:
-    """The sum of the counts and of their squares, and the exposures' coefficient of variation."""
-    molecules = 0
-    squared_counts = exposure = squared_exposure = 0.0
-    for cell in range(len(counts)):
-        molecules += counts[cell]
-        squared_counts += float(counts[cell]) ** 2
-        exposure += exposures[cell]
-        squared_exposure += exposures[cell] ** 2
-    return molecules, squared_counts, math.sqrt(max(len(counts) * squared_exposure / exposure**2 - 1, 0.0))
+    exposure_cv = math.sqrt(max(totals.cells * totals.squared_exposure / totals.exposure**2 - 1, 0.0))
+    need = 0.3 + 0.38 * math.log(totals.molecules) + math.log(totals.squared_counts / totals.molecules)
+    return min(round(need * min(exposure_cv / 0.35, 1.0)), FINEST_SINGLE_PANEL)
 
 
 class SizeNodes:
@@ -90,18 +80,12 @@ class SizeNodes:
         self._panels: dict[int, Panels] = {}
         """By how often their number was doubled."""
 
-    def grid(self, resolution: int) -> Grid:
-        """The grid at this resolution, which is that of `size_grid`."""
-        doublings = max(resolution + 1 - len(_NODES_IN_ONE_PANEL), 0)
+    def grid(self, resolution: int, power: float = 1.0) -> Grid:
+        """The grid at this resolution, which is that of `size_grid`, with row 0 multiplied by `power`."""
+        doublings = max(resolution - FINEST_SINGLE_PANEL, 0)
         if doublings not in self._panels:
             self._panels[doublings] = find_panels(self._cells, self._rows, 2.0**doublings)
-        max_nodes = _NODES_IN_EACH_OF_MANY_PANELS if doublings else _NODES_IN_ONE_PANEL[resolution]
-        sizes, times, starts, counts, sites, weights, rows = _grid_arrays(self._panels[doublings], max_nodes)
-
-        # Each level hands its error on to the next and adds truncations of its own, and every cell bears that error.
-        truncations = _TRUNCATIONS_PER_LEVEL * len(self._rows) * (len(sizes) + 1)
-        tolerance = max(_TRUNCATION_BUDGET / truncations, EXACT)
-        return Grid(sizes, times, starts, counts, sites, weights, rows, self._n_rows, tolerance, _FLOOR)
+        return grid_on_panels(self._panels[doublings], resolution, len(self._rows), self._n_rows, power)
 
 
 def size_grid(cells: Cells, resolution: int, pointwise: bool = False) -> Grid:
@@ -124,8 +108,12 @@ def size_grid(cells: Cells, resolution: int, pointwise: bool = False) -> Grid:
 
 
 @kernel
-def _grid_arrays(panels: Panels, max_nodes: int) -> tuple[Floats, Floats, Ints, Ints, Ints, Floats, Ints]:
-    """The arrays of a `Grid`, in the order of its fields, with up to `max_nodes` size nodes in each panel."""
+def grid_on_panels(panels: Panels, resolution: int, n_cells: int, n_rows: int, power: float) -> Grid:
+    """The grid at this resolution, from panels that are as many as it calls for.
+
+    Its sums have `n_rows` rows, and row 0 is multiplied by `power`.
+    """
+    max_nodes = _NODES_IN_ONE_PANEL[resolution] if resolution <= FINEST_SINGLE_PANEL else _NODES_IN_EACH_OF_MANY_PANELS
     most_levels = len(panels.times) * max_nodes
     sizes = np.empty(most_levels)
     times = np.empty(most_levels)
@@ -151,7 +139,7 @@ def _grid_arrays(panels: Panels, max_nodes: int) -> tuple[Floats, Floats, Ints, 
             for kind in range(panels.starts[panel], panels.starts[panel + 1]):
                 if kind_weights[kind, node] != 0:
                     entry_kinds[n_entries] = kind
-                    weights[n_entries] = kind_weights[kind, node]
+                    weights[n_entries] = kind_weights[kind, node] * (power if panels.kinds[kind, ROW] == 0 else 1.0)
                     n_entries += 1
     starts[n_levels] = n_entries
 
@@ -159,9 +147,20 @@ def _grid_arrays(panels: Panels, max_nodes: int) -> tuple[Floats, Floats, Ints, 
     for column in range(3):
         for entry in range(n_entries):
             labels[column, entry] = panels.kinds[entry_kinds[entry], column]
-    levels = slice(0, n_levels)
-    counts = labels[COUNT]
-    return sizes[levels], times[levels], starts[: n_levels + 1], counts, labels[SITES], weights[:n_entries], labels[ROW]
+    # Each level hands its error on to the next and adds truncations of its own, and every cell bears that error.
+    truncations = _TRUNCATIONS_PER_LEVEL * n_cells * (n_levels + 1)
+    return Grid(
+        sizes=sizes[:n_levels],
+        times=times[:n_levels],
+        starts=starts[: n_levels + 1],
+        counts=labels[COUNT],
+        sites=labels[SITES],
+        weights=weights[:n_entries],
+        rows=labels[ROW],
+        n_rows=n_rows,
+        tolerance=max(_TRUNCATION_BUDGET / truncations, EXACT),
+        floor=_FLOOR,
+    )
 
 
 @part

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,6 +25,22 @@ type RateValues = Mapping[str, float]
 """One gene's value of each parameter, by name. Beside a burst size and koff there is always their product, ksyn."""
 type CopySampler = Callable[[Promoter, Floats, Floats, str, np.random.Generator], tuple[Ints, Ints]]
 """Draws one copy's count and state in each cell, as `Promoter.sample` does."""
+
+
+class CompiledModel(Protocol):
+    """A steady-state model as kernels take it: a `NamedTuple` that is a `shared_class`. Draws fill their lanes."""
+
+    @property
+    def copies(self) -> int: ...
+
+    def constrain(self, z: Floats) -> tuple[Floats, Floats]:
+        """`x` at these draws of `z`, and the log prior density of `z`, Jacobian included."""
+
+    def log_pmf(self, x: Floats, grid: Grid) -> Floats:
+        """As `Model.log_pmf`."""
+
+    def log_reported(self, x: Floats) -> Floats:
+        """As `Model.log_reported`."""
 
 
 @dataclass(frozen=True)
@@ -113,6 +129,11 @@ class Model[P: Prior](ABC):
     def estimate_names(self) -> tuple[str, ...]:
         return tuple(quantity.name for quantity in self.estimates)
 
+    @cached_property
+    def reported_names(self) -> tuple[str, ...]:
+        """Those of the rows of `log_reported`."""
+        return tuple(quantity.name for quantity in (*self.estimates, *self.derived))
+
     def x_from(self, values: Mapping[str, ArrayLike]) -> Floats:
         """`x`, (parameters, draws), from each parameter's values by name. Arrays of any one shape are flattened."""
         with np.errstate(divide="ignore"):  # a delay may be 0
@@ -169,6 +190,15 @@ class Model[P: Prior](ABC):
     def log_derived(self, x: Floats) -> Floats:
         """The natural logarithm of each of `derived`, (derived, draws), for one copy at steady state."""
         return np.empty((0, x.shape[1]))
+
+    def log_reported(self, x: Floats) -> Floats:
+        """The rows of `log_estimates`, and then those of `log_derived`."""
+        return np.concatenate([self.log_estimates(x), self.log_derived(x)])
+
+    @property
+    def compiled(self) -> CompiledModel | None:
+        """The same model for kernels, with which a large table is fitted twice as fast. A model need not have one."""
+        return None
 
     @abstractmethod
     def constrain(self, z: Floats) -> tuple[Floats, Floats | float]:

@@ -5,8 +5,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from burstfit.arrays import Floats, Ints
+from burstfit.arrays import Floats
 from burstfit.data.cells import Cells
+from burstfit.data.totals import Totals
 from burstfit.models.priors import LogNormal
 from burstfit.simd.compiler import kernel
 
@@ -29,48 +30,53 @@ def guess_from_moments(cells: Cells, prior: LogNormal, copies: int, mostly_on: b
         copies: The number of gene copies behind each count.
         mostly_on: Whether to guess for a promoter that is mostly ON, rather than for short bursts.
     """
-    return updated_by_moments(cells, copies, *_prior_of_moments(prior, mostly_on))
+    return updated_by_moments(cells, copies, *prior_of_moments(prior, mostly_on))
 
 
 def updated_by_moments(cells: Cells, copies: int, centre: Floats, covariance: Floats) -> tuple[Floats, Floats]:
     """As `guess_from_moments`, from a Gaussian prior whose first two coordinates are one copy's log mean and log φ."""
-    return _update(cells.counts, cells.steady_exposures, copies, centre, covariance)
+    centres, covariances = each_updated_by_moments(cells, copies, centre[None], covariance[None])
+    return centres[0], covariances[0]
+
+
+def each_updated_by_moments(cells: Cells, copies: int, centres: Floats, covariances: Floats) -> tuple[Floats, Floats]:
+    """`updated_by_moments` for a stack of priors, (n, d) and (n, d, d)."""
+    centres = np.array(centres, order="C")
+    covariances = np.array(covariances, order="C")
+    _update(cells.totals, copies, centres, covariances)
+    return centres, covariances
 
 
 @kernel
-def _update(counts: Ints, exposures: Floats, copies: int, centre: Floats, covariance: Floats) -> tuple[Floats, Floats]:
-    """A Kalman update of the prior's `centre` and `covariance`, by the observed log mean and then log φ."""
-    molecules = pairs = exposure = squared_exposure = 0.0
-    for cell in range(len(counts)):
-        molecules += counts[cell]
-        pairs += counts[cell] * (counts[cell] - 1.0)
-        exposure += exposures[cell]
-        squared_exposure += exposures[cell] ** 2
+def _update(totals: Totals, copies: int, centres: Floats, covariances: Floats) -> None:
+    """A Kalman update of each prior's centre and covariance, in place, by the observed log mean and then log φ."""
+    molecules, squared_counts, _, exposure, squared_exposure, cells = totals
+    pairs = squared_counts - molecules
     mean = (molecules + 0.5) / exposure
     # The factorial moment is E[n (n - 1)] = (mean × exposure)² (1 + φ).
     observed_phi = max(pairs / (mean**2 * squared_exposure) - 1, 0.0)
-    phi_error = (len(counts) / (molecules + 0.5) + observed_phi) * math.sqrt((2 + 4 * observed_phi) / len(counts))
+    phi_error = (cells / (molecules + 0.5) + observed_phi) * math.sqrt((2 + 4 * observed_phi) / cells)
     phi = max(observed_phi, 0.5 * phi_error)
     observed = math.log(mean / copies), math.log(phi * copies)
-    variances = 1 / (molecules + 0.5) + phi / len(counts), 1.5 * min(phi_error / phi, 1.5) ** 2
+    variances = 1 / (molecules + 0.5) + phi / cells, 1.5 * min(phi_error / phi, 1.5) ** 2
 
-    centre = centre.copy()
-    covariance = covariance.copy()
-    for axis in range(2):
-        shared = covariance[axis].copy()
-        surprise = observed[axis] - centre[axis]
-        if axis == 1 and observed_phi < phi_error and surprise > 0:
-            break  # the counts only bound φ from above, and it is below that already
-        spread = shared[axis] + variances[axis]
-        for row in range(len(centre)):
-            centre[row] += shared[row] * surprise / spread
-            for column in range(len(centre)):
-                covariance[row, column] -= shared[row] * shared[column] / spread
-    return centre, covariance
+    shared = np.empty(centres.shape[1])  # the covariance of each coordinate with the one that is observed
+    for centre, covariance in zip(centres, covariances):  # noqa: B905 (numba's has no `strict`)
+        for axis in range(2):
+            surprise = observed[axis] - centre[axis]
+            if axis == 1 and observed_phi < phi_error and surprise > 0:
+                break  # the counts only bound φ from above, and it is below that already
+            for row in range(len(centre)):
+                shared[row] = covariance[axis, row]
+            spread = shared[axis] + variances[axis]
+            for row in range(len(centre)):
+                centre[row] += shared[row] * surprise / spread
+                for column in range(len(centre)):
+                    covariance[row, column] -= shared[row] * shared[column] / spread
 
 
 @lru_cache(maxsize=16)
-def _prior_of_moments(prior: LogNormal, mostly_on: bool) -> tuple[Floats, Floats]:
+def prior_of_moments(prior: LogNormal, mostly_on: bool) -> tuple[Floats, Floats]:
     """The prior's mean and covariance in (log mean, log φ[, log koff]), on one of its two branches."""
     matrix, offset = _MOSTLY_ON if mostly_on else _SHORT_BURSTS
     size = len(prior.names)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -11,12 +11,14 @@ from burstfit.arrays import Floats
 from burstfit.kinetics.grid import Distribution
 from burstfit.kinetics.telegraph.frozen import frozen_log_pmf
 from burstfit.models.modes import highest
+from burstfit.simd.compiler import kernel
+from burstfit.simd.elementary import log_add_exp
+from burstfit.simd.lanes import WIDTH, load, splat, store
+from burstfit.simd.shared import shared
 
 type Solver = Callable[[int, int | None], Distribution]
 """Gives the distribution in cells with some number of gene copies, as `Model.solver` does."""
 
-_STEPS = np.arange(-8.0, 8.0)
-"""One vector of draws, as multiples of a spacing about the best point so far."""
 _SPACINGS = (1.5, 0.19, 0.023)
 """Of the log odds that a copy is ON. Each search spans one step of the last either way."""
 _LAST_SPACING = 0.05
@@ -40,10 +42,16 @@ class BestFit(NamedTuple):
 
     x: Floats
     """The draw with the highest likelihood, (parameters,)."""
-    means: list[float]
+    means: Floats
     """The observed mean at exposure 1: of all cells, and without any that look like outliers."""
     log_likelihood: Callable[[Solver, Floats], Floats]
     """The gene's, (draws,), where molecules have another distribution, at draws of that one's parameters."""
+    frozen: float | None = None
+    """What `best_frozen` gives, where that is known already."""
+
+    def frozen_log_likelihood(self, x: Floats) -> Floats:
+        """The gene's log-likelihood where its copies are frozen, at draws `x` as `frozen_log_pmf` takes them."""
+        return self.log_likelihood(lambda copies, _: partial(frozen_log_pmf, copies=copies), x)
 
     def highest_with(self, solver: Solver, fixed: Mapping[int, float]) -> float:
         """The highest log-likelihood near `x`, where some of its rows are held at these values."""
@@ -60,21 +68,38 @@ class BestFit(NamedTuple):
 
 def never_switching(parameters: tuple[str, ...], fit: BestFit, copies: int) -> Null:
     """The null of gene copies that are each ON or OFF for good: for one copy, the zero-inflated Poisson."""
-    return Null(parameters, lambda: max(_best_frozen(fit, copies, mean) for mean in fit.means))
+    return Null(parameters, lambda: best_frozen(fit, copies, fit.means) if fit.frozen is None else fit.frozen)
 
 
-def _best_frozen(fit: BestFit, copies: int, mean: float) -> float:
-    """The highest log-likelihood of frozen copies that have about this mean.
+class _CanFreeze(Protocol):
+    def frozen_log_likelihood(self, x: Floats) -> Floats: ...
+
+
+@shared
+def best_frozen(gene: _CanFreeze, copies: int, means: Floats) -> float:
+    """The highest log-likelihood of frozen copies that have about one of these means.
 
     In cells of one size the best point has exactly the observed mean, so the odds of being ON are searched with the
     rate that keeps it. A last search at the rate found allows for unequal cells.
     """
-    log_likelihood = partial(fit.log_likelihood, lambda own_copies, _: partial(frozen_log_pmf, copies=own_copies))
-    best_log_odds = 0.0
-    for spacing in _SPACINGS:
-        log_odds = best_log_odds + spacing * _STEPS
-        log_rates = math.log(mean / copies) + np.logaddexp(0, -log_odds)
-        best = log_likelihood(np.array([log_odds, log_rates])).argmax()
-        best_log_odds = log_odds[best]
-    at_that_rate = [best_log_odds + _LAST_SPACING * _STEPS, np.full(len(_STEPS), log_rates[best])]
-    return float(log_likelihood(np.array(at_that_rate)).max())
+    highest_found = -math.inf
+    for mean in means:
+        x = np.zeros((2, WIDTH))
+        best = 0
+        for spacing in _SPACINGS:
+            x = _along_odds(x[0, best], spacing, mean / copies)
+            best = int(gene.frozen_log_likelihood(x).argmax())
+        at_that_rate = _along_odds(x[0, best], _LAST_SPACING, mean / copies)
+        at_that_rate[1] = x[1, best]
+        highest_found = max(highest_found, gene.frozen_log_likelihood(at_that_rate).max())
+    return highest_found
+
+
+@kernel
+def _along_odds(centre: float, spacing: float, mean: float) -> Floats:
+    """One vector of draws of a frozen copy with this mean, (2, WIDTH), whose log odds are spaced about `centre`."""
+    x = np.empty((2, WIDTH))
+    for lane in range(WIDTH):
+        x[0, lane] = centre + spacing * (lane - WIDTH // 2)
+    store(x, 1, 0, math.log(mean) + log_add_exp(splat(0.0), -load(x, 0, 0)))
+    return x

@@ -79,14 +79,14 @@ class LogNormal:
         return covariance
 
     @cached_property
-    def _density_terms(self) -> tuple[Floats, Floats, float]:
+    def density_terms(self) -> tuple[Floats, Floats, float]:
         """The centre, the lower triangular W and the constant in: log density = constant - |W (x - centre)|²."""
         whitening = np.linalg.inv(np.linalg.cholesky(self.covariance))
         constant = np.log(whitening.diagonal()).sum() - len(self.names) / 2 * math.log(2 * math.pi)
         return np.array(self.means, float), whitening / math.sqrt(2), float(constant)
 
     def log_density(self, x: Floats) -> Floats:
-        return _normal_log_density(padded(x), *self._density_terms)[: x.shape[1]]
+        return normal_log_density(padded(x), *self.density_terms)[: x.shape[1]]
 
     def sample(self, draws: int, rng: np.random.Generator) -> Floats:
         return np.ascontiguousarray(rng.multivariate_normal(self.means, self.covariance, draws, method="cholesky").T)
@@ -100,7 +100,7 @@ class LogNormal:
 
 
 @kernel
-def _normal_log_density(x: Floats, centre: Floats, whitening: Floats, constant: float) -> Floats:
+def normal_log_density(x: Floats, centre: Floats, whitening: Floats, constant: float) -> Floats:
     """constant - |whitening (x - centre)|² for each draw of `x`, where `whitening` is lower triangular."""
     out = np.empty(x.shape[1])
     for column in range(0, len(out), WIDTH):

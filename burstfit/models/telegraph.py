@@ -5,7 +5,8 @@ molecule decays at rate 1.
 """
 
 import math
-from typing import ClassVar, Self
+from functools import cached_property
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -17,10 +18,10 @@ from burstfit.kinetics.promoter import Promoter
 from burstfit.kinetics.telegraph import recursion
 from burstfit.kinetics.telegraph.promoter import TelegraphPromoter
 from burstfit.messages import option
-from burstfit.models.base import Model, RateValues
-from burstfit.models.moments import guess_from_moments
+from burstfit.models.base import CompiledModel, Model, RateValues
+from burstfit.models.moments import each_updated_by_moments, prior_of_moments
 from burstfit.models.nulls import BestFit, Null, never_switching
-from burstfit.models.priors import LogNormal
+from burstfit.models.priors import LogNormal, normal_log_density
 from burstfit.models.quantities import (
     BURST_DURATION,
     BURST_FREQUENCY,
@@ -35,8 +36,11 @@ from burstfit.models.quantities import (
 )
 from burstfit.simd.compiler import kernel
 from burstfit.simd.elementary import exp, log, log_add_exp
-from burstfit.simd.lanes import WIDTH, load, padded, sqrt, store
+from burstfit.simd.lanes import WIDTH, load, padded, splat, sqrt, store
+from burstfit.simd.shared import shared_class
 
+_ESTIMATES = 5
+"""How many the model has, besides what it derives."""
 _LOG_INSTANT_KOFF = 14.0
 """Bursts that end this fast are as good as instant."""
 _PRIOR_REACH = 4.0
@@ -98,14 +102,17 @@ class TelegraphModel(Model[LogNormal]):
         return recursion.log_pmf(x, grid, self.copies)
 
     def log_estimates(self, x: Floats) -> Floats:
-        return _log_estimates(padded(x), math.log(self.copies))[:, : x.shape[1]]
+        return _log_reported(padded(x[:3]), self.copies)[:_ESTIMATES, : x.shape[1]]
 
     def log_derived(self, x: Floats) -> Floats:
-        """The promoter is ON for kon / (kon + koff) of the time, and as many bursts begin as end: koff times that."""
-        log_kon = x[0]
-        log_koff = x[2]
-        log_on_fraction = -np.log1p(np.exp(log_koff - log_kon))
-        return np.array([log_on_fraction, log_on_fraction + log_koff, -log_koff])
+        return _log_reported(padded(x[:3]), self.copies)[_ESTIMATES:, : x.shape[1]]
+
+    @cached_property
+    def compiled(self) -> CompiledModel | None:
+        """A subclass is another model, and has none."""
+        if type(self) is not TelegraphModel or self.start or self.backend != "numba":
+            return None
+        return _CompiledTelegraph(self.copies, *self.prior.density_terms)
 
     def constrain(self, z: Floats) -> tuple[Floats, Floats]:
         x_and_jacobian = _constrain(padded(z))[:, : z.shape[1]]
@@ -113,9 +120,12 @@ class TelegraphModel(Model[LogNormal]):
 
     def guess(self, cells: Cells) -> tuple[Floats, Floats]:
         """Few molecules come from rare bursts, or from a slow promoter that is mostly ON. The first counts double."""
-        centre, covariance = guess_from_moments(cells, self.prior, self.copies)
-        on_centre, on_covariance = guess_from_moments(cells, self.prior, self.copies, mostly_on=True)
-        return np.array([centre, centre, on_centre]), np.array([covariance, covariance, on_covariance])
+        return each_updated_by_moments(cells, self.copies, *self._priors_of_guesses)
+
+    @cached_property
+    def _priors_of_guesses(self) -> tuple[Floats, Floats]:
+        branches = [prior_of_moments(self.prior, mostly_on) for mostly_on in (False, False, True)]
+        return np.array([centre for centre, _ in branches]), np.array([covariance for _, covariance in branches])
 
     def nulls(self, fit: BestFit) -> list[Null]:
         """Copies that are each ON or OFF for good; and instant bursts, so that koff must be bounded on both sides."""
@@ -143,6 +153,27 @@ class TelegraphModel(Model[LogNormal]):
         return np.array([[never, koff], [kon, never]]), np.array([never, burst_size * koff])
 
 
+@shared_class
+class _CompiledTelegraph(NamedTuple):
+    """The fields after `copies` are the prior's `density_terms`."""
+
+    copies: int
+    centre: Floats
+    whitening: Floats
+    constant: float
+
+    def constrain(self, z: Floats) -> tuple[Floats, Floats]:
+        x_and_jacobian = _constrain(z)
+        x = x_and_jacobian[:3]
+        return x, normal_log_density(x, self.centre, self.whitening, self.constant) + x_and_jacobian[3]
+
+    def log_pmf(self, x: Floats, grid: Grid) -> Floats:
+        return recursion.log_pmf_kernel(x, grid, self.copies)
+
+    def log_reported(self, x: Floats) -> Floats:
+        return _log_reported(x, self.copies)
+
+
 @kernel
 def _constrain(z: Floats) -> Floats:
     """From `z` (3, draws) to the three rows of `x`, and a fourth with the log Jacobian."""
@@ -165,17 +196,25 @@ def _constrain(z: Floats) -> Floats:
 
 
 @kernel
-def _log_estimates(x: Floats, log_copies: float) -> Floats:
-    """From `x` (3, draws) to the logs of the model's five `estimates`. The mean is copies × ksyn kon / (kon + koff)."""
-    out = np.empty((5, x.shape[1]))
+def _log_reported(x: Floats, copies: int) -> Floats:
+    """From `x` (3, draws) to the logs of the model's five `estimates`, and then of the three that it derives.
+
+    The promoter is ON for kon / (kon + koff) of the time. The mean is copies × ksyn times that. As many bursts begin as
+    end, which is koff times that.
+    """
+    out = np.empty((_ESTIMATES + 3, x.shape[1]))
     for column in range(0, x.shape[1], WIDTH):
         log_kon = load(x, 0, column)
         log_size = load(x, 1, column)
         log_koff = load(x, 2, column)
         log_ksyn = log_size + log_koff
+        log_on_fraction = -log_add_exp(splat(0.0), log_koff - log_kon)
         store(out, 0, column, log_kon)
         store(out, 1, column, log_size)
         store(out, 2, column, log_koff)
         store(out, 3, column, log_ksyn)
-        store(out, 4, column, log_ksyn + log_kon - log_add_exp(log_kon, log_koff) + log_copies)
+        store(out, 4, column, log_ksyn + log_on_fraction + math.log(copies))
+        store(out, 5, column, log_on_fraction)
+        store(out, 6, column, log_on_fraction + log_koff)
+        store(out, 7, column, -log_koff)
     return out

@@ -34,7 +34,7 @@ class Noise:
             unit = self.extrinsic.applied(unit)
         measurement = Measurement(outlier_share=self.outlier_share)
         if unit.cells.measurement != measurement:
-            unit = unit._replace(cells=replace(unit.cells, measurement=measurement))
+            unit = unit._replace(cells=unit.cells.changed(measurement=measurement))
         return unit if self.technical is None else self.technical.applied(unit)
 
     def applied_together(self, units: Sequence[Unit]) -> list[Unit]:

@@ -13,10 +13,12 @@ import math
 
 import numpy as np
 
-from burstfit.arrays import Floats
+from burstfit.arrays import Floats, Ints
 from burstfit.data.cells import Apportioning, Cells, Measurement
 from burstfit.likelihood.apportioning import apportioning_chances
 from burstfit.simd.compiler import kernel
+from burstfit.simd.elementary import exp, log1p
+from burstfit.simd.lanes import WIDTH, fma, lane_sum, load, splat
 
 _MOST_MOLECULES = 600
 """The work grows with the cube of the counts. Beyond this, the added variance is treated as overcounting."""
@@ -26,6 +28,8 @@ _SETTLED = 0.002
 _SHAPES = (0.02, 30.0)
 """The least and the greatest shape. The moments of a few cells can point beyond any."""
 _LEAST_ASSIGNED = 1e-4
+_NARROWINGS = 4
+_LANE_NUMBERS = np.arange(float(WIDTH))
 
 
 def measurement_with_blanks(cells: Cells, missing: float, overcounting: float = 0.0) -> Measurement:
@@ -37,20 +41,49 @@ def measurement_with_blanks(cells: Cells, missing: float, overcounting: float = 
         overcounting: What overcounting adds to the Fano factor besides, as spike-ins show it. If it adds anything, the
             variance that apportioning adds is treated as more of it.
     """
-    # A stray cell must neither set the moments nor stretch the matrix.
-    second_largest = np.sort(cells.counts)[-2:][0]
-    counts = np.minimum(cells.counts, 3 * second_largest + 10)
     exposures = cells.usual_exposures
-    quantiles = (np.arange(len(cells)) * min(_SIZE_NODES, len(cells))) // len(cells)
-    nodes = np.bincount(quantiles, np.sort(exposures)) / np.bincount(quantiles)
-    shape, mean, q, added = _match_moments(counts.mean(), (counts**2 / exposures).mean(), missing, nodes)
+    largest, count, square = _capped_moments(cells.counts, exposures)
+    nodes = _quantile_means(np.sort(exposures))
+    shape, mean, q, added = _match_moments(count, square, missing, nodes)
 
-    most = int(1.25 * counts.max()) + 4
+    most = int(1.25 * largest) + 4
     if overcounting or most > _MOST_MOLECULES or cells.sites is not None:
         return cells.measurement._replace(technical_fano=overcounting + added)
     chances, blanks = apportioning_chances(_other_allele(shape, mean, nodes, most), q)
     power = 1 / (1 + min(added, 1.0) / 2)
     return cells.measurement._replace(technical_fano=added, apportioning=Apportioning(q, chances, blanks, power))
+
+
+@kernel
+def _capped_moments(counts: Ints, exposures: Floats) -> tuple[int, float, float]:
+    """The largest n, and the means of n and of n² / exposure, once a stray cell's count is cut down.
+
+    Such a cell must neither set the moments nor stretch the matrix.
+    """
+    largest = second_largest = 0
+    for count in counts:
+        second_largest = max(second_largest, min(largest, count))
+        largest = max(largest, count)
+    cap = min(largest, 3 * second_largest + 10) if len(counts) > 1 else largest
+    molecules = squares = 0.0
+    for cell in range(len(counts)):
+        count = min(counts[cell], cap)
+        molecules += count
+        squares += count**2 / exposures[cell]
+    return cap, molecules / len(counts), squares / len(counts)
+
+
+@kernel
+def _quantile_means(ascending: Floats) -> Floats:
+    """The means of `_SIZE_NODES` equally long stretches of these exposures."""
+    stretches = min(_SIZE_NODES, len(ascending))
+    means = np.zeros(stretches)
+    members = np.zeros(stretches)
+    for cell in range(len(ascending)):
+        stretch = cell * stretches // len(ascending)
+        members[stretch] += 1
+        means[stretch] += (ascending[cell] - means[stretch]) / members[stretch]
+    return means
 
 
 @kernel
@@ -83,27 +116,26 @@ def _match_moments(count: float, square: float, missing: float, nodes: Floats) -
 
 @kernel
 def _assigned_share(shape: float, mean: float, missing: float, nodes: Floats) -> float:
-    """The q that gives this share of blanks, by bisection.
+    """The q that gives this share of blanks. Its range is cut into `WIDTH` parts, again and again.
 
     A cell is blank with the chance β = G(1 - q) - G(0), where G is the generating function of a + b. `nodes` stand for
     the cells that are not blank, and to each of those there are β / (1 - β) that are.
     """
     low = math.log(_LEAST_ASSIGNED)
-    high = 0.0
+    width = -low
     empty = np.empty(len(nodes))
     for place, node in enumerate(nodes):
         empty[place] = (1 + mean * node / shape) ** (-2 * shape)
-    for _ in range(14):
-        middle = (low + high) / 2
-        odds = 0.0
+    for _ in range(_NARROWINGS):
+        width /= WIDTH
+        shares = exp(fma(load(_LANE_NUMBERS, 0, 0), width, low))
+        odds = splat(0.0)
         for place, node in enumerate(nodes):
-            blank = (1 + math.exp(middle) * mean * node / shape) ** (-2 * shape) - empty[place]
-            odds += blank / (1 - blank) / len(nodes)
-        if odds > missing / (1 - missing):
-            low = middle
-        else:
-            high = middle
-    return math.exp((low + high) / 2)
+            blank = exp(log1p(shares * (mean * node / shape)) * (-2 * shape)) - empty[place]
+            odds += blank / (1.0 - blank)
+        too_low = lane_sum(odds > len(nodes) * missing / (1 - missing))
+        low += width * max(too_low - 1, 0)
+    return math.exp(low + width / 2)
 
 
 @kernel

@@ -87,7 +87,7 @@ class Extrinsic:
             factors, share, doubt = np.ones(len(unit.cells)), 0.0, 0.0
         cautions = (*unit.noise.cautions, CAUTION) if share > LARGEST_RELIABLE_SHARE else unit.noise.cautions
         found = unit.noise._replace(extrinsic_share=share, cautions=cautions, doubt=doubt)
-        return unit._replace(cells=replace(unit.cells, extrinsic=factors), noise=found)
+        return unit._replace(cells=unit.cells.changed(extrinsic=factors), noise=found)
 
     def _fit(self, unit: Unit) -> tuple[Floats, float, float]:
         """The cells' extrinsic factors, and the gene's `extrinsic_share` and `doubt`."""
@@ -114,7 +114,7 @@ def _can_show_loadings(cells: Cells) -> bool:
     """Whether the cells will be fitted, and hold enough molecules to say anything of a factor."""
     if cells.is_spike_in or len(cells) < _FEWEST_CELLS:
         return False
-    return bool(cells.counts.sum() >= _FEWEST_MOLECULES and cells.counts.max() <= MAX_FITTED_COUNT)
+    return cells.totals.molecules >= _FEWEST_MOLECULES and cells.totals.largest <= MAX_FITTED_COUNT
 
 
 @kernel

@@ -1,7 +1,7 @@
 """Technical noise: variance that the protocol or the pipeline adds to the counts, as spike-ins and blanks show it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,7 +50,7 @@ class Technical:
         measurement = cells.measurement._replace(technical_fano=overcounting)
         if self.is_apportioned and unit.missing > 0:
             measurement = measurement_with_blanks(cells, unit.missing, overcounting)
-        unit = unit._replace(cells=replace(cells, measurement=measurement))
+        unit = unit._replace(cells=cells.changed(measurement=measurement))
         from_blanks = measurement.technical_fano - overcounting
         if limit and _excess_fano(cells) - from_blanks < limit:
             return unit._replace(noise=unit.noise._replace(cautions=(*unit.noise.cautions, CAUTION)))
@@ -72,7 +72,7 @@ class Technical:
             missing=float(np.average([unit.missing for unit in counted], weights=all_cells)),
         )
         measurement = self.applied(pooled).cells.measurement
-        return [unit._replace(cells=replace(unit.cells, measurement=measurement)) for unit in units]
+        return [unit._replace(cells=unit.cells.changed(measurement=measurement)) for unit in units]
 
 
 def _excess_fano(cells: Cells) -> float:

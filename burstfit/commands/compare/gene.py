@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -33,7 +33,7 @@ def draws_name(label: str, parameter: str) -> str:
 
 def cells_for(label: str, cells: Cells) -> Cells:
     """The cells as the model with this label sees them: all of one exposure, if it is unsized."""
-    return replace(cells, sizes=np.ones(len(cells)), extrinsic=None) if label.endswith(UNSIZED) else cells
+    return cells.changed(sizes=np.ones(len(cells)), extrinsic=None) if label.endswith(UNSIZED) else cells
 
 
 class Scored(NamedTuple):
@@ -95,8 +95,9 @@ class GeneComparison(SteppedAnalysis[None]):
         for label, own in scored.items():
             for parameter, draws in zip(self.models[label].parameters, own.x, strict=True):
                 arrays[f"posterior/{draws_name(label, parameter.name)}"] = parameter.transform.backward(draws)
-            rng = named_rng(self.settings.seed, unit.gene)
-            pointwise |= self.saving.pointwise(label, own.likelihood, own.x, rng)
+            if self.saving.cell_names is not None:
+                rng = named_rng(self.settings.seed, unit.gene)
+                pointwise |= self.saving.pointwise(label, own.likelihood, own.x, rng)
         return Outcome(list(rows.values()), arrays, pointwise)
 
     def _score(self, label: str, unit: Unit, row: Row) -> Steps[Scored | None]:

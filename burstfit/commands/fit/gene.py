@@ -4,13 +4,16 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
+from burstfit.arrays import Floats
 from burstfit.commands.cautions import claims_that_stand
 from burstfit.commands.driver import GeneArray, Outcome, SteppedAnalysis, Steps
-from burstfit.commands.fit.doubt import with_doubt
+from burstfit.commands.fit.doubt import doubt_direction, with_doubt
 from burstfit.commands.fit.settings import FitSettings
+from burstfit.commands.saving import Pointwise
 from burstfit.commands.statuses import OK, UNCONVERGED, reason_not_to_fit
 from burstfit.commands.summaries import (
     NOISE_COLUMNS,
@@ -45,6 +48,15 @@ def sensitivity_priors(model: Model) -> Mapping[str, PriorChanges]:
         for ending, prior in parameter.sensitivity_priors.items():
             changes[ending][parameter.name] = prior
     return changes
+
+
+class Fitted(NamedTuple):
+    """What comes of fitting one gene."""
+
+    row: Row
+    log_estimates: Floats | None = None
+    """The draws to save, (estimates, draws). None where the fit did not converge."""
+    pointwise: Mapping[str, Pointwise] = {}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,7 +94,15 @@ class GeneFit(SteppedAnalysis[None]):
 
     def arrays(self) -> dict[str, GeneArray]:
         draws = GeneArray.of_draws(self.chains, self.draws_to_save // self.chains)
-        return {f"posterior/{name}": draws for name in self.model.estimate_names}
+        return dict.fromkeys(self._array_keys, draws)
+
+    @cached_property
+    def _array_keys(self) -> list[str]:
+        return [f"posterior/{name}" for name in self.model.estimate_names]
+
+    @cached_property
+    def _doubt_direction(self) -> Floats:
+        return doubt_direction(self.model)
 
     @cached_property
     def chains(self) -> int:
@@ -99,42 +119,47 @@ class GeneFit(SteppedAnalysis[None]):
         if reason is not None:
             return Outcome([row | {"status": reason}])
 
-        rng = named_rng(self.settings.seed, unit.gene)
-        likelihood = likelihood_of(self.model, unit.cells)
-        yield
-        posterior = sample_posterior(self.sampler, likelihood, self.settings.draws, rng)
-        yield
-        row |= posterior.diagnostics
-        if not posterior.converged:
-            return Outcome([row | {"status": UNCONVERGED}])
-        row |= yield from self._summary(likelihood, posterior, unit.noise.doubt, rng)
+        fitted = yield from self.fit(unit, likelihood_of(self.model, unit.cells))
+        row |= fitted.row
+        if fitted.log_estimates is None:
+            return Outcome([row])
         row |= claims_that_stand(row, unit)
         if unit.half_life is not None:
             row |= in_hours(row, self.model, unit.half_life)
         if self.settings.capture is not None:
             row |= in_real_molecules(row, self.model, self.settings.capture)
+        estimates = np.exp(fitted.log_estimates.astype(np.float32)).reshape(len(self._array_keys), self.chains, -1)
+        return Outcome([row], dict(zip(self._array_keys, estimates, strict=True)), fitted.pointwise)
+
+    def fit(self, unit: Unit, likelihood: Likelihood) -> Steps[Fitted]:
+        """Sample the unit's posterior, summarise and check it, and choose the draws to save."""
+        rng = named_rng(self.settings.seed, unit.gene)
+        yield
+        posterior = sample_posterior(self.sampler, likelihood, self.settings.draws, rng)
+        yield
+        if not posterior.converged:
+            return Fitted(posterior.diagnostics | {"status": UNCONVERGED})
+        summary = yield from self._summary(likelihood, posterior, unit.noise.doubt, rng)
 
         # This comes last, since how many draws are saved depends on the other genes, and the row must not.
         x = posterior.saved(self.draws_to_save - self.draws_to_save % self.chains, rng)
-        widened = with_doubt(self.model, x, unit.noise.doubt, rng)
-        estimates = np.exp(self.model.log_estimates(widened).astype(np.float32))
-        estimates = estimates.reshape(len(estimates), self.chains, -1)
-        arrays = {f"posterior/{name}": own for name, own in zip(self.model.estimate_names, estimates, strict=True)}
-        by_chain = x.reshape(len(x), self.chains, -1)
-        return Outcome([row], arrays, self.saving.pointwise("count", likelihood, by_chain, rng))
+        log_estimates = self.model.log_estimates(with_doubt(x, self._doubt_direction, unit.noise.doubt, rng))
+        pointwise = self.saving.pointwise("count", likelihood, x.reshape(len(x), self.chains, -1), rng)
+        return Fitted(posterior.diagnostics | summary, log_estimates, pointwise)
 
     def _summary(
         self, likelihood: Likelihood, posterior: Posterior, doubt: float, rng: np.random.Generator
     ) -> Steps[Row]:
         """The estimates and checks of a posterior that has converged. `doubt` widens the estimates' intervals."""
         model = self.model
-        row = estimate_intervals(model, with_doubt(model, posterior.x, doubt, rng), posterior.weights, self.settings.ci)
+        widened = with_doubt(posterior.x, self._doubt_direction, doubt, rng)
+        row = estimate_intervals(model, widened, posterior.weights, self.settings.ci)
         row |= {"status": OK, "log_evidence": posterior.log_evidence, "log_evidence_se": posterior.log_evidence_se}
         yield
         x = posterior.resample(CHECK_DRAWS, rng)
         outliers = likelihood.outliers_found(x[:, :ROUGH_DRAWS])
         row["outliers"] = None if likelihood.outliers is None else outliers.expected
-        cells = replace(likelihood.cells, measurement=outliers.measurement)
+        cells = likelihood.cells.changed(measurement=outliers.measurement)
         if isinstance(likelihood, PairLikelihood):
             row |= check_pairs(likelihood.model, cells, x, outliers.cells, likelihood.ages)._asdict()
         else:
@@ -162,7 +187,7 @@ class GeneFit(SteppedAnalysis[None]):
             model = replace(self.model, prior=self.model.prior.changed(changes))
             posterior = sample_posterior(self.sampler, Likelihood(model, cells), self.settings.draws, rng)
             if posterior.converged:
-                x = with_doubt(model, posterior.x, doubt, rng)
+                x = with_doubt(posterior.x, self._doubt_direction, doubt, rng)
                 row |= intervals(self._names_under(ending), x, posterior.weights, self.settings.ci)
         return row
 

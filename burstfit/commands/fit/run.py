@@ -24,6 +24,9 @@ from burstfit.runs.run import run_chunks
 from burstfit.settings import python_function
 from burstfit.settings.rates import DEFAULT_MODEL
 
+_FEWEST_COMPILED_UNITS = 5000
+"""For fewer, a compiled loop would save about a second, and take half a minute to compile."""
+
 
 @keeping_notes()
 def run_fit(settings: FitSettings) -> Result:
@@ -50,7 +53,7 @@ def run_fit(settings: FitSettings) -> Result:
         noise, nascent_noise = noise_of_layers(dataset, dataset.nascent, settings)
     genes = len(dataset.genes)
     draws_to_save = saved_draws(settings.draws, genes)
-    analysis = GeneFit(
+    analysis = _gene_fit(settings, model, sampler, genes * len(dataset.groups))(
         settings=settings.for_workers(),
         model=model,
         sampler=sampler,
@@ -69,6 +72,15 @@ def run_fit(settings: FitSettings) -> Result:
 
 
 fit = python_function("fit", FitSettings, run_fit)
+
+
+def _gene_fit(settings: FitSettings, model: Model, sampler: str, units: int) -> type[GeneFit]:
+    """The quickest way to fit so many units, which are genes in groups. No result depends on the way."""
+    if units < _FEWEST_COMPILED_UNITS:
+        return GeneFit
+    from burstfit.commands.fit.compiled import CompiledGeneFit, can_compile
+
+    return CompiledGeneFit if can_compile(settings, model, sampler) else GeneFit
 
 
 def _chosen_model(kind: type[Model], priors: PriorChanges, settings: FitSettings) -> Model:

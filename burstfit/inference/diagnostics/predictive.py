@@ -1,20 +1,21 @@
 """What a posterior predicts for the histogram of counts, and how far the data lie from that."""
 
 import math
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from burstfit.arrays import Floats, Ints
 from burstfit.data.cells import NO_SITE_CALL, Cells
 from burstfit.inference.diagnostics.representatives import representative_cells
-from burstfit.kinetics.grid import table_grid
+from burstfit.kinetics.grid import Grid, table_at_levels
 from burstfit.likelihood.measured import measured_log_pmf
 from burstfit.models.base import Model
 from burstfit.simd.compiler import kernel, part
 from burstfit.simd.elementary import exp
 from burstfit.simd.lanes import WIDTH, fma, load, padded, store
+from burstfit.simd.shared import shared
 
 CHECK_DRAWS = 512
 """How many posterior draws to give `check_fit`."""
@@ -25,6 +26,8 @@ _NEEDS_ALL_DRAWS = (1e-10, 0.05)
 """A small `fit_p` rests on the few draws that fit best. Outside this range, `ROUGH_DRAWS` settle the verdict."""
 _FEWEST_IN_BIN = 5
 """The fewest cells in a bin of counts, by the usual rule for a chi-square test."""
+FEWEST_CHECKED = 2 * _FEWEST_IN_BIN
+"""A stratum with fewer cells cannot fill two bins."""
 _MOST_COUNT_BINS = 10
 """A bin must hold a tenth of the cells, since many small bins would blunt the test."""
 _MOST_TIMES = 16
@@ -45,6 +48,48 @@ class FitCheck(NamedTuple):
     """The largest difference between the observed and the predicted cumulative share of cells: the misfit's size."""
 
 
+class Stratum(Protocol):
+    """Cells that are tested together, with the model that was fitted to them."""
+
+    def size(self) -> int:
+        """How many cells there are."""
+
+    def histograms(self, x: Floats) -> tuple[Ints, Floats]:
+        """The observed cells in each class, (classes,), and those that each draw expects, (classes, draws).
+
+        A class is a count; with site calls, the counts run once for each number of sites. A few cells may lie above
+        all the classes.
+        """
+
+    def log_pmf(self, x: Floats, grid: Grid) -> Floats:
+        """The `measured_log_pmf` of such cells."""
+
+
+class _SomeCells(NamedTuple):
+    """A `Stratum` under any model."""
+
+    model: Model
+    cells: Cells
+
+    def size(self) -> int:
+        return len(self.cells)
+
+    def histograms(self, x: Floats) -> tuple[Ints, Floats]:
+        model, cells = self
+        max_count = last_count_checked(cells.counts)
+        if cells.sites is None or cells.sites[0] == NO_SITE_CALL:
+            counts_by_sites = {NO_SITE_CALL: cells.counts}
+        else:
+            most_sites = cells.most_copies(model.copies)
+            counts_by_sites = {sites: cells.counts[cells.sites == sites] for sites in range(most_sites + 1)}
+        observed = [observed_counts(counts, max_count) for counts in counts_by_sites.values()]
+        expected = [expected_histograms(model, cells, x, max_count, sites) for sites in counts_by_sites]
+        return np.concatenate(observed), np.concatenate(expected)
+
+    def log_pmf(self, x: Floats, grid: Grid) -> Floats:
+        return np.ascontiguousarray(measured_log_pmf(self.model, x, grid, self.cells.measurement))
+
+
 def expected_histograms(model: Model, cells: Cells, x: Floats, max_count: int, sites: int = NO_SITE_CALL) -> Floats:
     """How many cells each draw expects to have each count, (max_count + 1, draws).
 
@@ -58,27 +103,32 @@ def expected_histograms(model: Model, cells: Cells, x: Floats, max_count: int, s
         max_count: The last count in the histogram. Cells expected above it are left out.
         sites: If given, only cells with this many active transcription sites are counted.
     """
-    expected = np.zeros((max_count + 1, x.shape[1]))
-    for copies, members in cells.by_copies(model.copies):
-        if sites <= copies:
-            own_model, own_x = model.for_copies(copies, x)
-            expected += _expected_with_like_copies(own_model, cells.subset(members), own_x, max_count, sites)
-    return expected
-
-
-def _expected_with_like_copies(model: Model, cells: Cells, x: Floats, max_count: int, sites: int) -> Floats:
-    """`expected_histograms` of cells that all have the model's number of copies."""
-    sizes, times, weights = representative_cells(cells)
-    draws = x.shape[1]
     padded_x = padded(x)
     expected = np.zeros((max_count + 1, padded_x.shape[1]))
+    for copies, members in cells.by_copies(model.copies):
+        if sites <= copies:
+            own_model, own_x = model.for_copies(copies, padded_x)
+            own = _SomeCells(own_model, cells.subset(members))
+            expected += expected_counts(own, representative_cells(own.cells), own_x, max_count, sites)
+    return expected[:, : x.shape[1]]
+
+
+@shared
+def expected_counts(
+    stratum: Stratum, representatives: tuple[Floats, Floats, Floats], x: Floats, max_count: int, sites: int
+) -> Floats:
+    """`expected_histograms` of cells with one number of copies, from their `representative_cells`.
+
+    The draws must fill their lanes.
+    """
+    sizes, times, weights = representatives
+    expected = np.zeros((max_count + 1, x.shape[1]))
     batch_size = max(1, _MOST_PROBABILITIES // expected.size)
     for start in range(0, len(sizes), batch_size):
-        batch = slice(start, start + batch_size)
-        grid = table_grid(max_count, sizes[batch], times[batch], sites, tolerance=_PROBABILITY_TOLERANCE)
-        log_pmf = np.ascontiguousarray(measured_log_pmf(model, padded_x, grid, cells.measurement))
-        _add_expected(log_pmf, weights[batch], expected)
-    return expected[:, :draws]
+        end = start + batch_size
+        grid = table_at_levels(max_count, sizes[start:end], times[start:end], sites, _PROBABILITY_TOLERANCE)
+        _add_expected(stratum.log_pmf(x, grid), weights[start:end], expected)
+    return expected
 
 
 def check_fit(model: Model, cells: Cells, x: Floats) -> FitCheck:
@@ -104,24 +154,31 @@ def check_fit(model: Model, cells: Cells, x: Floats) -> FitCheck:
     Example:
         check_fit(model, cells, posterior.resample(CHECK_DRAWS, rng)).fit_gap
     """
-    strata = [stratum for stratum in _strata(cells) if len(stratum) >= 2 * _FEWEST_IN_BIN]
-    if not strata:
-        return FitCheck(math.nan, math.nan)
-    rough = _check_strata(model, strata, x[:, :ROUGH_DRAWS])
+    strata = [_SomeCells(model, own) for own in _strata(cells) if len(own) >= FEWEST_CHECKED]
+    return check_strata(strata, x) if strata else FitCheck(math.nan, math.nan)
+
+
+@shared
+def check_strata(strata: Sequence[Stratum], x: Floats) -> FitCheck:
+    """`check_fit` of these strata, of which there is at least one."""
+    rough = _check_at(strata, np.ascontiguousarray(x[:, :ROUGH_DRAWS]))
     lowest, highest = _NEEDS_ALL_DRAWS
-    return _check_strata(model, strata, x) if lowest < rough.fit_p < highest else rough
+    return _check_at(strata, x) if lowest < rough.fit_p < highest else rough
 
 
-def _check_strata(model: Model, strata: list[Cells], x: Floats) -> FitCheck:
-    """`check_fit` with every one of these draws."""
+@shared
+def _check_at(strata: Sequence[Stratum], x: Floats) -> FitCheck:
+    """`check_strata` with every one of these draws."""
     deviances = np.zeros(x.shape[1])
     degrees_of_freedom = 0
     gaps_in_cells = 0.0
+    cells = 0
     for stratum in strata:
-        observed, expected = _histograms(model, stratum, x)
-        degrees_of_freedom += _add_deviance(observed, expected, len(stratum), deviances)
+        observed, expected = stratum.histograms(x)
+        degrees_of_freedom += _add_deviance(observed, expected, stratum.size(), deviances)
         gaps_in_cells += _largest_gap(observed, expected)
-    return FitCheck(mean_chi_square_tail(deviances, degrees_of_freedom), gaps_in_cells / sum(map(len, strata)))
+        cells += stratum.size()
+    return FitCheck(mean_chi_square_tail(deviances, degrees_of_freedom), gaps_in_cells / cells)
 
 
 def _strata(cells: Cells) -> Iterator[Cells]:
@@ -145,25 +202,22 @@ def _strata(cells: Cells) -> Iterator[Cells]:
         yield cells.subset(labels == label)
 
 
-def _histograms(model: Model, cells: Cells, x: Floats) -> tuple[Ints, Floats]:
-    """One stratum's observed cells in each class, (classes,), and those that each draw expects, (classes, draws).
-
-    A class is a count; with site calls, the counts run once for each number of sites. A few cells may lie above all
-    the classes.
-    """
-    max_count = _last_count_checked(cells.counts)
-    if cells.sites is None or cells.sites[0] == NO_SITE_CALL:
-        counts_by_sites = {NO_SITE_CALL: cells.counts}
-    else:
-        most_sites = cells.most_copies(model.copies)
-        counts_by_sites = {sites: cells.counts[cells.sites == sites] for sites in range(most_sites + 1)}
-    observed = [np.bincount(counts, minlength=max_count + 1)[: max_count + 1] for counts in counts_by_sites.values()]
-    expected = [expected_histograms(model, cells, x, max_count, sites) for sites in counts_by_sites]
-    return np.concatenate(observed), np.concatenate(expected)
+@kernel
+def observed_counts(counts: Ints, max_count: int) -> Ints:
+    """How many cells have each count from 0 to `max_count`."""
+    observed = np.zeros(max_count + 1, np.int64)
+    zeros = 0  # Most cells of a large table have 0, and adding to one place in memory again and again is slow.
+    for count in counts:
+        if count == 0:
+            zeros += 1
+        elif count <= max_count:
+            observed[count] += 1
+    observed[0] = zeros
+    return observed
 
 
 @kernel
-def _last_count_checked(counts: Ints) -> int:
+def last_count_checked(counts: Ints) -> int:
     """The largest count, unless it lies far past the fifth largest: a lone outlier must not stretch the table."""
     largest = np.zeros(_FEWEST_IN_BIN, np.int64)  # Ascending.
     for count in counts:
@@ -194,7 +248,7 @@ def _add_expected(log_pmf: Floats, weights: Floats, expected: Floats) -> None:
 def _add_deviance(observed: Ints, expected: Floats, cells: int, deviances: Floats) -> int:
     """Add a stratum's G to each draw's entry of `deviances`. Returns its degrees of freedom, bins - 1.
 
-    `observed` and `expected` are those of `_histograms`, for this many `cells`. Neighbouring classes are merged into
+    `observed` and `expected` are a `Stratum`'s histograms, for this many `cells`. Neighbouring classes are merged into
     bins. A bin is closed once it holds five cells and a tenth of all, provided that five are left or that it is the
     first. The last bin takes all that remains.
     """
@@ -225,7 +279,7 @@ def _add_deviance(observed: Ints, expected: Floats, cells: int, deviances: Float
 
 @kernel
 def _largest_gap(observed: Ints, expected: Floats) -> float:
-    """The largest difference between the cumulative cells of `_histograms`: those observed, and the draws' mean."""
+    """The largest difference between the cumulative `Stratum.histograms`: the observed and the draws' mean."""
     gap = 0.0
     largest = 0.0
     for index in range(len(expected)):

@@ -20,17 +20,17 @@ def representative_cells(cells: Cells) -> tuple[Floats, Floats, Floats]:
     """
     exposures = cells.exposures
     if cells.times is None:
-        sizes, weights = _representative_sizes(exposures, cells.counts)
+        sizes, weights = representative_sizes(exposures, cells.counts)
         return sizes, np.full(len(sizes), STEADY), weights
     distinct_times = np.unique(cells.times)
     members = (cells.times == time for time in distinct_times)
-    by_time = [_representative_sizes(exposures[own], cells.counts[own]) for own in members]
+    by_time = [representative_sizes(exposures[own], cells.counts[own]) for own in members]
     sizes, weights = np.concatenate(by_time, axis=1)
     return sizes, np.repeat(distinct_times, [len(own_sizes) for own_sizes, _ in by_time]), weights
 
 
 @kernel
-def _representative_sizes(sizes: Floats, counts: Ints) -> tuple[Floats, Floats]:
+def representative_sizes(sizes: Floats, counts: Ints) -> tuple[Floats, Floats]:
     """A few sizes, ascending, that stand for all the cells' `sizes`, and how many cells each stands for.
 
     The cells of each of the `_size_bins` are replaced by two sizes that keep their number, mean, variance and skew:

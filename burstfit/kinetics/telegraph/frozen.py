@@ -5,6 +5,7 @@ the zero-inflated Poisson distribution. At time t after a start with no mRNA, th
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from burstfit.kinetics.sums import add_entry, largest_count
 from burstfit.simd.compiler import kernel
 from burstfit.simd.elementary import exp, log_add_exp
 from burstfit.simd.lanes import WIDTH, fma, load, padded, splat
+from burstfit.simd.shared import shared_class
 
 _IMPOSSIBLE = -1e15
 """Stands for the log of a probability of zero."""
@@ -23,6 +25,16 @@ _IMPOSSIBLE = -1e15
 def frozen_log_pmf(x: Floats, grid: Grid, copies: int) -> Floats:
     """The grid's sums, (rows, draws), for `x` (2, draws): the log odds of a copy being ON, and its log rate if so."""
     return _frozen_log_pmf(padded(x), grid, copies)[:, : x.shape[1]]
+
+
+@shared_class
+class FrozenCopies(NamedTuple):
+    """`frozen_log_pmf` for kernels, whose draws fill their lanes."""
+
+    copies: int
+
+    def log_pmf(self, x: Floats, grid: Grid) -> Floats:
+        return _frozen_log_pmf(x, grid, self.copies)
 
 
 @kernel

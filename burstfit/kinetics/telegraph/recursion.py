@@ -205,13 +205,13 @@ def _sum_tail(rates: _Rates, dropout: float, start: int, log_p0_below: Lanes, to
     while True:
         for _ in range(_STEPS_PER_RESCALING):
             thinning_sum = _Combination(thinning_sum.on + term_weight, thinning_sum.off + term_weight)
-            term_weight *= dropout
-            off_dwell_time = 1.0 / (rates.kon + count)
+            leaving_off = rates.kon + count
+            term_weight *= leaving_off * dropout
             count += 1.0
             decay_over_synthesis = inverse_ksyn * count
-            on = _step_up(on, rates.koff, off_dwell_time, decay_over_synthesis, count)
-            off = _step_up(off, rates.koff, off_dwell_time, decay_over_synthesis, count)
-            thinning_sum = _step_up(thinning_sum, rates.koff, off_dwell_time, decay_over_synthesis, count)
+            on = _step_up(on, rates.koff, leaving_off, decay_over_synthesis, count)
+            off = _step_up(off, rates.koff, leaving_off, decay_over_synthesis, count)
+            thinning_sum = _step_up(thinning_sum, rates.koff, leaving_off, decay_over_synthesis, count)
 
         state_shift = exponent(on.off + off.off)
         state_scale = power_of_two(-state_shift)
@@ -237,16 +237,15 @@ def _sum_tail(rates: _Rates, dropout: float, start: int, log_p0_below: Lanes, to
 
 @part
 def _step_up(
-    quantity: _Combination, koff: Lanes, off_dwell_time: Lanes, decay_over_synthesis: Lanes, count: float
+    quantity: _Combination, koff: Lanes, leaving_off: Lanes, decay_over_synthesis: Lanes, count: float
 ) -> _Combination:
     """The same quantity in terms of the state at `count`, given it in terms of the state at `count` - 1.
 
-    The module's two equations are substituted into it. `off_dwell_time` is 1 / (kon + count - 1), and
-    `decay_over_synthesis` is count / ksyn.
+    The module's two equations are substituted into it. `leaving_off` is kon + count - 1, and `decay_over_synthesis` is
+    count / ksyn. The result is multiplied by `leaving_off`, which spares a division and cancels in every ratio.
     """
-    per_flow_into_off = quantity.off * off_dwell_time
-    on = fma(per_flow_into_off, koff, quantity.on) * decay_over_synthesis
-    return _Combination(on, fma(per_flow_into_off, count, on))
+    on = fma(quantity.off, koff, quantity.on * leaving_off) * decay_over_synthesis
+    return _Combination(on, fma(quantity.off, count, on))
 
 
 @part
