@@ -3,13 +3,16 @@
 The baseline is the non-centred model with a JAX tridiagonal solve, cut at 90 molecules, and cubic interpolation over
 12 size nodes. Both sides have one core and are timed in CPU seconds, with warm-up but without compilation; hier's
 time is that of the whole command. The full baseline is 4 chains of 1,000 after 1,000; --chains and --draws cut it.
+hier's NUTS on JAX is run for as many chains and draws as the baseline, with its own target acceptance.
 """
 
 import argparse
 import os
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
+from unittest import mock
 
 import jax
 import jax.numpy as jnp
@@ -20,7 +23,9 @@ import pymc as pm
 import pytensor
 from peers import BURSTFIT, DATA, timed
 
+import burstfit
 from burstfit.inference.diagnostics.convergence import ess
+from burstfit.inference.hierarchy import nuts
 
 TABLE = DATA / "larsson_fibroblasts.csv"
 TOP, LEVELS = 90, 12
@@ -64,15 +69,25 @@ def plain_model():
     return model
 
 
-def baseline(chains, draws):
-    compiled = nutpie.compile_pymc_model(plain_model(), backend="jax")
-    settings = {"cores": 1, "seed": 1, "progress_bar": False}
+def sample(model, hyperparameters, arguments, **options):
+    """The smallest ESS of these variables, and the CPU seconds that NUTS took once it was compiled."""
+    compiled = nutpie.compile_pymc_model(model, backend="jax")
+    settings = {"cores": 1, "seed": 1, "progress_bar": False, **options}
     nutpie.sample(compiled, chains=1, tune=3, draws=3, maxdepth=2, **settings)
     began = time.process_time()
-    posterior = nutpie.sample(compiled, chains=chains, tune=draws, draws=draws, **settings)["posterior"]
+    trace = nutpie.sample(compiled, chains=arguments.chains, tune=arguments.draws, draws=arguments.draws, **settings)
     seconds = time.process_time() - began
-    values = np.dstack([posterior[name].to_numpy() for name in ("mu", "sd", "half_rho")])
+    steps, divergences = (trace["sample_stats"][name].to_numpy() for name in ("n_steps", "diverging"))
+    print(f"{steps.mean():.0f} gradients a draw, {divergences.sum()} divergences", flush=True)
+    values = np.dstack([trace["posterior"][name].to_numpy() for name in hyperparameters])
     return ess(values.transpose(2, 0, 1)).min(), seconds
+
+
+def hier_model():
+    """The PyMC model that `hier --sampler nuts --backend jax` samples."""
+    with mock.patch.object(nuts, "sample", side_effect=InterruptedError) as stopped, suppress(InterruptedError):
+        burstfit.hier(TABLE, count="c57", where="phase=G1", plain=True, sampler="nuts", backend="jax", jobs=1)
+    return nuts.pymc_model(stopped.call_args.args[0])
 
 
 def hier(seed):
@@ -105,12 +120,12 @@ def main():
     os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
     hier(0)  # compiles
     runs = {"hier, three seeds": np.sum([hier(seed) for seed in (1, 2, 3)], axis=0)}
-    print("hier is timed; now the baseline.", flush=True)
-    runs["plain PyMC"] = baseline(arguments.chains, arguments.draws)
+    runs["hier's NUTS on JAX"] = sample(hier_model(), ["theta"], arguments, target_accept=0.9)
+    runs["plain PyMC"] = sample(plain_model(), ["mu", "sd", "half_rho"], arguments)
+    rates = {name: effective / seconds for name, (effective, seconds) in runs.items()}
     for name, (effective, seconds) in runs.items():
-        print(f"{name}: smallest ESS {effective:.0f} in {seconds:.1f} s, {effective / seconds:.2f} a second")
-    ours, theirs = (effective / seconds for effective, seconds in runs.values())
-    print(f"ratio: {ours / theirs:.0f}")
+        ratio = rates[name] / rates["plain PyMC"]
+        print(f"{name}: smallest ESS {effective:.0f} in {seconds:.1f} s, {rates[name]:.2f} a second, ratio {ratio:.1f}")
 
 
 if __name__ == "__main__":

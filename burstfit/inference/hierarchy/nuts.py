@@ -1,10 +1,14 @@
-"""The hierarchical model in PyMC, fully non-centred, sampled by the No-U-Turn Sampler (Hoffman and Gelman 2014).
+"""The hierarchical model in PyMC, sampled by the No-U-Turn Sampler (Hoffman and Gelman 2014).
 
 It is far slower than `gibbs`, and shares none of its moves, so it serves as an independent check.
+
+Counts fix a gene's mean far more closely than the population does, and its z-scores in the population would then lie
+on a thin, curved ridge. So NUTS moves in coordinates `u` that standardise each rate's approximate posterior, given the
+population and the rates before it. The approximation decides only how quickly it mixes.
 """
 
 import math
-from typing import Any
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -12,11 +16,24 @@ from burstfit.arrays import Floats
 from burstfit.inference import chains, named_rng
 from burstfit.inference.hierarchy import CHAINS, HierarchicalDraws, PooledGenes, needed_length_ratio
 from burstfit.inference.pymc import quietly
+from burstfit.inference.pymc.graphs import graph_of
 from burstfit.inference.pymc.likelihoods import log_likelihood, steps_of
+from burstfit.inference.pymc.ops import Tensor
 from burstfit.kinetics.telegraph.stack import bucket
 from burstfit.likelihood.gene import Likelihood
 from burstfit.messages import note, progress
-from burstfit.models.population import ATANH_RHO, LKJ_SHAPE, LOG_KOFF, LOG_KON, LOG_SIZE, MU_KOFF, SD_KOFF, Population
+from burstfit.models.population import (
+    ATANH_RHO,
+    LKJ_SHAPE,
+    LOG_KOFF,
+    LOG_KON,
+    LOG_SIZE,
+    MU_KOFF,
+    SD_FREQUENCY,
+    SD_KOFF,
+    SD_SIZE,
+    Population,
+)
 
 with quietly():
     import pymc as pm
@@ -80,10 +97,10 @@ def sample(pooled: PooledGenes, draws: int, seed: int, threads: int) -> Hierarch
 def pymc_model(pooled: PooledGenes) -> pm.Model:
     """The model of `burstfit.models.population`, with the genes' counts as its data.
 
-    Its free variables are the hyperparameters and a standard normal z-score for each rate of each gene. From them come
-    the deterministic variables `theta` (dimension,), the log rates `x` (genes, rates), and `member` (genes,), the
-    probability of being one. The classes are summed out. A freak's `x` has the default prior in place of the
-    population's, and a silent gene's has the population's and no likelihood.
+    Its free variables are the hyperparameters and the coordinates `u` of each gene. From them come the deterministic
+    variables `theta` (dimension,), the log rates `x` (genes, rates), and `member` (genes,), the probability of being
+    one. The classes are summed out. A freak's `x` has the default prior in place of the population's, and a silent
+    gene's has the population's and no likelihood.
     """
     population = pooled.population
     likelihoods = pooled.likelihoods(slice(0, population.genes), pooled.resolutions)
@@ -102,9 +119,10 @@ def pymc_model(pooled: PooledGenes) -> pm.Model:
             silent_share = pm.Beta("silent_share", 0.5, 0.5)
             theta = theta[population.silent_index].set(pt.arcsin(pt.sqrt(silent_share)))
 
-        z = pm.Normal("z", shape=(population.rates, population.genes))
+        rates = _log_rates(pooled, theta, pm.Flat("u", shape=(population.rates, population.genes)))
         pm.Deterministic("theta", theta)
-        x = pm.Deterministic("x", _log_rates(population, theta, sds, rho, z))
+        x = pm.Deterministic("x", pt.stack([rate.value for rate in rates], axis=1))
+        log_prior = sum(rate.log_prior for rate in rates)
         log_likelihoods = pt.zeros(population.genes)
         for group in _like_genes(likelihoods):
             of_group = log_likelihood(x[group], [likelihoods[gene] for gene in group])
@@ -113,35 +131,75 @@ def pymc_model(pooled: PooledGenes) -> pm.Model:
         as_member = log_likelihoods + pt.log1p(-silent_share) + math.log1p(-population.freak_share)
         totals = as_member
         if population.freak_share:
-            totals = totals + pt.softplus(_log_odds_of_a_freak(population, x, z, sds, rho))
+            totals = totals + pt.softplus(_log_odds_of_a_freak(population, x, log_prior))
         if population.has_silent:
             all_zero = np.flatnonzero(pooled.all_zero)
             totals = totals[all_zero].set(pt.logaddexp(totals[all_zero], pt.log(silent_share)))
+        pm.Potential("rates", pt.sum(log_prior + sum(rate.log_jacobian for rate in rates)))
         pm.Potential("counts", totals.sum())
         pm.Deterministic("member", pt.exp(as_member - totals))
     return model
 
 
-def _log_odds_of_a_freak(population: Population, x: Any, z: Any, sds: Any, rho: Any) -> Any:
-    """The log odds (genes,) that the log rates `x`, whose z-scores are `z`, are a freak's rather than a member's."""
+def _log_odds_of_a_freak(population: Population, x: Tensor, as_member: Tensor) -> Tensor:
+    """The log odds (genes,) that the log rates `x` are a freak's, given the sum of their `_Rate.log_prior`."""
     prior = population.model.default_prior()
     prior_z = (x - np.array(prior.means)) / np.array(prior.sds)
     as_freak = -(prior_z**2).sum(axis=1) / 2 - np.log(prior.sds).sum()
-    as_member = -(z**2).sum(axis=0) / 2 - pt.log(sds).sum() - pt.log1p(-(rho**2)) / 2
     return as_freak - as_member + math.log(population.freak_share / (1 - population.freak_share))
 
 
-def _log_rates(population: Population, theta: Any, sds: Any, rho: Any, z: Any) -> Any:
-    """The tensor of log rates (genes, rates) from the independent z-scores `z` (rates, genes).
+class _Rate(NamedTuple):
+    """One log rate of every gene. Each field is a tensor (genes,)."""
 
-    `sds` (rates,) and `rho` are the standard deviations and the correlation of the population `theta`.
+    value: Tensor
+    log_prior: Tensor
+    """Its log density in the population, given the rates before it, without the constant log √(2π)."""
+    log_jacobian: Tensor
+    """log(d value / du)."""
+
+    @classmethod
+    def at(cls, u: Tensor, mean: Tensor, sd: Tensor, estimate: Tensor = 0.0, precision: Floats | float = 0.0) -> Self:
+        """The rate whose z-score is `u`, under Normal(mean, sd²) times a normal likelihood about the `estimate`."""
+        variance = 1 / (sd**-2 + precision)
+        value = mean + variance * precision * (estimate - mean) + pt.sqrt(variance) * u
+        return cls(value, -(((value - mean) / sd) ** 2) / 2 - pt.log(sd), pt.log(variance) / 2)
+
+
+def _log_rates(pooled: PooledGenes, theta: Tensor, u: Tensor) -> list[_Rate]:
+    """The genes' log rates, in the order of `x`, at the coordinates `u` (rates, genes) in the population `theta`.
+
+    Counts say little of koff, so it just follows the population. At that koff, the gene's φ (its squared coefficient of
+    variation beyond Poisson) gives an estimate of kon. At both, its mean gives one of burst size.
     """
+    population = pooled.population
+    moments = _log_moments(pooled.starts)
+    log_mean, log_phi = moments.mean(axis=1)
+    may_be_silent = pooled.all_zero & population.has_silent
+    mean_precision, phi_precision = np.where(may_be_silent, 0, 1 / moments.var(axis=1))
     means = theta[population.coefficient_indices] @ population.design_matrix
-    correlated_z = rho * z[LOG_KON] + pt.sqrt(1 - rho**2) * z[LOG_SIZE]
-    rates = [means[LOG_KON] + sds[LOG_KON] * z[LOG_KON], means[LOG_SIZE] + sds[LOG_SIZE] * correlated_z]
-    if population.has_koff:
-        rates.append(theta[MU_KOFF] + theta[SD_KOFF] * z[LOG_KOFF])
-    return pt.stack(rates, axis=1)
+    sd_kon = theta[SD_FREQUENCY]
+
+    koffs = [_Rate.at(u[LOG_KOFF], theta[MU_KOFF], theta[SD_KOFF])] if population.has_koff else []
+    estimates, _ = graph_of(population.model).constrain(pt.stack([log_mean, log_phi, *(koff.value for koff in koffs)]))
+    kon = _Rate.at(u[LOG_KON], means[LOG_KON], sd_kon, estimates[LOG_KON], phi_precision)
+
+    rho = pt.tanh(theta[ATANH_RHO])
+    size_mean = means[LOG_SIZE] + rho * theta[SD_SIZE] * (kon.value - means[LOG_KON]) / sd_kon
+    size_estimate = log_mean + pt.log(sum(pt.exp(-rate.value) for rate in [kon, *koffs]))
+    size = _Rate.at(u[LOG_SIZE], size_mean, theta[SD_SIZE] * pt.sqrt(1 - rho**2), size_estimate, mean_precision)
+    return [kon, size, *koffs]
+
+
+def _log_moments(x: Floats) -> Floats:
+    """One copy's log mean and log φ, (2, ...), at the log rates `x` (rates, ...).
+
+    mean = burst size / (1 / kon + 1 / koff),    φ = koff / (kon (1 + kon + koff)),    with koff infinite for `nb`.
+    """
+    kon = np.exp(x[LOG_KON])
+    burst_length = np.exp(-x[LOG_KOFF]) if len(x) > LOG_KOFF else 0.0
+    log_mean = x[LOG_SIZE] - np.log(1 / kon + burst_length)
+    return np.array([log_mean, -x[LOG_KON] - np.log1p((1 + kon) * burst_length)])
 
 
 def _like_genes(likelihoods: list[Likelihood]) -> list[list[int]]:
