@@ -1,12 +1,12 @@
-"""The telegraph's steady state by a scaled tridiagonal solve, in JAX.
+"""The telegraph's steady state by a tridiagonal solve, in JAX.
 
 Eliminating the promoter's state from the master equation leaves, for each count m ≥ 1,
 
     ksyn (m - 1 + kon) P(m - 1) - m (m - 1 + kon + koff + ksyn) P(m) + m (m + 1) P(m + 1) = 0
 
-It is cut by setting P(N + 1) = 0, at an N that `truncation` chooses. The system is solved in blocks from N downward,
-each handing its first ratio to the next as a boundary condition. So N, a whole number of blocks, can follow the rates
-inside compiled code, and memory does not grow with it.
+It is cut by setting P(N + 1) = 0, at an N that `truncation` chooses. Gaussian elimination from N downward then gives
+each ratio P(m) / P(m - 1) from the one above it. One loop over the counts does that for all draws and size nodes at
+once. So N can follow the rates inside compiled code, and memory does not grow with it.
 
 Thinning normalises each size node from the one below, as `recursion` explains. Rounding adds about 1e-16 × burst size
 to a log probability.
@@ -21,7 +21,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.scipy.special import logsumexp
 from scipy.sparse import csr_array
 
 from burstfit.arrays import Floats
@@ -43,6 +42,8 @@ _SHORT_KSYN = 32
 """The lowest stone has ksyn / (koff - 1) or ksyn under its limit here, so that its whole tail is short."""
 _LEAST_DROPOUT = 1e-100
 """Stands for a dropout of 0, that between two equal size nodes, so that it has a log."""
+_RESCALE_ABOVE = 1e100
+"""A thinning sum that has grown past this is divided by it, long before it could overflow."""
 
 
 class _Rates(NamedTuple):
@@ -58,31 +59,25 @@ class _Levels(NamedTuple):
 
     sizes: Any
     last_counts: Any
-    n_levels: Any
     tolerance: Any
     floor: Any
 
 
-class _Climb(NamedTuple):
-    """What the loop over size nodes hands from one node up to the next."""
-
-    size: Array
-    """(grids,): the size node that was solved last."""
-    log_p0: Array
-    """(draws,): log P(0) there."""
-    tables: Array
-    """(draws, levels, width): log P(n) at the levels solved so far."""
-
-
 class _Descent(NamedTuple):
-    """What the loop over blocks hands from a block, which covers the counts from some b on, down to the next."""
+    """What the loop over counts knows once it has come down to n. Each field is (draws, levels)."""
 
-    first_ratio: Array
-    """(draws,): P(b + 1) / P(b)."""
-    log_relative: Array
-    """(draws, width): log(P(b + j) / P(b))."""
-    log_thinning_sum: Array
-    """(draws,): log(Σ θʲ P(b + j) / P(b)), over all j ≥ 0."""
+    ratio: Array
+    """P(n + 1) / P(n)."""
+    thinning_sum: Array
+    """Σ θʲ P(n + j) / P(n) over all j ≥ 0, times `scale`."""
+    scale: Array
+    log_scale: Array
+    """It stays finite where `scale` underflows."""
+
+    @property
+    def log_thinning_sum(self) -> Array:
+        """Without the scale."""
+        return jnp.log(self.thinning_sum) - self.log_scale
 
 
 def log_pmf(log_rates: Floats, grid: Grid, copies: int = 1) -> Floats:
@@ -160,7 +155,7 @@ def elementwise(log_rates: Array, rate_rows: Array, counts: Array, floor: float,
         """The log probabilities alone, for log rates (3, rows)."""
         rate_rows, counts, floor = data
         last_counts = jnp.zeros((log_rates.shape[1], 1), int).at[rate_rows, 0].max(counts)
-        levels = _Levels(sizes=jnp.ones((1, 1)), last_counts=last_counts, n_levels=1, tolerance=EXACT, floor=floor)
+        levels = _Levels(sizes=jnp.ones((1, 1)), last_counts=last_counts, tolerance=EXACT, floor=floor)
         rates, usable = _usable_rates(log_rates, levels)
         tables = _tables(rates, levels, width)
         return jnp.where(usable[rate_rows], tables[rate_rows, 0, counts], -jnp.inf)
@@ -204,7 +199,7 @@ def _entries(log_rates: Array, stack: Stack, layout: Layout, copies: int) -> tup
 
     `log_rates` is (3, draws). The stack has one grid that all draws share, or one for each draw.
     """
-    levels = _Levels(stack.sizes, stack.last_counts, stack.n_levels, stack.tolerance, stack.floor)
+    levels = _Levels(stack.sizes, stack.last_counts, stack.tolerance, stack.floor)
     rates, usable = _usable_rates(log_rates, levels)
     if layout.has_sites:
         tables = _joint_tables(rates, levels, layout.width)
@@ -249,32 +244,37 @@ def _joint_tables(rates: _Rates, levels: _Levels, width: int) -> Array:
 def _tables(rates: _Rates, levels: _Levels, width: int) -> Array:
     """One copy's log P(n), (draws, levels, width), accurate up to one count beyond each level's last."""
     sizes = jnp.asarray(levels.sizes)
-    last_counts = jnp.asarray(levels.last_counts)
-    log_tolerance = jnp.log(levels.tolerance)
-
-    def climb(level: Array, below: _Climb) -> _Climb:
-        """Solve one size node. Negative levels are stepping stones, whose tables level 0 then overwrites."""
-        place = jnp.maximum(level, 0)
-        size = sizes[:, place] * _STONE_RATIO ** (level - place)
-        dropout = jnp.maximum(1 - below.size / size, _LEAST_DROPOUT)
-        sized = rates._replace(ksyn=rates.ksyn * size)
-        last = jnp.where(level < 0, 0, last_counts[:, place] + 1)
-
-        # Where to cut is a whole number, and has no derivative.
-        (kon, koff, ksyn), log_p0_below = lax.stop_gradient((sized, below.log_p0))
-        farthest = jnp.maximum(last, reach(kon, koff, ksyn, dropout, log_p0_below, log_tolerance))
-        end = cut(kon, koff, ksyn, farthest, log_tolerance)
-        n_blocks = jnp.ceil(end.max() / width).astype(int)
-
-        descent = _descend(sized, dropout, n_blocks, width)
-        log_p0 = below.log_p0 - descent.log_thinning_sum
-        return _Climb(size, log_p0, below.tables.at[:, place].set(descent.log_relative + log_p0[:, None]))
-
-    n_grids, n_levels = sizes.shape
-    n_draws = len(rates.kon)
+    log_tolerance = jnp.reshape(jnp.log(levels.tolerance), (-1, 1))
     stones = _count_stepping_stones(rates, sizes[:, 0])
-    at_size_zero = _Climb(jnp.zeros(n_grids), jnp.zeros(n_draws), jnp.zeros((n_draws, n_levels, width)))
-    return lax.fori_loop(-stones, jnp.max(levels.n_levels), climb, at_size_zero).tables
+    kon, koff, ksyn = (rate[:, None] for rate in rates)
+
+    def size_of_stone(stone: Array) -> Array:
+        """(grids, 1). The stones are numbered up to -1, and below the lowest is the size 0."""
+        return jnp.where(stone < -stones, 0, sizes[:, :1] * _STONE_RATIO**stone)
+
+    def climb(stone: Array, log_p0_below: Array) -> Array:
+        """log P(0) at one stone, (draws, 1)."""
+        size = size_of_stone(stone)
+        dropout = 1 - size_of_stone(stone - 1) / size
+        return log_p0_below - _descend(_Rates(kon, koff, ksyn * size), dropout, 0, log_tolerance, 0).log_thinning_sum
+
+    log_p0_of_stones = lax.fori_loop(-stones, 0, climb, jnp.zeros_like(kon))
+    sizes_below = jnp.concatenate([size_of_stone(jnp.array(-1)), sizes[:, :-1]], axis=1)
+    dropout = jnp.maximum(1 - sizes_below / sizes, _LEAST_DROPOUT)
+    sized = _Rates(kon, koff, ksyn * sizes)
+    above = _descend(sized, dropout, levels.last_counts + 1, log_tolerance, width)
+
+    def tabulate(state: tuple[_Descent, Array], count: Array) -> tuple[tuple[_Descent, Array], Array]:
+        """Come down to `count`, and give log(P(count) / P(width)), which is carried on too."""
+        descent, log_relative = state
+        descent = _step_down(sized, dropout, count, descent)
+        log_relative = log_relative - jnp.log(descent.ratio)
+        return (descent, log_relative), log_relative
+
+    at_width = (above, jnp.zeros_like(above.ratio))
+    (at_zero, log_relative_p0), log_relative = lax.scan(tabulate, at_width, jnp.arange(float(width)), reverse=True)
+    log_p0 = log_p0_of_stones - jnp.cumsum(at_zero.log_thinning_sum, axis=1)
+    return jnp.moveaxis(log_relative + (log_p0 - log_relative_p0), 0, -1)
 
 
 def _count_stepping_stones(rates: _Rates, first_sizes: Array) -> Array:
@@ -284,49 +284,33 @@ def _count_stepping_stones(rates: _Rates, first_sizes: Array) -> Array:
     return jnp.ceil(jnp.log(jnp.maximum(excess, 1)) / math.log(_STONE_RATIO)).astype(int)
 
 
-def _descend(rates: _Rates, dropout: Array, n_blocks: Array, width: int) -> _Descent:
-    """Solve the blocks from N = `n_blocks` × `width` downward, and return the state of the one that starts at 0."""
-    log_thinning = jnp.log(dropout)[:, None] * jnp.arange(width + 1)
+def _descend(rates: _Rates, dropout: Array, last: Array | int, log_tolerance: Array, lowest: int) -> _Descent:
+    """Come down to the count `lowest`, from an N that keeps the thinning sum and the counts up to `last` accurate.
 
-    def solve_block(done: Array, above: _Descent) -> _Descent:
-        """The block under the `done` blocks that are already solved."""
-        counts = (n_blocks - 1 - done) * width + jnp.arange(1.0, width + 1)
-        ratios = _ratios(rates, counts, above.first_ratio)
-        log_relative = jnp.pad(jnp.cumsum(jnp.log(ratios), axis=1), ((0, 0), (1, 0)))
-        # The last column is the first count of the block above, and stands for all the terms from there on.
-        log_terms = (log_relative + log_thinning).at[:, -1].add(above.log_thinning_sum)
-        return _Descent(ratios[:, 0], log_relative[:, :-1], logsumexp(log_terms, axis=1))
-
-    n_draws = len(rates.kon)
-    at_cut = _Descent(jnp.zeros(n_draws), jnp.zeros((n_draws, width)), jnp.zeros(n_draws))
-    return lax.fori_loop(0, n_blocks, solve_block, at_cut)
-
-
-def _ratios(rates: _Rates, counts: Array, next_ratio: Array) -> Array:
-    """P(m) / P(m - 1), (draws, counts), for the consecutive counts m of one block.
-
-    `next_ratio`, (draws,), is that ratio for the count after the last.
-
-    Probabilities can span more than a double's range within a block. So the unknowns are P(m) divided by the product of
-    guesses at the ratios up to m, and stay near 1. A guess is the smaller root of the equation at m, as if the ratio
-    did not change with m. Each equation is divided by its diagonal coefficient.
+    `rates.ksyn` is (draws, levels), and the other arrays broadcast to that.
     """
-    kon, koff, ksyn = (rate[:, None] for rate in rates)
-    shifted_kon = counts - 1 + kon
-    diagonal = shifted_kon + koff + ksyn
-    root = jnp.sqrt((shifted_kon + koff - ksyn) ** 2 + 4 * ksyn * koff)
-    guesses = lax.stop_gradient(2 * ksyn * shifted_kon / (counts * (diagonal + root)))
-    next_guesses = jnp.concatenate([guesses[:, 1:], next_ratio[:, None]], axis=1)
-    from_below = ksyn * shifted_kon / (counts * guesses * diagonal)
-    from_above = (counts + 1) * next_guesses / diagonal
+    # Where to cut is a whole number, and has no derivative.
+    kon, koff, ksyn = lax.stop_gradient(rates)
+    farthest = jnp.maximum(last, reach(kon, koff, ksyn, dropout, log_tolerance))
+    end = jnp.maximum(jnp.ceil(cut(kon, koff, ksyn, farthest, log_tolerance).max()).astype(int), lowest)
 
-    # The unknown under the block is 1, and the one above it equals the last, since its guess is the true ratio.
-    is_first = counts == counts[0]
-    is_last = counts == counts[-1]
-    lower_band = jnp.where(is_first, 0, -from_below)
-    middle_band = jnp.where(is_last, 1 - from_above, 1)
-    upper_band = jnp.where(is_last, 0, -from_above)
-    right_side = jnp.where(is_first, from_below, 0)
-    unknowns = lax.linalg.tridiagonal_solve(lower_band, middle_band, upper_band, right_side[:, :, None])[:, :, 0]
-    previous_unknowns = jnp.pad(unknowns[:, :-1], ((0, 0), (1, 0)), constant_values=1)
-    return guesses * unknowns / previous_unknowns
+    def step(done: Array, above: _Descent) -> _Descent:
+        """The count under the `done` counts that are already solved."""
+        return _step_down(rates, dropout, end - 1.0 - done, above)
+
+    zeros = jnp.zeros_like(ksyn)
+    return lax.fori_loop(
+        0, end - lowest, step, _Descent(zeros, thinning_sum=zeros + 1, scale=zeros + 1, log_scale=zeros)
+    )
+
+
+def _step_down(rates: _Rates, dropout: Array, count: Array, above: _Descent) -> _Descent:
+    """The state at `count` from that at m = `count` + 1, by the module's equation at m divided by m P(m)."""
+    kon, koff, ksyn = rates
+    pivot = count + kon + koff + ksyn - (count + 2) * above.ratio
+    ratio = ksyn * (count + kon) / ((count + 1) * pivot)
+    thinning_sum = above.scale + dropout * ratio * above.thinning_sum  # Horner's rule
+    is_large = thinning_sum > _RESCALE_ABOVE
+    factor = jnp.where(is_large, 1 / _RESCALE_ABOVE, 1.0)
+    log_scale = above.log_scale - is_large * math.log(_RESCALE_ABOVE)
+    return _Descent(ratio, thinning_sum * factor, above.scale * factor, log_scale)

@@ -1,11 +1,12 @@
 """Where the tridiagonal solve may cut the master equation, from bounds on the error.
 
-This is JAX code. Arrays are (draws,), rates are per mRNA lifetime, and ksyn is that at one size node.
+This is JAX code. Arrays broadcast to (draws, levels), rates are per mRNA lifetime, and ksyn is that at each size node.
 """
 
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.scipy.special import gammaln
 
 from burstfit.kinetics.telegraph.tails import count_bounds
 
@@ -15,13 +16,28 @@ _LEAST_EXTENSION = 8
 """The search for a cut moves up by a quarter of the way that it has come, and by at least so many counts."""
 
 
-def reach(kon: Array, koff: Array, ksyn: Array, dropout: Array, log_p0_below: Array, log_tolerance: Array) -> Array:
+def reach(kon: Array, koff: Array, ksyn: Array, dropout: Array, log_tolerance: Array) -> Array:
     """A count beyond which lies at most the tolerance's share of the thinning sum Σ θⁿ P(n).
 
-    θ is `dropout`, and the whole sum is exp(`log_p0_below`), the P(0) of the size node below.
+    θ is `dropout`. The whole sum is the P(0) of the size node below, which is being solved at the same time.
     """
-    bounds = count_bounds(kon, koff, ksyn, dropout, jnp.log(dropout), log_p0_below, -log_tolerance)
+    least_log_sum = _least_log_p0(kon, koff, ksyn * (1 - dropout))
+    bounds = count_bounds(kon, koff, ksyn, dropout, jnp.log(dropout), least_log_sum, -log_tolerance)
     return jnp.min(jnp.stack(bounds), axis=0)
+
+
+def _least_log_p0(kon: Array, koff: Array, ksyn: Array) -> Array:
+    """A lower bound on log P(0) = log E[exp(-ksyn p)], with p ~ Beta(kon, koff). It is the better of two.
+
+    One is Jensen's, -ksyn E[p]. The other counts only p < t, for a t near the peak of the integrand:
+
+        P(0) ≥ exp(-ksyn t) min((1 - t)^(koff - 1), 1) t^kon / (kon B(kon, koff))
+    """
+    by_jensen = -ksyn * kon / (kon + koff)
+    peak = jnp.minimum(kon / (kon + koff + ksyn), 0.5)
+    log_normaliser = gammaln(kon + 1) + gammaln(koff) - gammaln(kon + koff)
+    by_peak = -ksyn * peak + jnp.maximum(koff - 1, 0) * jnp.log1p(-peak) + kon * jnp.log(peak) - log_normaliser
+    return jnp.maximum(by_jensen, by_peak)
 
 
 def cut(kon: Array, koff: Array, ksyn: Array, last: Array, log_tolerance: Array) -> Array:
