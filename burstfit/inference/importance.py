@@ -167,13 +167,16 @@ def _tail_proposal(z: Floats, weights: Floats) -> Floats:
     """
     # The 3 √n draws from which Pareto k is estimated, rounded up to whole SIMD vectors.
     tail = WIDTH * math.ceil(3 * math.sqrt(len(weights)) / WIDTH)
-    largest = heaviest(weights, tail)
-    tail_z = np.empty((len(z), tail))
-    log_excesses = np.empty(tail)
-    for place, draw in enumerate(largest):
-        log_excesses[place] = math.log(weights[draw] - weights[largest[0]] + 1e-300)  # The 1e-300 avoids log 0.
-        for row in range(len(z)):
-            tail_z[row, place] = z[row, draw]
+    threshold = heaviest(weights, tail)[-1]
+    tail_z = np.zeros((len(z), tail))
+    log_excesses = np.full(tail, -math.inf)
+    place = 0
+    for draw in range(len(weights)):
+        if weights[draw] > threshold:
+            log_excesses[place] = math.log(weights[draw] - threshold)
+            for row in range(len(z)):
+                tail_z[row, place] = z[row, draw]
+            place += 1
     # Tempered, so that an eighth of the tail counts and not just its top draw.
     tail_weights, ess, _ = normalise(log_excesses, tail / 8)
     components = min(1 + tail // _TAIL_DRAWS_PER_COMPONENT, _MOST_TAIL_COMPONENTS)

@@ -15,7 +15,7 @@ from burstfit.arrays import Floats
 from burstfit.inference.weights import heaviest
 from burstfit.simd.compiler import kernel, part
 from burstfit.simd.elementary import exp, log, log_scaled, rescaled
-from burstfit.simd.lanes import WIDTH, Lanes, fma, lane_sum, load, splat, store
+from burstfit.simd.lanes import WIDTH, Lanes, fma, lane_sum, load, splat, sqrt, store
 from burstfit.simd.shared import shared
 
 MAX_PARETO_K = 0.7
@@ -44,11 +44,11 @@ def pareto_k(weights: Floats) -> float:
     >>> pareto_k(np.random.default_rng(0).exponential(size=4000)) < MAX_PARETO_K
     True
     """
-    positions = heaviest(weights, tail_length(len(weights)) + 1)
-    threshold = weights[positions[0]]
-    excesses = np.empty(len(positions) - 1)
-    for place in range(len(excesses)):
-        excesses[place] = weights[positions[place + 1]] - threshold
+    tail = tail_length(len(weights))
+    largest = heaviest(weights, tail + 1)
+    excesses = np.empty(tail)
+    for place in range(tail):
+        excesses[place] = largest[tail - 1 - place] - largest[tail]
     shape, _ = fit_pareto(excesses)
     return shape
 
@@ -70,12 +70,14 @@ def fit_pareto(excesses: Floats) -> tuple[float, float]:
 
     # The grid is the quantiles of the paper's prior for θ. The arrays have room for a last, partly used SIMD vector.
     points = _LEAST_GRID_POINTS + int(math.sqrt(size))
-    thetas = np.zeros(points + WIDTH)
+    thetas = np.empty(points + WIDTH)
     for point in range(len(thetas)):
-        quantile = 1 - math.sqrt(points / (min(point, points - 1) + 0.5))
-        thetas[point] = 1 / excesses[-1] + quantile / (3 * first_quartile)
+        thetas[point] = min(point, points - 1) + 0.5
+    for column in range(0, points, WIDTH):
+        quantiles = 1.0 - sqrt(points / load(thetas, 0, column))
+        store(thetas, 0, column, 1 / excesses[-1] + quantiles / (3 * first_quartile))
     # The factors 1 - θ y that are furthest from 1 are those of the largest y, at the two ends of the grid.
-    log_widest = max(math.log(1 - thetas[0] * excesses[-1]), -math.log(1 - thetas[-1] * excesses[-1]))
+    log_widest = max(math.log(1 - thetas[0] * excesses[-1]), -math.log(1 - thetas[points - 1] * excesses[-1]))
     steps = int(max(1.0, min(_LOG_OF_LARGE / log_widest, _MOST_STEPS_PER_RESCALING)))
 
     profile = np.empty(points + WIDTH)  # its logarithm, at first
@@ -94,7 +96,7 @@ def fit_pareto(excesses: Floats) -> tuple[float, float]:
         total_weight += profile[point]
         weighted_thetas += profile[point] * thetas[point]
 
-    shape = lane_sum(_likeliest_shape(splat(weighted_thetas / total_weight), excesses, steps)) / WIDTH
+    shape = _shape_at(weighted_thetas / total_weight, excesses)
     scale = -shape * total_weight / weighted_thetas
     shape_with_prior = (size * shape + _PRIOR_DRAWS * _PRIOR_SHAPE) / (size + _PRIOR_DRAWS)
     return shape_with_prior, scale
@@ -109,7 +111,23 @@ def _likeliest_shape(theta: Lanes, excesses: Floats, steps_per_rescaling: int) -
     product = splat(1.0)
     powers_of_two = splat(0.0)
     for first in range(0, len(excesses), steps_per_rescaling):
-        for place in range(first, min(first + steps_per_rescaling, len(excesses))):
-            product *= fma(theta, -excesses[place], 1.0)
+        end = min(first + steps_per_rescaling, len(excesses))
+        for place in range(first, end - 1, 2):  # Pairs halve the time spent waiting for the product so far.
+            product *= fma(theta, -excesses[place], 1.0) * fma(theta, -excesses[place + 1], 1.0)
+        if (end - first) % 2:
+            product *= fma(theta, -excesses[end - 1], 1.0)
         product, powers_of_two = rescaled(product, powers_of_two)
     return log_scaled(product, powers_of_two) * (1 / len(excesses))
+
+
+@part
+def _shape_at(theta: float, excesses: Floats) -> float:
+    """`_likeliest_shape` for a single θ. Here the lanes are excesses."""
+    in_whole_vectors = len(excesses) - len(excesses) % WIDTH
+    logs = splat(0.0)
+    for place in range(0, in_whole_vectors, WIDTH):
+        logs += log(fma(load(excesses, 0, place), -theta, 1.0))
+    total = lane_sum(logs)
+    for place in range(in_whole_vectors, len(excesses)):
+        total += math.log(1 - theta * excesses[place])
+    return total / len(excesses)

@@ -9,6 +9,7 @@ from burstfit.arrays import Floats, Ints
 from burstfit.simd.compiler import kernel, part
 from burstfit.simd.elementary import exp
 from burstfit.simd.lanes import WIDTH, fma, lane_sum, load, splat, store
+from burstfit.simd.lowest import fill_lowest
 
 UNTEMPERED = 0.0
 """The `least_ess` with which `normalise` leaves the weights' ratios as they are."""
@@ -24,9 +25,6 @@ _RANGE_DRAWS = 64
 _LEAST_WEIGHT_IN_RANGE = 1e-12
 """A lighter draw does not widen that range."""
 _NO_DRAW = -1
-_WEIGHT_CLASSES = 1024
-_BITS_WITHIN_CLASS = 46
-"""So that `heaviest` has 64 classes for each halving of a weight, and its last class begins at 2⁻¹⁶ of the largest."""
 
 
 class _Histogram(NamedTuple):
@@ -133,39 +131,20 @@ def resampled(x: Floats, weights: Floats, uniforms: Floats) -> Floats:
 
 
 @kernel
-def heaviest(weights: Floats, number: int) -> Ints:
-    """The positions of this many of the largest weights, lightest first. Of equal ones, the later count as heavier.
+def heaviest(weights: Floats, number: int) -> Floats:
+    """This many of the largest weights, descending.
 
     >>> heaviest(np.array([0.4, 0.1, 0.2, 0.3]), 2)
-    array([3, 0])
+    array([0.4, 0.3])
     """
-    # Positive doubles are ordered as their bits are. So a counting sort by the leading bits nearly sorts them.
-    bits = weights.view(np.int64)
-    largest = 0
-    for own in bits:
-        largest = max(largest, own)
-    classes = np.empty(len(weights), np.int64)  # from 0, which is the heaviest
-    starts = np.zeros(_WEIGHT_CLASSES + 1, np.int64)
+    negated = np.full(len(weights) + WIDTH, math.inf)
     for draw in range(len(weights)):
-        classes[draw] = min((largest - max(bits[draw], 0)) >> _BITS_WITHIN_CLASS, _WEIGHT_CLASSES - 1)
-        starts[classes[draw] + 1] += 1
-    classes_needed = 0
-    while starts[classes_needed] < number:
-        classes_needed += 1
-        starts[classes_needed] += starts[classes_needed - 1]
-
-    descending = np.empty(number + 1, np.int64)  # What is pushed into the last place is dropped.
-    ends = starts[:classes_needed].copy()
-    for draw in range(len(weights)):
-        own_class = classes[draw]
-        if own_class < classes_needed:
-            place = min(ends[own_class], number)
-            ends[own_class] += 1
-            while place > starts[own_class] and weights[descending[place - 1]] <= weights[draw]:
-                descending[place] = descending[place - 1]
-                place -= 1
-            descending[place] = draw
-    return descending[:number][::-1].copy()
+        negated[draw] = -weights[draw]
+    found = np.empty(number)
+    fill_lowest(negated, len(weights), found, np.empty(len(negated)))
+    for place in range(number):
+        found[place] = -found[place]
+    return found
 
 
 @kernel

@@ -61,7 +61,7 @@ def snapshot_of(likelihood: Likelihood) -> Snapshot | None:
         cells.counts,
         exposures,
         np.log(exposures),
-        likelihood.rows,
+        likelihood.requests.rows,
         likelihood.resolution,
         cells.measurement.technical_fano,
         cells.measurement.apportioning or _NO_APPORTIONING,

@@ -9,16 +9,14 @@ import numpy as np
 from burstfit.arrays import Floats, Ints
 from burstfit.data.cells import Cells, Measurement
 from burstfit.kinetics.grid import Grid
-from burstfit.likelihood.by_copies import GridsByCopies, NodesByCopies
 from burstfit.likelihood.measured import MeasuredGrid
 from burstfit.likelihood.outliers import (
-    Outliers,
-    find_suspects,
     log_wide_pmf,
     mixture_total,
     outlier_posterior,
     with_outliers,
 )
+from burstfit.likelihood.requests import Requests
 from burstfit.likelihood.size_nodes import finer, likely_resolution
 from burstfit.likelihood.tails import with_needed_tails
 from burstfit.models.base import Model
@@ -72,7 +70,8 @@ class Likelihood:
         likelihood.log_likelihood(np.log([[0.5], [10.0], [20.0]]))  # at this kon, burst size and koff
     """
 
-    def __init__(self, model: Model, cells: Cells) -> None:
+    def __init__(self, model: Model, cells: Cells, requests: Requests | None = None) -> None:
+        """`requests` may be those of another model's likelihood. They save time if they are for the same cells."""
         self.model = model
         self.cells = cells
         self._shorter_reaches: list[int] = []
@@ -82,14 +81,11 @@ class Likelihood:
         self._resolution_is_a_guess = self.resolution > 0
         self.reach = _FIRST_REACH[0] * cells.totals.largest + _FIRST_REACH[1]
         """The count to which the model's tail is followed, if its solver takes time in proportion to that."""
-        self.outliers: Outliers | None = None
+        if requests is None or requests.cells is not cells or requests.copies != model.copies:
+            requests = Requests(cells, model.copies)
+        self.requests = requests
+        self.outliers = requests.outliers
         """None where the measurement allows for none."""
-        self.rows = np.zeros(len(cells), np.int64)
-        """Per cell: the row of a grid's sums that it adds to. That is 0, or a row of its own for a suspect."""
-        if cells.measurement.outlier_share:
-            self.outliers = find_suspects(cells, model.copies)
-            self.rows[self.outliers.suspects] = 1 + np.arange(len(self.outliers.suspects))
-        self._grids: dict[int, GridsByCopies] = {}
 
     @property
     def measured(self) -> MeasuredGrid:
@@ -97,17 +93,13 @@ class Likelihood:
 
         There is a single one only where all cells have the same number of copies.
         """
-        (measured,) = self._grid_at(self.resolution).grids.values()
+        (measured,) = self.requests.for_total(self.resolution).grids.values()
         return measured
 
     @property
     def grid(self) -> Grid:
         """The grid of `measured`."""
         return self.measured.grid
-
-    @cached_property
-    def _nodes(self) -> NodesByCopies:
-        return NodesByCopies(self.cells, self.model.copies, self.rows)
 
     @cached_property
     def usual_cells(self) -> Cells:
@@ -158,7 +150,7 @@ class Likelihood:
         if self.outliers is None:
             return OutliersFound(0.0, np.zeros(0, np.int64), self.cells.measurement)
         x = np.ascontiguousarray(x[:, :: math.ceil(x.shape[1] / _OUTLIER_DRAWS)])
-        log_pmf = self._grid_at(self.resolution).sums(self.model.solver, x, self.reach)[1:]
+        log_pmf = self.requests.for_total(self.resolution).sums(self.model.solver, x, self.reach)[1:]
         share, expected, probabilities = outlier_posterior(self.outliers, np.ascontiguousarray(log_pmf))
         measurement = self.cells.measurement._replace(outlier_share=share)
         return OutliersFound(expected, self.outliers.suspects[probabilities > 0.5], measurement)
@@ -170,8 +162,8 @@ class Likelihood:
         `cells` may be some of the gene's; by default they are all.
         """
         cells = self.cells if cells is None else cells
-        nodes = NodesByCopies(cells, self.model.copies, np.arange(len(cells)))
-        solve = partial(nodes.grids(finer(self.resolution)).sums, self.model.solver)
+        requests = self.requests if cells is self.cells else Requests(cells, self.model.copies)
+        solve = partial(requests.for_each_cell(finer(self.resolution)).sums, self.model.solver)
         log_pmf = with_needed_tails(solve, x, [*self._shorter_reaches, self.reach], TOLERANCE)
         share = self.outliers_found(x).measurement.outlier_share
         if not share:
@@ -214,7 +206,7 @@ class Likelihood:
         return self.reach > first_reach
 
     def _add_size_nodes(self, x: Floats) -> bool:
-        if all(len(own.grid.sizes) == 1 for own in self._grid_at(self.resolution).grids.values()):
+        if all(len(own.grid.sizes) == 1 for own in self.requests.for_total(self.resolution).grids.values()):
             return False
         first_resolution = self.resolution
         self.resolution = sufficient_resolution(self, x, first_resolution, self._resolution_is_a_guess)
@@ -222,24 +214,19 @@ class Likelihood:
         return self.resolution > first_resolution
 
     def _total(self, solver: Solver, x: Floats, resolution: int, reach_factor: int = 1) -> Floats:
+        if not self._shorter_reaches:  # which is the usual case, and needs no choice of tails
+            return self._total_to(solver, resolution, x, self.reach * reach_factor)
         reaches = [*self._shorter_reaches, *sorted({self.reach, self.reach * reach_factor})]
         solve = partial(self._total_to, solver, resolution)
         return with_needed_tails(lambda x, reach: solve(x, reach)[None], x, reaches, TOLERANCE)[0]
 
     def _total_to(self, solver: Solver, resolution: int, x: Floats, reach: int) -> Floats:
-        measured = self._grid_at(resolution)
+        measured = self.requests.for_total(resolution)
         if self.outliers is None:
             return measured.sums(solver, x, reach)[0]
         sums = np.ascontiguousarray(measured.sums(solver, padded(x), reach))
         outliers = self.outliers
         return mixture_total(sums, outliers.log_wide, outliers.shares, outliers.log_constants)[: x.shape[1]]
-
-    def _grid_at(self, resolution: int) -> GridsByCopies:
-        if resolution not in self._grids:
-            apportioning = self.cells.measurement.apportioning
-            power = 1.0 if apportioning is None else apportioning.power
-            self._grids[resolution] = self._nodes.grids(resolution, power)
-        return self._grids[resolution]
 
 
 class _HasSizeNodes(Protocol):

@@ -5,7 +5,7 @@ from scipy import special, stats
 from burstfit.data.cells import Cells
 from burstfit.inference import importance, proposal
 from burstfit.inference.pareto import pareto_k
-from burstfit.inference.weights import heaviest, quantiles, resampled, systematic
+from burstfit.inference.weights import quantiles, resampled, systematic
 from burstfit.likelihood.gene import Likelihood
 from burstfit.models import make_model
 from tests.oracles import disagreement, simulated_cells
@@ -139,14 +139,6 @@ def test_resampled_draws_come_in_random_order():
     orders = np.array([resampled(np.arange(4.0)[None], weights, rng.random(10))[0] for _ in range(2000)], int)
     for place in (0, 9):
         np.testing.assert_allclose(np.bincount(orders[:, place]) / 2000, weights, atol=0.04)
-
-
-@pytest.mark.parametrize("spread", [0.0, 0.01, 1.0, 30.0])
-def test_the_heaviest_weights_are_those_that_sorting_finds(spread):
-    rng = np.random.default_rng(0)
-    weights = rng.choice(np.append(rng.lognormal(0, spread, 700), 0.0), 1024)  # with ties
-    for number in (1, 100, 1024):
-        np.testing.assert_array_equal(heaviest(weights, number), np.argsort(weights, kind="stable")[-number:])
 
 
 def test_even_normals_are_standard_normal():

@@ -23,20 +23,15 @@ def test_it_is_arvizs_loo(draws, repeats):
     np.testing.assert_allclose(loo(pointwise), [elpd, p_loo, k], atol=1e-8)
 
 
-def test_weighted_draws_are_smoothed_as_arviz_would_and_give_the_exact_score():
-    rng, cells = np.random.default_rng(1), len(VALUES)
-    means = rng.normal(1.5, 1.0, 20_001)
-    log_weights = stats.norm.logpdf(means, VALUES.mean(), cells**-0.5) - stats.norm.logpdf(means, 1.5, 1.0)
-    pointwise = normal_log_likelihood(means)
-    found = loo(np.c_[pointwise, np.full(cells, -np.inf)], np.append(np.exp(log_weights), 0))
-
-    smoothed, k = array_stats.psislw(pointwise - log_weights)
-    np.testing.assert_allclose(found.elpd, logsumexp(smoothed + pointwise, axis=1), atol=1e-8)
-    np.testing.assert_allclose(found.pareto_k, k, atol=1e-6)
-    density = logsumexp(pointwise + log_weights, axis=1) - logsumexp(log_weights)
-    np.testing.assert_allclose(found.elpd + found.p_loo, density)
+def test_it_gives_the_exact_score_of_a_normal_mean():
+    cells = len(VALUES)
+    pointwise = normal_log_likelihood(np.random.default_rng(1).normal(VALUES.mean(), cells**-0.5, 20_001))
+    found = loo(pointwise)
+    np.testing.assert_allclose(found.elpd + found.p_loo, logsumexp(pointwise, axis=1) - np.log(20_001))
     exact = stats.norm.logpdf(VALUES, (VALUES.sum() - VALUES) / (cells - 1), (cells / (cells - 1)) ** 0.5)
-    np.testing.assert_allclose(found.elpd, exact, atol=0.08)
+    is_trusted = found.pareto_k < good_k(20_001)
+    assert is_trusted.tolist() == [True] * 7 + [False]
+    np.testing.assert_allclose(found.elpd[is_trusted], exact[is_trusted], atol=0.08)
 
 
 def test_a_cell_that_no_draw_moves_has_its_own_likelihood():

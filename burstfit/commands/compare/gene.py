@@ -18,6 +18,7 @@ from burstfit.data.cells import Block, Cells, Unit
 from burstfit.inference import named_rng, sample_posterior, sampler_named
 from burstfit.inference.diagnostics.loo import Loo, good_k, loo
 from burstfit.likelihood.gene import Likelihood
+from burstfit.likelihood.requests import Requests
 from burstfit.models.base import Model
 from burstfit.runs.table import Columns, Row
 
@@ -81,8 +82,9 @@ class GeneComparison(SteppedAnalysis[None]):
         facts = unit_facts(unit)
         rows = {label: facts | {"model": label} for label in self.models}
         scored = {}
+        requests = Requests(unit.cells, next(iter(self.models.values())).copies)
         for label in self.models:
-            attempt = yield from self._score(label, unit, rows[label])
+            attempt = yield from self._score(label, unit, requests, rows[label])
             if attempt is not None:
                 scored[label] = attempt
         if scored:
@@ -100,7 +102,7 @@ class GeneComparison(SteppedAnalysis[None]):
                 pointwise |= self.saving.pointwise(label, own.likelihood, own.x, rng)
         return Outcome(list(rows.values()), arrays, pointwise)
 
-    def _score(self, label: str, unit: Unit, row: Row) -> Steps[Scored | None]:
+    def _score(self, label: str, unit: Unit, requests: Requests, row: Row) -> Steps[Scored | None]:
         """Fit one model and fill in its row. Returns None where the status is not `ok`."""
         model = self.models[label]
         reason = reason_not_to_fit(unit.cells, self.settings.min_cells, model.max_count_in(unit.cells))
@@ -109,7 +111,7 @@ class GeneComparison(SteppedAnalysis[None]):
             return None
         # Each model starts the gene's random stream afresh, as in `fit`, so that none depends on the others.
         rng = named_rng(self.settings.seed, unit.gene)
-        likelihood = Likelihood(model, cells_for(label, unit.cells))
+        likelihood = Likelihood(model, cells_for(label, unit.cells), requests)
         yield
         posterior = sample_posterior(self.sampler, likelihood, self.settings.draws, rng)
         yield
@@ -149,7 +151,7 @@ def _add_probabilities(rows: Sequence[Row]) -> None:
 def cell_scores(likelihood: Likelihood, x: Floats) -> Loo:
     """Each cell's leave-one-out scores, from equally weighted draws `x` (parameters, draws)."""
     step = max(_VALUES_AT_ONCE // x.shape[1], 1)
-    distinct, positions = likelihood.cells.distinct()  # cells that are alike have the same scores
+    distinct, positions = likelihood.requests.distinct  # cells that are alike have the same scores
     if len(distinct) == len(likelihood.cells) <= step:
         return loo(likelihood.pointwise(x))
     spans = [slice(start, start + step) for start in range(0, len(distinct), step)]
