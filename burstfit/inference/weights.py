@@ -152,9 +152,15 @@ def weighted_variances(values: Floats, weights: Floats) -> Floats:
     """The variance of each row of `values`, (quantities, draws), under `weights` that sum to 1."""
     variances = np.empty(len(values))
     for row in range(len(values)):
-        mean = 0.0
-        mean_square = 0.0
-        for draw in range(len(weights)):
+        in_whole_vectors = len(weights) - len(weights) % WIDTH
+        means = mean_squares = splat(0.0)
+        for column in range(0, in_whole_vectors, WIDTH):
+            weighted = load(weights, 0, column) * load(values, row, column)
+            means += weighted
+            mean_squares = fma(weighted, load(values, row, column), mean_squares)
+        mean = lane_sum(means)
+        mean_square = lane_sum(mean_squares)
+        for draw in range(in_whole_vectors, len(weights)):
             mean += weights[draw] * values[row, draw]
             mean_square += weights[draw] * values[row, draw] * values[row, draw]
         variances[row] = mean_square - mean * mean

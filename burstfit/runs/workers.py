@@ -9,9 +9,10 @@ import signal
 import threading
 import time
 import warnings
+from collections import deque
 from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import BrokenExecutor
-from contextlib import AbstractContextManager, suppress
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from burstfit.errors import BurstfitError
@@ -26,6 +27,11 @@ _ALLOWANCES = ("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE", "NSLOTS", "NCPUS", "
 _WORKER_START_SECONDS = 1.0
 _OBJECTS_BETWEEN_COLLECTIONS = 500_000
 """More than a worker's imports make, so that the garbage collector does not search them."""
+_CHUNKS_IN_HAND = 3
+"""For each worker."""
+_ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
 _MOST_EARLY_WORKERS = 4
 """So few are started before the size of the work is known. More join them once it is."""
 
@@ -71,44 +77,42 @@ def _on_this_machine(
         wanted = wanted[1:]
         with suppress(OSError):  # A full cache has been reported already.
             ready.touch()
-    with _own_workers():
-        list(_start_workers(min(jobs, len(wanted)), __name__))
-        yield from _in_parallel(work, chunks, wanted, min(jobs, len(wanted)))
+    yield from _in_parallel(work, chunks, wanted, workers=min(jobs, max(len(wanted), 2)) - 1)
 
 
 def start_early(jobs: int | None, module: str) -> None:
     """Start the workers that a run is likely to want, and return while they import the module of its work."""
-    jobs = min(jobs or available_cpus(), _MOST_EARLY_WORKERS)
-    if jobs > 1:
-        with _own_workers():
-            started = _start_workers(jobs, module)
-
-        def await_imports() -> None:
-            with suppress(Exception):  # The run itself will meet the same fault, and report it.
-                list(started)
-
-        threading.Thread(target=await_imports).start()
+    workers = min((jobs or available_cpus()) - 1, _MOST_EARLY_WORKERS)
+    if workers > 0:
+        _started_pool(workers, module)
 
 
-def _own_workers() -> AbstractContextManager[Any]:
-    """Within this, joblib uses this package's workers. They last from one use to the next."""
-    from joblib import parallel_config
-
-    return parallel_config("loky", initializer=_serve, initargs=(os.getpid(),), inner_max_num_threads=1)
-
-
-def _start_workers(jobs: int, module: str) -> Iterator[None]:
-    """Have them import a module. The result must be run through, which waits for that.
+def _started_pool(workers: int, module: str) -> Any:
+    """So many worker processes, which have been told to import a module. They last from one use to the next.
 
     They inherit an order to ignore Ctrl-C, or one that came while they were loading would print their tracebacks.
     """
-    from joblib import Parallel, delayed
+    from joblib.executor import get_memmapping_executor  # the one behind `joblib.Parallel`, which a caller may use too
 
+    with _ignoring_ctrl_c(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Trying to resize")  # It waits for those that are still importing.
+        pool = get_memmapping_executor(
+            workers, initializer=_serve, initargs=(os.getpid(),), env=_ONE_THREAD, max_nbytes=None
+        )
+        for _ in range(workers):
+            pool.submit(_load, module)  # The run itself will meet any fault of this, and report it.
+    return pool
+
+
+@contextmanager
+def _ignoring_ctrl_c() -> Iterator[None]:
+    """Only the main thread can give that order."""
     if threading.current_thread() is not threading.main_thread():
-        return iter(())
+        yield
+        return
     handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:
-        return Parallel(jobs, return_as="generator", max_nbytes=None)([delayed(_load)(module)] * jobs)
+        yield
     finally:
         signal.signal(signal.SIGINT, handler)
 
@@ -125,19 +129,33 @@ def _numbered(build: str, work: Work, index: int, chunk: Any) -> tuple[int, Batc
     return index, work(chunk)
 
 
-def _in_parallel(work: Work, chunks: Chunks, wanted: Sequence[int], jobs: int) -> Iterator[tuple[int, Batch]]:
-    from joblib import Parallel, delayed
-
-    parallel = Parallel(jobs, return_as="generator_unordered", batch_size=1, max_nbytes=None)
+def _in_parallel(work: Work, chunks: Chunks, wanted: Sequence[int], workers: int) -> Iterator[tuple[int, Batch]]:
+    """Share the chunks between so many workers and this process, which takes one whenever no result awaits it."""
+    pool = _started_pool(workers, __name__)
+    unstarted = deque(wanted)
+    sent: set[Future[tuple[int, Batch]]] = set()
     try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", message=".*could benefit from adjusting the input task iterator")
-            yield from parallel(delayed(_numbered)(BUILD, work, index, chunks.make(index)) for index in wanted)
+        while unstarted or sent:
+            # Workers need chunks in hand while this process is busy, but must not be left with more than their share.
+            share = math.ceil((len(unstarted) + len(sent)) * workers / (workers + 1) - 0.5)
+            while unstarted and len(sent) < min(_CHUNKS_IN_HAND * workers, max(share, 1)):
+                index = unstarted.popleft()
+                sent.add(pool.submit(_numbered, BUILD, work, index, chunks.make(index)))
+            finished, _ = wait(sent, timeout=0 if unstarted else None, return_when=FIRST_COMPLETED)
+            for future in finished:
+                sent.remove(future)
+                yield future.result()
+            if unstarted and not finished:
+                index = unstarted.popleft()
+                yield index, work(chunks.make(index))
     except BrokenExecutor:
         raise BurstfitError(
             f"A worker died, perhaps for lack of memory. Repeat the command, with fewer {option('jobs')} if it happens "
             "again."
         ) from None
+    finally:
+        if sent:  # The run was stopped.
+            pool.terminate(kill_workers=True)
 
 
 def _serve(parent: int) -> None:

@@ -64,7 +64,7 @@ class RunSettings(Settings):
     )
     jobs: Annotated[
         int | None,
-        _running("Worker processes. Default: the CPUs that this process may use.", "N", check=between(1, 1024)),
+        _running("Processes that compute. Default: the CPUs that this one may use.", "N", check=between(1, 1024)),
     ] = None
 
     @property

@@ -7,6 +7,7 @@ import sys
 import time
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pandas as pd
 import psutil
@@ -233,3 +234,9 @@ def test_a_ctrl_c_that_lands_in_a_finaliser_still_ends_the_run():
     patch = f"import time, burstfit.commands.fit.run as run; run.run_fit = lambda _: [bool({struck}), time.sleep(5)]"
     process = start(["fit", "x"], patch)
     assert "Traceback" not in process.communicate()[1] and process.returncode == 130
+
+
+def test_a_caller_can_use_joblib_between_runs(matrix):
+    first = burstfit.fit(matrix, jobs=3, draws=100, save=False)
+    assert joblib.Parallel(2)(joblib.delayed(abs)(-number) for number in range(4)) == [0, 1, 2, 3]
+    assert burstfit.fit(matrix, jobs=2, draws=100, save=False).table.equals(first.table)

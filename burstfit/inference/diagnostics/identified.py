@@ -42,7 +42,7 @@ def identified(likelihood: Likelihood, posterior: Posterior) -> list[str]:
     """
     x = np.ascontiguousarray(posterior.x)
     log_likelihood = np.ascontiguousarray(posterior.log_likelihood)
-    peak = find_peak(x, posterior.weights, log_likelihood, widest_variances(likelihood.model))
+    peak = find_peak(x, np.ascontiguousarray(posterior.weights), log_likelihood, widest_variances(likelihood.model))
     return identified_at(peak, likelihood, observed_means(likelihood), posterior.log_evidence)
 
 
