@@ -197,7 +197,7 @@ class Model[P: Prior](ABC):
 
     @property
     def compiled(self) -> CompiledModel | None:
-        """The same model for kernels, with which a large table is fitted twice as fast. A model need not have one."""
+        """The same model for kernels, with which a large table is fitted faster. A model need not have one."""
         return None
 
     @abstractmethod

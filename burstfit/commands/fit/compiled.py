@@ -1,6 +1,6 @@
 """A gene's whole fit as one compiled call: propose, weigh, summarise, check.
 
-When Python takes the steps, over half of a gene's time is the interpreter's. Here a kernel takes the same steps,
+When Python takes the steps, half of a gene's time is the interpreter's. Here a kernel takes the same steps,
 through the same shared code, and gives the same bits. Only a large table repays the time that it takes to compile.
 """
 

@@ -25,7 +25,7 @@ from burstfit.settings import python_function
 from burstfit.settings.rates import DEFAULT_MODEL
 
 _FEWEST_COMPILED_UNITS = 5000
-"""For fewer, a compiled loop would save about a second, and take half a minute to compile."""
+"""In one shard. For fewer, the compiled loop would save a second at most, and take twenty to compile."""
 
 
 @keeping_notes()
@@ -76,7 +76,8 @@ fit = python_function("fit", FitSettings, run_fit)
 
 def _gene_fit(settings: FitSettings, model: Model, sampler: str, units: int) -> type[GeneFit]:
     """The quickest way to fit so many units, which are genes in groups. No result depends on the way."""
-    if units < _FEWEST_COMPILED_UNITS:
+    shards = 1 if settings.own_shard is None else settings.own_shard.of
+    if units / shards < _FEWEST_COMPILED_UNITS:
         return GeneFit
     from burstfit.commands.fit.compiled import CompiledGeneFit, can_compile
 
