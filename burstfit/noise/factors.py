@@ -25,6 +25,8 @@ _FOLDS = 5
 _SAMPLE_CELLS = 4000
 _MARGIN = 1.04
 """By this factor a kept component's variance exceeds the largest under random signs, which varies from draw to draw."""
+_CELLS_FOR_ONE_FLIP = 180
+"""With fewer cells it varies more, so the largest of proportionally more draws is taken."""
 _LEAST_OWN_VARIANCE = 0.1
 """The least share of a gene's variance that is taken to be its own, so that no one gene outweighs the rest."""
 _MOST_DOUBT = 1.0
@@ -130,7 +132,9 @@ def _weigh_genes(values: Floats, most: int, free_cells: int, rng: np.random.Gene
     genes_per_cell = len(values) / free_cells
     weights = 1 / _norms(values)
     standard = values * weights
-    (largest_by_chance,), _ = _components(standard * rng.choice([-1.0, 1.0], values.shape), 1)
+    flips = max(_CELLS_FOR_ONE_FLIP // values.shape[1], 1)
+    flipped = (standard * rng.choice([-1.0, 1.0], values.shape) for _ in range(flips))
+    largest_by_chance = max(_components(own, 1)[0][0] for own in flipped)
     # The table's noise is crowded into the free cells, while random signs spread it over all of them.
     # The largest variance of noise is (1 + √γ)², for γ genes per cell.
     crowding = ((1 + np.sqrt(genes_per_cell)) / (1 + np.sqrt(len(values) / values.shape[1]))) ** 2

@@ -94,7 +94,7 @@ def test_twenty_cells_show_a_real_factor_and_seldom_a_false_one():
         return sum(bool(applied(read(simulated(effect, 300, 20, seed)[0]))[0]) for seed in range(25))
 
     assert tables_with_a_factor(effect=1.0) == 25
-    assert tables_with_a_factor(effect=0.0) <= 5
+    assert tables_with_a_factor(effect=0.0) <= 1
 
 
 def test_a_row_does_not_depend_on_the_genes_chosen(mixed):
