@@ -44,7 +44,7 @@ def sample(pooled, draws=100, threads=1, earlier=None, keep=None):
 def keep_ensembles(monkeypatch):
     """As with many genes whose counts pin the population down."""
     monkeypatch.setattr(sweeps, "FEW_GENES", 0)
-    monkeypatch.setattr(sweeps, "_RARE_INTERWEAVING_PERIOD", 3)
+    monkeypatch.setattr(sweeps, "_RARE_INTERWEAVING_PERIODS", {"telegraph": 3, "nb": 3})
     monkeypatch.setattr(sweeps, "largest_ratio", lambda scale, other: 1.0)
 
 

@@ -50,8 +50,9 @@ _STEPPING = {
     _ENSEMBLE: Stepping(Coordinates(), target_acceptance=0.92, most_steps=8),
 }
 """A leapfrog step of the ensemble move needs no likelihood, so more and shorter steps pay there."""
-_RARE_INTERWEAVING_PERIOD = 9
-"""Where the ensemble move does the work, one sweep in this many interweaves, and so renews the candidates."""
+_RARE_INTERWEAVING_PERIODS = {"telegraph": 13, "nb": 9}
+"""Where the ensemble move does the work, one sweep in this many interweaves, and so renews the candidates. Those of
+`nb` are cheaper to renew."""
 _MUCH_FURTHER = 3.0
 _CLEARLY_FURTHER = 1.5
 """Two ratios of one move's scale to another's."""
@@ -238,7 +239,7 @@ class Sweeper:
         over_ensembles = self._over_ensembles(self.theta)
         ensemble = self._first_scale(_ENSEMBLE, over_ensembles)
         if largest_ratio(noncentred, ensemble) < _MUCH_FURTHER:
-            self._interweaving_period = _RARE_INTERWEAVING_PERIOD
+            self._interweaving_period = _RARE_INTERWEAVING_PERIODS[self.population.model.name]
         elif largest_ratio(ensemble, noncentred) < _CLEARLY_FURTHER:
             return False
         self._use_move(_ENSEMBLE, over_ensembles)
