@@ -1,4 +1,5 @@
 import io
+import os
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from hypothesis import settings
 
 from burstfit.cli import main
 
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as the program does; the processes that run the tests inherit it
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
