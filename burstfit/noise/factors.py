@@ -81,6 +81,8 @@ def find_factors(dataset: Dataset, strata: Ints, covariates: Floats, wanted: int
         return NO_FACTORS
 
     counts = summed_counts(stores, genes)
+    if wanted is None and np.median((counts > 0).sum(axis=0)) == 0:
+        return NO_FACTORS  # Most cells have nothing to be scored by, and their zeros alone would pass for a factor.
     scaling = Scaling.of(counts, sizes)
     values = residuals(scaling.standardised(counts, sizes, np.arange(len(genes))), known, strata[sample])
     values = _without_heavy_cells(values)

@@ -97,6 +97,13 @@ def test_twenty_cells_show_a_real_factor_and_seldom_a_false_one():
     assert tables_with_a_factor(effect=0.0) <= 1
 
 
+def test_genes_whose_rare_bursts_leave_most_cells_empty_share_no_factor():
+    rng = np.random.default_rng(0)
+    sizes = rng.lognormal(0, 0.3, 4000)
+    table = pd.DataFrame(rng.poisson(rng.gamma(0.0005, 20, (4000, 150)) * sizes[:, None])).add_prefix("Gene")
+    assert applied(read(table.assign(size_factor=sizes)))[0] == 0
+
+
 def test_a_row_does_not_depend_on_the_genes_chosen(mixed):
     table = mixed[0].rename(columns={"Gene50": "CD3-ADT"})  # an antibody tag, which is read only if it is asked for
     alone = fit(table, gene="Gene7")
