@@ -25,7 +25,9 @@ def evidences(sampler: str, seeds: int) -> None:
     counts = burstfit.read_counts(DATA / "singer_smfish.csv", gene=["Rex1", "Nanog", "Prdm14"])
     began = time.process_time()
     table = pd.concat(
-        burstfit.compare(counts, models="nb,nb-mixture", flat_prior=True, sampler=sampler, seed=seed, jobs=1).table
+        burstfit.compare(
+            counts, models="nb,nb-mixture", flat_prior=True, plain=True, sampler=sampler, seed=seed, jobs=1
+        ).table
         for seed in range(1, seeds + 1)
     )
     table["error"] = table.log_evidence - [LOG_EVIDENCE[key] for key in zip(table.gene, table.model, strict=True)]
@@ -46,7 +48,8 @@ def scores(seeds: int) -> None:
 
     counts = burstfit.read_counts(DATA / "larsson_fibroblasts.csv", gene="Dync1h1", count="c57", where="phase=G1")
     runs = [
-        burstfit.compare(counts, models=list(ELPD), prior="mean=2.71828,1.5", seed=seed) for seed in range(1, seeds + 1)
+        burstfit.compare(counts, models=list(ELPD), prior="mean=2.71828,1.5", plain=True, seed=seed)
+        for seed in range(1, seeds + 1)
     ]
     print(f"\nDync1h1, {seeds} seeds")
     for row, (model, reference) in enumerate(ELPD.items()):
