@@ -118,6 +118,14 @@ def test_a_few_genes_do_not_speak_for_the_population(bursty, with_koff, expected
     assert found.tolist() == [True] * expected + [False] * (7 - expected)
 
 
+@pytest.mark.parametrize(("mean_z", "expected"), [(0.05, False), (0.4, True)])
+def test_a_minute_excess_in_very_many_genes_determines_nothing(mean_z, expected):
+    terms = make_terms(pd.DataFrame(index=range(20_000)), {}, np.ones(20_000, bool))
+    excess_z = np.random.default_rng(0).normal(mean_z, 1, 20_000)
+    found = determined(Population(make_model("nb"), terms.features), terms, excess_z, [])
+    assert found.tolist() == [expected] * 5
+
+
 def test_the_effect_on_the_mean_is_the_slope_of_the_genes_log_means():
     rng, model = np.random.default_rng(0), make_model("telegraph")
     covariate = rng.normal(5, 2, 100_000)

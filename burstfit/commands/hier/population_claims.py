@@ -16,6 +16,8 @@ from burstfit.models.population import EFFECTS, LEAST_GENES, SILENT_SHARE, Popul
 _LARGEST_GENE_Z = 3.0
 """No gene's z-score counts for more than this, so that a few genes cannot speak for the rest."""
 _LEAST_POOLED_Z = 3.0
+_LEAST_MEAN_Z = 0.2
+"""Over thousands of genes a minute excess passes the pooled test, and yet leaves the estimates to the priors."""
 _LARGE_SIDE = 0.2
 """As a share of the genes."""
 _LEAST_KOFF_SHARE = 0.1
@@ -48,6 +50,6 @@ def determined(population: Population, terms: Terms, excess_z: Floats, identifie
 
 
 def _shows_excess(excess_z: Floats) -> bool:
-    """Whether these genes together clearly vary more than Poisson, by the sum of their capped z-scores."""
+    """Whether these genes together clearly vary more than Poisson, by the sum and the mean of their capped z-scores."""
     capped = np.minimum(excess_z[~np.isnan(excess_z)], _LARGEST_GENE_Z)
-    return bool(capped.sum() > _LEAST_POOLED_Z * math.sqrt(len(capped)))
+    return bool(capped.sum() > max(_LEAST_POOLED_Z * math.sqrt(len(capped)), _LEAST_MEAN_Z * len(capped)))
