@@ -2,7 +2,7 @@
 
 python benchmarks/speed.py mesc --txburst CHECKOUT      the mESC matrix, plain and with defaults, against txburstML.py
 python benchmarks/speed.py one-gene --before PYTHON     Dync1h1
-python benchmarks/speed.py first-run --before PYTHON    Dync1h1 with no compiled code
+python benchmarks/speed.py first-run --before PYTHON    Dync1h1 and the mESC matrix, with no compiled code
 python benchmarks/speed.py pbmc --before PYTHON         pbmc_types.h5ad, plain
 python benchmarks/speed.py sparse --before PYTHON       50,000 cells × 2,000 genes, plain and with defaults
 python benchmarks/speed.py compare --before PYTHON      three models on the mESC matrix, plain
@@ -98,8 +98,8 @@ class Builds:
         return cost([self.given.before, "-m", "burstfit", *arguments, *self._saving("before")], **variables)
 
     def warm_up(self, command: str, earlier_too: bool = True) -> None:
-        """Run on a small table that needs the same compiled code as a large one, and starts workers."""
-        droplets(300, 200).write_h5ad("small.h5ad")
+        """Run on a table of few cells that needs the same compiled code as a large one, and starts workers."""
+        droplets(300, 6000).write_h5ad("small.h5ad")
         self.now(command, "small.h5ad")
         self.now(command, "small.h5ad", "--plain")
         if earlier_too:
@@ -157,8 +157,10 @@ def one_gene(builds: Builds) -> None:
 
 
 def first_run(builds: Builds) -> None:
-    now = builds.now(*ONE_GENE, BURSTFIT_CACHE_DIR="cache-now")
-    report("The first run", now, "before", builds.before(*ONE_GENE, BURSTFIT_CACHE_DIR="cache-before"), "0.5")
+    for name, command in {"Dync1h1": ONE_GENE, "mESC": ["fit", MESC]}.items():
+        now = builds.now(*command, BURSTFIT_CACHE_DIR=f"cache-now-{name}")
+        before = builds.before(*command, BURSTFIT_CACHE_DIR=f"cache-before-{name}")
+        report(f"The first run, {name}", now, "before", before, "0.5")
 
 
 def pbmc(builds: Builds) -> None:
