@@ -112,6 +112,8 @@ class CompiledLikelihood:
         return self.model.constrain(z)
 
     def log_likelihood(self, x: Floats) -> Floats:
+        if self.needs_more_panels:
+            return np.full(x.shape[1], -np.inf)  # at which the sampler gives up
         return _total(self.model, x, self.present, self.outliers)
 
     def frozen_log_likelihood(self, x: Floats) -> Floats:
@@ -126,12 +128,12 @@ class CompiledLikelihood:
         return _total(self.model, x, self._request(resolution), self.outliers)
 
     def refine(self, x: Floats) -> bool:
-        if len(self.present.grid.sizes) == 1:
+        if len(self.present.grid.sizes) == 1 or self.needs_more_panels:
             return False
         resolution = sufficient_resolution(self, x, self.resolution, self.resolution_is_a_guess)
         self.resolution_is_a_guess = False
         if resolution == self.resolution or self.needs_more_panels:
-            return False
+            return self.needs_more_panels
         self.present = self._request(resolution)
         self.resolution = resolution
         return True
