@@ -16,8 +16,16 @@ def ranks(rng, model, genes, cells):
     feature = (feature - feature.mean()) / feature.std()
     log_rates = draw_genes(rng, population, genes, np.outer(effects, feature))
     info = pd.DataFrame({"gene": log_rates.index, "feature": feature})
-    result = burstfit.hier(draw_counts(rng, log_rates, cells), model=model, gene_info=info, covariate="feature", jobs=1)
+    counts = draw_counts(rng, log_rates, cells)
+    silent_share = rng.beta(0.5, 0.5)  # its prior in `hier`
+    silent = log_rates.index[rng.random(genes) < silent_share]
+    counts.loc[counts["gene"].isin(silent), "count"] = 0
+    result = burstfit.hier(counts, model=model, gene_info=info, covariate="feature", jobs=1)
     truth = population | dict(zip(("beta_log_frequency", "beta_log_size"), effects, strict=True))
+    # `hier` gives the means at the average feature of the genes that have a molecule.
+    has_molecule = counts.groupby("gene")["count"].sum()[log_rates.index].to_numpy() > 0
+    for name, effect in zip(("mu_log_frequency", "mu_log_size"), effects, strict=True):
+        truth[name] += effect * feature[has_molecule].mean()
     found = {name: float((result.posterior["population"][name] < value).mean()) for name, value in truth.items()}
     first = result.posterior["posterior"].sel(gene=log_rates.index[0])
     for name, value in np.exp(log_rates.iloc[0]).items():
